@@ -1,0 +1,65 @@
+"""The pinhole camera and rigid transforms."""
+
+import numpy as np
+
+from motionshards.arrays import Array, Size
+
+
+def resize_points(xy: Array, old: Size, new: Size) -> Array:
+    """Pixel coordinates (..., 2) after the image is resized from `old` to `new`."""
+    if old == new:
+        return xy
+    return (xy + 0.5) * np.divide(new, old) - 0.5
+
+
+def resize_intrinsics(intrinsics: Array, old: Size, new: Size) -> Array:
+    """The (3,3) camera matrix after the image is resized from `old` to `new`."""
+    sx, sy = np.divide(new, old)
+    return np.array([[sx, 0, (sx - 1) / 2], [0, sy, (sy - 1) / 2], [0, 0, 1]]) @ intrinsics
+
+
+def inside(xy: Array, size: Size) -> Array:
+    """Whether each point (..., 2) lies on the image, whose edge is half a pixel beyond the outer centres."""
+    x, y = xy[..., 0], xy[..., 1]
+    return (x >= -0.5) & (x < size[0] - 0.5) & (y >= -0.5) & (y < size[1] - 0.5)
+
+
+def pixel_grid(size: Size) -> Array:
+    """(H,W,2) float32: the x and y of every pixel."""
+    x, y = np.meshgrid(np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32))
+    return np.stack([x, y], axis=-1)
+
+
+def project(points: Array, intrinsics: Array) -> Array:
+    """Points (..., 3) in camera axes to pixels (..., 2). The result means nothing where z is not positive."""
+    scaled = points @ intrinsics.T
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return scaled[..., :2] / scaled[..., 2:]
+
+
+def lift(xy: Array, depth_m: Array, intrinsics: Array) -> Array:
+    """Pixels (..., 2) with their depth along z (...) to points (..., 3) in camera axes."""
+    inverse = np.linalg.inv(intrinsics)
+    return (xy @ inverse[:, :2].T + inverse[:, 2]) * depth_m[..., None]
+
+
+def transform(a_to_b: Array, points: Array) -> Array:
+    """Points (..., N, 3) in frame a to frame b, by one (4,4) transform or a stack (..., 4, 4)."""
+    return points @ np.swapaxes(a_to_b[..., :3, :3], -1, -2) + a_to_b[..., None, :3, 3]
+
+
+def rigid(rotation: Array, translation_m: Array) -> Array:
+    """(..., 4, 4) transforms from rotations (..., 3, 3) and translations (..., 3)."""
+    pose = np.zeros((*rotation.shape[:-2], 4, 4))
+    pose[..., :3, :3], pose[..., :3, 3], pose[..., 3, 3] = rotation, translation_m, 1
+    return pose
+
+
+def is_rigid(poses: Array) -> Array:
+    """Whether each (..., 4, 4) is a finite rotation and translation, to the precision of a typed file."""
+    finite = np.isfinite(poses).all(axis=(-2, -1))
+    poses = np.where(finite[..., None, None], poses, 0)
+    rotation = poses[..., :3, :3]
+    orthonormal = np.abs(rotation @ np.swapaxes(rotation, -1, -2) - np.eye(3)).max(axis=(-2, -1)) < 0.02
+    last_row = np.abs(poses[..., 3, :] - (0, 0, 0, 1)).max(axis=-1) < 1e-3
+    return orthonormal & last_row & (np.linalg.det(rotation) > 0)

@@ -1,0 +1,27 @@
+"""Which work the stored fields need. Anything else is not done."""
+
+from motionshards.clip import Clip
+from motionshards.models import tracker_needs_flow
+from motionshards.settings import Settings
+
+
+def wants_depth(settings: Settings) -> bool:
+    """Whether a stored field would use depth, if the episode has some. With depth, tracks come in 3D too."""
+    return settings.depth != "none" and any(map(settings.stores, ("depth", "scene_flow", "tracks")))
+
+
+def wants_flow(settings: Settings, with_depth: bool) -> bool:
+    return (
+        settings.stores("flow")
+        or (settings.stores("scene_flow") and with_depth)
+        or (settings.stores("tracks") and tracker_needs_flow(settings))
+    )
+
+
+def can_lift(clip: Clip) -> bool:
+    """Whether the clip's pixels can be placed in 3D."""
+    return clip.depth_m is not None and clip.label_intrinsics is not None
+
+
+def needs_flow(clip: Clip, settings: Settings) -> bool:
+    return wants_flow(settings, with_depth=can_lift(clip) and "scene_flow" not in clip.fields)

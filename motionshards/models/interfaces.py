@@ -1,0 +1,62 @@
+"""What a flow model, a tracker and a depth model must offer.
+
+Each is built once per worker as `Class(settings)` and then called for one clip at a time. A result may
+depend only on that call's arguments and the settings, never on earlier calls.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from motionshards.arrays import Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Flow:
+    """Optical flow in pixels, x then y: both (T-1,H,W,2) float32 and finite."""
+
+    forward: Array
+    """`forward[t]` is on frame t's pixels and points to frame t+1."""
+    backward: Array
+    """`backward[t]` is on frame t+1's pixels and points to frame t."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Tracks:
+    xy: Array
+    """(T,N,2) float32 pixels, finite; a best guess where hidden."""
+    visible: Array
+    """(T,N) bool."""
+    notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Anything that made this result differ from the usual one; it is kept in the sample's meta."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Views:
+    """What a depth model sees of a clip."""
+
+    rgb: Array
+    """(T,H,W,3) uint8."""
+    intrinsics: Array | None
+    """(3,3), for this size."""
+    right: Array | None = None
+    """(T,H,W,3) uint8: the rectified right eye, with the same intrinsics."""
+    baseline_m: float | None = None
+
+
+class FlowModel(Protocol):
+    def flow(self, rgb: Array) -> Flow:
+        """Flow both ways between neighbouring frames of `rgb`, (T,H,W,3) uint8."""
+
+
+class Tracker(Protocol):
+    needs_flow: bool
+    """Whether `track` reads `flow`. Flow that nothing reads is not computed."""
+
+    def track(self, rgb: Array, queries: Array, flow: Flow | None) -> Tracks:
+        """Follows `queries`, (N,3) float32 rows of frame, x, y, through `rgb`, both ways in time."""
+
+
+class DepthModel(Protocol):
+    def depth(self, views: Views) -> Array:
+        """(T,H,W) float32 metres along z; NaN where unknown."""

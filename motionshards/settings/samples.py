@@ -1,0 +1,109 @@
+"""Settings that say which frames make a sample and what it stores."""
+
+import dataclasses
+import math
+import re
+
+from motionshards import limits
+from motionshards.settings.declare import number, one_of, setting, whole
+
+STORABLE = ("rgb", "tracks", "scene_flow", "depth", "flow")
+DEFAULT_STORE = ("rgb", "tracks", "scene_flow")
+
+
+def folder_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", text):
+        raise ValueError(f"{text!r} cannot name a folder: use up to 64 letters, digits, '_', '-' and '.'")
+    return text
+
+
+def _names(text: str) -> tuple[str, ...]:
+    names = {name.strip() for name in text.split(",")} - {""}
+    if not names:
+        raise ValueError("expected comma-separated names")
+    return tuple(sorted(names))
+
+
+def _size(text: str) -> str:
+    text = text.strip().lower().replace("×", "x")
+    if text == "native":
+        return text
+    if not re.fullmatch(r"\d+(x\d+)?", text):
+        raise ValueError("expected the shorter side (224), WxH (320x240) or native")
+    return "x".join(str(whole(limits.MIN_SIDE, limits.MAX_SIDE)(side)) for side in text.split("x"))
+
+
+def _clip_frames(text: str) -> int | str:
+    try:
+        return text if text == "episode" else whole(2, limits.MAX_CLIP_FRAMES)(text)
+    except ValueError as error:
+        raise ValueError(f"{error}, or episode") from None
+
+
+def _store(text: str) -> tuple[str, ...]:
+    return tuple(map(one_of(*STORABLE, "all"), _names(text)))
+
+
+def _splits(text: str) -> tuple[tuple[str, float], ...]:
+    pairs = [part.partition("=") for part in text.split(",") if part.strip()]
+    if not all(equals for _, equals, _ in pairs):
+        raise ValueError("expected shares such as train=0.98,val=0.02")
+    shares = {folder_name(name.strip()): number(0, 1)(share) for name, _, share in pairs}
+    if len(shares) != len(pairs) or not math.isclose(sum(shares.values()), 1, abs_tol=1e-6):
+        raise ValueError("each split must be named once, and the shares must add up to 1")
+    return tuple(sorted(shares.items()))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SampleSettings:
+    cameras: tuple[str, ...] | None = setting(
+        None, "Comma-separated camera names; all by default.", _names, metavar="NAMES"
+    )
+    size: str = setting(
+        "224", "Stored size: the shorter side (never enlarges), WxH exactly, or native.", _size
+    )
+    label_size: str | None = setting(
+        None,
+        "Size at which depth, flow and tracks are computed, if larger than --size.",
+        _size,
+        metavar="SIZE",
+    )
+    clip_frames: int | str = setting(
+        48, "Frames a sample, or episode. Neighbours share their boundary frame.", _clip_frames, metavar="N"
+    )
+    frame_stride: int = setting(1, "Keep every n-th frame.", whole(1, 100_000), metavar="N")
+    fps: float | None = setting(None, "Pick the frame stride nearest this rate.", number(0.001))
+    min_frames: int = setting(
+        10, "Reject episodes that keep fewer frames than this.", whole(1, 10**9), metavar="N"
+    )
+    store: tuple[str, ...] | None = setting(
+        None,
+        "Fields to store, of rgb, tracks, scene_flow, depth and flow, or all; the first three by default.",
+        _store,
+        metavar="FIELDS",
+    )
+    scene_flow_step: float = setting(
+        0.0002, "Metres to which scene flow is rounded.", number(1e-6, 1), metavar="METRES"
+    )
+    image_format: str = setting("jpg", "jpg or png.", one_of("jpg", "png"), metavar="FORMAT")
+    grid_size: int = setting(
+        5, "Side of the grid of queries at a clip's first frame.", whole(0, 128), metavar="N"
+    )
+    random_points: int = setting(
+        249, "Random queries a clip, at random frames.", whole(0, limits.MAX_QUERIES), metavar="N"
+    )
+    min_track_variance: float = setting(
+        0.0, "Drop random tracks whose variance (px², x plus y) is below this.", number(0), metavar="PX2"
+    )
+    splits: tuple[tuple[str, float], ...] | None = setting(
+        None,
+        "Such as train=0.98,val=0.02, by a hash of the episode. By default the source's own, else train.",
+        _splits,
+        metavar="SHARES",
+    )
+    seed: int = setting(0, "Seeds the random queries and --splits.", whole(0, 2**63 - 1), metavar="N")
+
+    def stores(self, field: str) -> bool:
+        """Whether `field`, one of STORABLE, is wanted."""
+        wanted = self.store or DEFAULT_STORE
+        return field in wanted or "all" in wanted
