@@ -1,0 +1,43 @@
+"""Reads the small text files that people write: JSON and lists. Errors name the file and the cause."""
+
+import json
+from typing import Any
+
+from motionshards import limits, storage
+from motionshards.errors import EpisodeError
+
+
+def read_limited(uri: str, limit: int) -> bytes:
+    data = storage.read_bytes(uri, start=0, end=min(storage.info(uri).size, limit + 1) or None)
+    if len(data) > limit:
+        raise EpisodeError(f"{uri} is larger than the limit of {limit >> 20} MiB")
+    return data
+
+
+def read_text(uri: str, limit: int = limits.MAX_METADATA_BYTES) -> str:
+    try:
+        return read_limited(uri, limit).decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise EpisodeError(f"{uri} is not UTF-8 text ({error.reason}); save it as UTF-8") from error
+
+
+def _distinct(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f"the key {key!r} is given twice")
+        found[key] = value
+    return found
+
+
+def read_json(uri: str, limit: int = limits.MAX_METADATA_BYTES) -> dict[str, Any]:
+    """A JSON object."""
+    try:
+        value = json.loads(read_limited(uri, limit), object_pairs_hook=_distinct)
+    except UnicodeDecodeError as error:
+        raise EpisodeError(f"{uri} is not UTF-8 text ({error.reason}); save it as UTF-8") from error
+    except (ValueError, RecursionError) as error:
+        raise EpisodeError(f"{uri} is not valid JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise EpisodeError(f"{uri} must hold one JSON object, not a {type(value).__name__}")
+    return value
