@@ -1,0 +1,52 @@
+"""Sampling, resizing and checking optical flow: (H,W,2) float32 pixels, x then y."""
+
+import cv2
+import numpy as np
+
+from motionshards.arrays import Array, Size
+from motionshards.geometry.camera import inside, pixel_grid
+
+_ROW = 2**14
+"""OpenCV's remap takes fewer than 32,767 rows or columns, so long lists of points are folded."""
+
+
+def sample(image: Array, xy: Array) -> Array:
+    """Bilinear values of `image`, (H,W) or (H,W,C), at pixels (..., 2). The border repeats outwards."""
+    shape = xy.shape[:-1] + image.shape[2:]
+    points = np.asarray(xy, np.float32).reshape(1, -1, 2)
+    count = points.shape[1]
+    if count == 0:
+        return np.empty(shape, image.dtype)
+    if xy.ndim == 3 and max(xy.shape) <= _ROW:
+        points = points.reshape(xy.shape)
+    elif count > _ROW:
+        points = np.pad(points[0], ((0, -count % _ROW), (0, 0))).reshape(-1, _ROW, 2)
+    values = cv2.remap(image, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return values.ravel()[: count * (image.size // (image.shape[0] * image.shape[1]))].reshape(shape)
+
+
+def resize_flow(flow: Array, size: Size) -> Array:
+    """The flow between the same two frames once they are resized to `size`."""
+    height, width = flow.shape[:2]
+    if (width, height) == size:
+        return flow
+    shrinking = size[0] * size[1] < width * height
+    resized = cv2.resize(flow, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
+    return cv2.multiply(resized, (size[0] / width, size[1] / height, 0, 0))
+
+
+def squared_length(vectors: Array) -> Array:
+    """Of each vector (..., 2)."""
+    return np.square(vectors[..., 0]) + np.square(vectors[..., 1])
+
+
+def flow_valid(forward: Array, backward: Array) -> Array:
+    """(H,W) bool: where `forward` stays in view and `backward` leads back to the start.
+
+    The tolerance grows with the motion, as in Sundaram, Brox and Keutzer (2010).
+    """
+    size = forward.shape[1], forward.shape[0]
+    target = pixel_grid(size) + forward
+    back = sample(backward, target)
+    tolerance = 0.5 + 0.01 * (squared_length(forward) + squared_length(back))
+    return (squared_length(forward + back) < tolerance) & inside(target, size)
