@@ -1,0 +1,72 @@
+"""Reading a depth image between its pixels, without blending two surfaces.
+
+A plane's inverse depth is linear in the pixel coordinates, so interpolating that is exact at any slant.
+"""
+
+import cv2
+import numpy as np
+
+from motionshards.arrays import Array, Size
+
+EDGE_STEP = 0.02
+"""A step between neighbours is an edge when it exceeds the slope around it by this share of the depth."""
+
+
+def inverse_depth(depth_m: Array) -> Array:
+    """float32 1/m, and zero where the depth is unknown."""
+    with np.errstate(divide="ignore", over="ignore"):
+        inverse = np.divide(1, depth_m, dtype=np.float32)
+    inverse[~((inverse > 0) & (inverse < np.inf))] = 0
+    return inverse
+
+
+def _joined_down(inverse: Array) -> Array:
+    """(H-1,W): whether each pixel is on one surface with the one below it."""
+    step = np.zeros((len(inverse) + 1, inverse.shape[1]), np.float32)
+    np.subtract(inverse[1:], inverse[:-1], out=step[1:-1])
+    before, here, after = step[:-2], step[1:-1], step[2:]
+    # The median of three steps is the slope: an edge, or a hole next door, changes only one of them.
+    slope = np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
+    return np.abs(here - slope) < EDGE_STEP * np.minimum(inverse[1:], inverse[:-1])
+
+
+def _smooth_cells(inverse: Array) -> Array:
+    """(H,W) uint8: whether the square of four pixels with this top left corner is on one surface."""
+    down, across = _joined_down(inverse), _joined_down(inverse.T).T
+    cells = np.zeros(inverse.shape, np.uint8)
+    cells[:-1, :-1] = down[:, 1:] & down[:, :-1] & across[1:] & across[:-1]
+    return cells
+
+
+def sample_depth(depth_m: Array, x: Array, y: Array, *, or_nearest: bool = False) -> Array:
+    """An (H,W) depth image at the points `x`, `y`, two finite 2D float32 arrays, as float32.
+
+    A point between pixels of two surfaces, or beside a hole or the image's edge, has no certain depth. It
+    gets NaN, or with `or_nearest` the value of the pixel that it lies on.
+    """
+    inverse = inverse_depth(depth_m)
+    blended = cv2.remap(inverse, x, y, cv2.INTER_LINEAR)
+    nearest = cv2.remap(inverse, x, y, cv2.INTER_NEAREST)
+    smooth = cv2.remap(_smooth_cells(inverse), np.floor(x), np.floor(y), cv2.INTER_NEAREST).view(bool)
+    certain = smooth | (np.abs(blended - nearest) < 1e-5 * nearest)
+    chosen = np.where(certain, blended, nearest if or_nearest else np.float32(0))
+    chosen[chosen == 0] = np.nan
+    return 1 / chosen
+
+
+def source_pixels(old: Size, new: Size) -> tuple[Array, Array]:
+    """The x and y, each (H,W) float32, at which the pixels of a resized image lie in the original."""
+    x, y = (((np.arange(n) + 0.5) * o / n - 0.5).astype(np.float32) for o, n in zip(old, new, strict=True))
+    return np.tile(x, (len(y), 1)), np.repeat(y[:, None], len(x), axis=1)
+
+
+def resize_depth(depth_m: Array, size: Size) -> Array:
+    """(H,W) or (T,H,W) depth at another size, as float32: the depth at each new pixel's centre."""
+    old = depth_m.shape[-1], depth_m.shape[-2]
+    if old == tuple(size):
+        return depth_m.astype(np.float32, copy=False)
+    x, y = source_pixels(old, size)
+    resized = np.empty((*depth_m.shape[:-2], *x.shape), np.float32)
+    for index in np.ndindex(depth_m.shape[:-2]):
+        resized[index] = sample_depth(depth_m[index], x, y, or_nearest=True)
+    return resized

@@ -1,0 +1,47 @@
+"""The depth step: run the depth model if the source has no depth of its own, and apply the range."""
+
+import dataclasses
+
+import numpy as np
+
+from motionshards.arrays import Array
+from motionshards.clip import Clip
+from motionshards.errors import EpisodeError
+from motionshards.geometry.depth import resize_depth
+from motionshards.models import model_name
+from motionshards.models.interfaces import DepthModel, Views
+from motionshards.settings import Settings
+
+
+def add_depth(clip: Clip, model: DepthModel | None, settings: Settings) -> Clip:
+    """Sets `depth_m`, and the field `depth` if it is stored. A clip that can have no depth is unchanged."""
+    depth_m = clip.depth_m
+    if depth_m is None:
+        if clip.right is None and ":" not in settings.depth:
+            return clip
+        depth_m = _predict(clip, model, model_name("depth", settings))
+    # Stereo gives positive depth or NaN, but a plug-in or a depth image may hold anything.
+    usable = (depth_m > 0) & np.isfinite(depth_m)
+    if settings.min_depth is not None:
+        usable &= depth_m >= settings.min_depth
+    if settings.max_depth is not None:
+        usable &= depth_m <= settings.max_depth
+    depth_m = np.where(usable, depth_m, np.nan).astype(np.float32, copy=False)
+    clip = dataclasses.replace(clip, depth_m=depth_m)
+    return clip.with_fields(depth=resize_depth(depth_m, clip.size)) if settings.stores("depth") else clip
+
+
+def _predict(clip: Clip, model: DepthModel | None, name: str) -> Array:
+    if model is None:
+        raise ValueError(f"camera {clip.camera} needs the depth model {name}, but none was given")
+    depth_m = np.asarray(
+        model.depth(Views(clip.label_rgb, clip.label_intrinsics, clip.right, clip.baseline_m))
+    )
+    expected = clip.label_rgb.shape[:3]
+    if depth_m.shape != expected or depth_m.dtype.kind not in "fiu":
+        raise EpisodeError(
+            f"the depth model {name} returned {depth_m.dtype} of shape {depth_m.shape} for camera "
+            f"{clip.camera}; it must return metres of shape {expected}"
+        )
+    with np.errstate(over="ignore"):
+        return depth_m.astype(np.float32, copy=False)

@@ -1,0 +1,121 @@
+"""The encoding of dense fields: depth, flow and scene flow. It is part of the public format.
+
+Values are rounded to whole steps and laid out as (T,C,H,W). Each known value is replaced by its difference
+from the last known one above it, and each of those by its difference from the one before it in the layout.
+What is left is nearly always tiny, so it is stored in four bits. The members of the .npz are:
+
+    shape    (T,H,W) or (T,H,W,C)
+    step     the size of one step
+    known    the (T,H,W) mask, through np.packbits
+    nibbles  two differences a byte, the first in the high half, each plus 8; 0 means "the next of `bytes`"
+    bytes    int8 differences; -128 means "the next of `words`"
+    words    the other differences
+"""
+
+import io
+import math
+
+import numpy as np
+
+from motionshards.arrays import Array
+from motionshards.shards.huffman_npz import huffman_npz
+
+DEPTH_LOG_STEP = 0.00198
+"""Depth is stored as its natural logarithm. Half this step, with float32's own rounding, is under 0.1%."""
+
+
+def encode_dense(values: Array, step: float) -> bytes:
+    """(T,H,W) or (T,H,W,C) floats, to within `step` / 2. A pixel with a NaN in any channel is unknown."""
+    if values.ndim not in (3, 4) or not 0 < step < math.inf:
+        raise ValueError(f"expected (T,H,W) or (T,H,W,C) and a positive step, not {values.shape} and {step}")
+    known = np.empty(values.shape[:3], bool)
+    nibbles, escaped, last = [np.empty(0, np.uint8)], [np.empty(0, np.int32)], 0
+    for t, frame in enumerate(values):
+        steps, known[t] = _whole_steps(np.atleast_3d(frame), step)
+        if not known[t].any():
+            continue
+        down = _differences_down(steps, known[t])
+        along = np.diff(down, prepend=np.int32(last) if abs(last) < 2**29 else np.int64(last))
+        last = int(down[-1])
+        large = np.flatnonzero(np.abs(along) > 7)
+        escaped.append(along[large])
+        nibbles.append(along.astype(np.uint8) + np.uint8(8))
+        nibbles[-1][large] = 0
+    nibbles.append(np.full(sum(map(len, nibbles)) % 2, 8, np.uint8))
+    pairs, rest = np.concatenate(nibbles).view("<u2"), np.concatenate(escaped)
+    wide = np.abs(rest) > 127
+    return huffman_npz(
+        {
+            "shape": np.array(values.shape, "<i8"),
+            "step": np.array(step, "<f8"),
+            "known": np.packbits(known),
+            "nibbles": (pairs << 4 | pairs >> 8).astype(np.uint8),
+            "bytes": np.where(wide, -128, rest).astype(np.int8),
+            "words": rest[wide].astype(np.min_scalar_type(-1 - int(np.abs(rest).max(initial=0)))),
+        }
+    )
+
+
+def _whole_steps(frame: Array, step: float) -> tuple[Array, Array]:
+    """(H,W,C) floats as (C,H,W) integers that are zero where unknown, and the (H,W) mask of known pixels."""
+    scaled = np.multiply(frame.transpose(2, 0, 1), 1 / step, dtype=np.float64, order="C")
+    unknown = np.isnan(scaled).any(axis=0)
+    np.copyto(scaled, 0, where=unknown)
+    largest = max(scaled.max(initial=0), -scaled.min(initial=0))
+    if largest >= 2**52:
+        raise ValueError(f"{largest * step:g} is too large to store in steps of {step:g}")
+    return np.rint(scaled, out=scaled).astype(np.int32 if largest < 2**28 else np.int64), ~unknown
+
+
+def _differences_down(steps: Array, known: Array) -> Array:
+    """Each known value of (C,H,W) minus the last known one above it, if any, as one flat array."""
+    width, at = known.shape[1], np.flatnonzero(known)
+    flat = steps.reshape(len(steps), -1)
+    down = flat.copy()
+    down[:, width:] -= flat[:, :-width]
+    # In column order, the starts and ends of runs of known pixels alternate, which pairs them across holes.
+    columns, rows = np.divmod(
+        np.flatnonzero(np.diff(known, axis=0, prepend=False, append=False).T), len(known) + 1
+    )
+    bounds, resumes = rows * width + columns, columns[2::2] == columns[1:-1:2]
+    down[:, bounds[2::2][resumes]] -= flat[:, bounds[1:-1:2][resumes] - width]
+    return down.take(at, axis=1).ravel()
+
+
+def decode_dense(data: bytes) -> Array:
+    """The float32 array that `encode_dense` was given, with NaN where unknown."""
+    with np.load(io.BytesIO(data)) as members:
+        shape, step = members["shape"].tolist(), float(members["step"])
+        known = np.unpackbits(members["known"], count=math.prod(shape[:3])).view(bool).reshape(shape[:3])
+        pairs, rest = members["nibbles"].astype("<u2"), members["bytes"].astype(np.int64)
+        rest[rest == -128] = members["words"]
+    nibbles = (pairs >> 4 | (pairs & 15) << 8).astype("<u2", copy=False).view(np.int8)
+    channels = math.prod(shape[3:])
+    values = np.empty((*shape[:3], channels), np.float32)
+    last = 0
+    for frame, mask in zip(values, known, strict=True):
+        along, nibbles = np.split(nibbles, [channels * np.count_nonzero(mask)])
+        large = np.flatnonzero(along == 0)
+        down = np.subtract(along, 8, dtype=np.int64)
+        down[large], rest = np.split(rest, [len(large)])
+        if len(down):
+            down[0] += last
+            last = np.cumsum(down, out=down)[-1]
+        scale = np.where(mask, step, np.nan)
+        for channel, differences in enumerate(down.reshape(channels, -1)):
+            steps = np.zeros(mask.shape, np.int64)
+            steps[mask] = differences
+            frame[..., channel] = np.cumsum(steps, axis=0, out=steps) * scale
+    return values.reshape(shape)
+
+
+def encode_depth(depth_m: Array) -> bytes:
+    """(T,H,W) positive metres, or NaN, to within 0.1%."""
+    if (depth_m <= 0).any():
+        raise ValueError("depth must be positive, or NaN where it is unknown")
+    return encode_dense(np.log(depth_m, dtype=np.float64), DEPTH_LOG_STEP)
+
+
+def decode_depth(data: bytes) -> Array:
+    """The float32 metres that `encode_depth` was given."""
+    return np.exp(decode_dense(data))
