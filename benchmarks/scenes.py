@@ -1,0 +1,78 @@
+"""Rendered clips with photographic texture, sensor noise, camera motion and occluders."""
+
+import dataclasses
+import os
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from motionshards.arrays import Array, Size
+from motionshards.geometry.camera import rigid
+from motionshards.rendering import scene
+
+SIZE = (398, 224)
+FRAMES = 48
+_PHOTOS = ("middlebury_stereo/*/im0.png", "middlebury_flow/*/frame10.png", "nuscenes/*/*CAM_FRONT__*.jpg")
+
+
+def shared_data() -> Path:
+    """The folder of real recordings."""
+    root = os.environ.get("MOTIONSHARDS_SHARED")
+    if not root or not (Path(root) / "data").is_dir():
+        raise SystemExit("Set MOTIONSHARDS_SHARED to the folder that holds data/")
+    return Path(root) / "data"
+
+
+def read_rgb(path: Path) -> Array:
+    return cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)
+
+
+@dataclasses.dataclass(frozen=True)
+class Rendered:
+    rgb: Array
+    """(T,H,W,3) uint8."""
+    view: scene.View
+    """Gives the exact flow and tracks."""
+
+
+def render(seed: int, speed: float = 1.0, frames: int = FRAMES, size: Size = SIZE) -> Rendered:
+    """A wall and three nearer cards that cross it and turn, seen by a hand-held camera."""
+    rng = np.random.default_rng(seed)
+    paths = [path for pattern in _PHOTOS for path in sorted(shared_data().glob(pattern))]
+    wall, *photos = (read_rgb(paths[(seed + index) % len(paths)]) for index in range(4))
+    surround = np.pad(wall, [(side // 2,) * 2 for side in wall.shape[:2]] + [(0, 0)], "symmetric")
+    wall_pose = rigid(Rotation.from_rotvec(rng.uniform(-0.2, 0.2, 3)).as_matrix(), np.array([0, 0, 2.0]))
+    cards = [scene.Card(surround, (6.0, 6.0 * wall.shape[0] / wall.shape[1]), lambda t: wall_pose)]
+    for photo, depth_m in zip(photos, (1.4, 1.1, 0.8), strict=True):
+        top, left = (rng.integers(side - 240) for side in photo.shape[:2])
+        centre_m = np.array([*rng.uniform(-1, 1, 2) * (0.3, 0.15), 1]) * depth_m
+        path = _wander(rng, centre_m, np.array([0.4, 0.15, 0.08]) * depth_m, 0.35, speed)
+        extent_m = rng.uniform(0.15, 0.3, 2) * depth_m
+        cards.append(scene.Card(photo[top : top + 240, left : left + 240], tuple(extent_m), path))
+    focal = 0.8 * size[0]
+    intrinsics = np.array([[focal, 0, (size[0] - 1) / 2], [0, focal, (size[1] - 1) / 2], [0, 0, 1]])
+    camera = _wander(rng, np.zeros(3), np.full(3, 0.12), 0.07, speed)
+    view = scene.View(tuple(cards), camera, intrinsics, size)
+    large = view.resized((2 * size[0], 2 * size[1]))
+    return Rendered(np.stack([_sense(large.rgb(t), size, t, rng) for t in range(frames)]), view)
+
+
+def _wander(
+    rng: np.random.Generator, centre_m: Array, reach_m: Array, turn: float, speed: float
+) -> scene.Path:
+    """Each of the six degrees of freedom swings at its own rate."""
+    rate, phase = speed * rng.uniform(0.03, 0.08, 6), rng.uniform(0, 2 * np.pi, 6)
+
+    def pose(t: int) -> Array:
+        swing = np.sin(rate * t + phase)
+        return rigid(Rotation.from_rotvec(turn * swing[3:]).as_matrix(), centre_m + reach_m * swing[:3])
+
+    return pose
+
+
+def _sense(large: Array, size: Size, t: int, rng: np.random.Generator) -> Array:
+    """Shrinks the image, then adds the drift of automatic exposure and noise of two grey levels."""
+    image = cv2.resize(large, size, interpolation=cv2.INTER_AREA) * np.float32(1 + 0.04 * np.sin(t / 9))
+    return np.clip(np.rint(image + 2 * rng.standard_normal(image.shape, np.float32)), 0, 255).astype(np.uint8)
