@@ -1,13 +1,22 @@
 """The table of models. A model's module is imported only when it is chosen."""
 
+import contextlib
 import dataclasses
+import multiprocessing
 import pkgutil
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from typing import Any, Literal
 
 from motionshards.errors import UsageError
+from motionshards.models.checkpoint import Checkpoint, Signature
+from motionshards.models.devices import local_devices
+from motionshards.models.weights import Download, HubFile, fetch_published, fetch_weights, sha256
 from motionshards.settings import Settings
 
 Role = Literal["flow", "tracker", "depth"]
+METHODS: dict[Role, str] = {"flow": "flow", "tracker": "track", "depth": "depth"}
+"""What a model of each role is called through."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,14 +27,41 @@ class ModelEntry:
     commercial_use: bool | None
     needs_flow: bool = False
     """For a tracker: its class's own `needs_flow`, known here without importing it."""
+    extra: str | None = None
+    """The extra of this package that installs what the model imports."""
+    published: Download | HubFile | None = None
+    signature: Signature | None = None
+
+
+def _raft(file: str, encoder_shape: tuple[int, ...]) -> ModelEntry:
+    return ModelEntry(
+        "motionshards.models.raft:RaftFlow",
+        "BSD-3-Clause",
+        True,
+        extra="torch",
+        published=Download(f"https://download.pytorch.org/models/{file}"),
+        signature=("feature_encoder.conv.weight", encoder_shape),
+    )
 
 
 MODELS: dict[Role, dict[str, ModelEntry]] = {
-    "flow": {"dis": ModelEntry("motionshards.models.dis:DisFlow", "Apache-2.0", True)},
+    "flow": {
+        "dis": ModelEntry("motionshards.models.dis:DisFlow", "Apache-2.0", True),
+        "raft": _raft("raft_large_C_T_SKHT_V2-ff5fadd5.pth", (256, 128, 1, 1)),
+        "raft-small": _raft("raft_small_C_T_V2-01064c6d.pth", (128, 96, 1, 1)),
+    },
     "tracker": {
         "flow": ModelEntry(
             "motionshards.models.flow_tracker:FlowTracker", "Apache-2.0", True, needs_flow=True
-        )
+        ),
+        "cotracker": ModelEntry(
+            "motionshards.models.cotracker3:CoTracker",
+            "CC-BY-NC-4.0",
+            False,
+            extra="cotracker",
+            published=HubFile("facebook/cotracker3", "scaled_offline.pth"),
+            signature=("time_emb", (1, 60, 1110)),
+        ),
     },
     "depth": {"stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True)},
 }
@@ -37,33 +73,90 @@ def model_name(role: Role, settings: Settings) -> str:
     return "stereo" if role == "depth" and ":" not in name else name
 
 
-def _model_class(role: Role, name: str) -> Any:
+def _entry(role: Role, settings: Settings) -> ModelEntry:
+    name = model_name(role, settings)
+    return MODELS[role].get(name, ModelEntry(name, "unknown", None))
+
+
+def _model_class(role: Role, settings: Settings) -> Any:
+    entry, chosen = _entry(role, settings), f"--{role} {model_name(role, settings)}"
     try:
-        return pkgutil.resolve_name(MODELS[role][name].target if name in MODELS[role] else name)
+        found = pkgutil.resolve_name(entry.target)
     except (ImportError, AttributeError, ValueError) as error:
-        raise UsageError(f"--{role} {name} cannot be imported: {error}") from error
+        fix = f"pip install 'motionshards[{entry.extra}]'" if entry.extra else "install it or set PYTHONPATH"
+        raise UsageError(f"{chosen} cannot be imported ({error}): {fix}") from error
+    if not callable(getattr(found, METHODS[role], None)):
+        raise UsageError(f"{chosen} must be a class with a {METHODS[role]}() method; see docs/models.md")
+    return found
+
+
+def _weights_file(role: Role, settings: Settings) -> Path | None:
+    if uri := getattr(settings, f"{role}_weights"):
+        return fetch_weights(uri, f"--{role}-weights")
+    published = _entry(role, settings).published
+    return fetch_published(published, f"--{role}-weights") if published else None
+
+
+def checkpoint_for(role: Role, settings: Settings) -> Checkpoint:
+    """The weights of a learned model in the table, on this machine."""
+    path, signature = _weights_file(role, settings), _entry(role, settings).signature
+    if path is None or signature is None:
+        raise UsageError(f"--{role} {model_name(role, settings)} has no checkpoint of a known kind")
+    uri = getattr(settings, f"{role}_weights")
+    return Checkpoint(path, f"--{role}-weights {uri}" if uri else str(path), signature)
 
 
 def tracker_needs_flow(settings: Settings) -> bool:
-    entry = MODELS["tracker"].get(settings.tracker) or _model_class("tracker", settings.tracker)
+    entry = MODELS["tracker"].get(settings.tracker) or _model_class("tracker", settings)
     return bool(getattr(entry, "needs_flow", False))
 
 
 def load_model(role: Role, settings: Settings) -> Any:
     """Builds the chosen model, or raises UsageError with the fix."""
-    return _model_class(role, model_name(role, settings))(settings)
+    return _model_class(role, settings)(settings)
+
+
+def weights_sha256(role: Role, settings: Settings) -> str | None:
+    """Of the chosen model's weights as this machine has them; None for a model without any."""
+    path = _weights_file(role, settings)
+    return sha256(path) if path else None
 
 
 def describe_model(role: Role, settings: Settings) -> dict[str, Any]:
     """The model's record in dataset.json. A resumed build must give the same one.
 
-    This runs on the launcher, which may have no GPU.
+    This runs on the launcher, which may have no GPU. It fetches the weights and checks whose they are.
     """
-    name = model_name(role, settings)
-    entry = MODELS[role].get(name, ModelEntry(name, "unknown", None))
-    return {"name": name, "licence": entry.licence, "commercial_use": entry.commercial_use}
+    entry = _entry(role, settings)
+    record = {
+        "name": model_name(role, settings),
+        "licence": entry.licence,
+        "commercial_use": entry.commercial_use,
+    }
+    if digest := weights_sha256(role, settings):
+        record["weights_sha256"] = digest
+    if entry.signature and getattr(settings, f"{role}_weights"):
+        with contextlib.suppress(ImportError):  # A launcher without torch leaves this to `check_model`.
+            checkpoint_for(role, settings).read()
+    return record
 
 
 def check_model(role: Role, settings: Settings) -> None:
     """Raises UsageError unless the model can be loaded on this machine."""
-    load_model(role, settings)
+    _model_class(role, settings)
+    local_devices(settings.device)
+    if settings.device == "cpu" or not settings.is_learned(role):
+        _try_loading(role, settings)
+        return
+    # In a child, since a process that has touched a GPU holds some of its memory until it exits.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
+        child.submit(_try_loading, role, settings).result()
+
+
+def _try_loading(role: Role, settings: Settings) -> None:
+    try:
+        load_model(role, settings)
+    except UsageError:
+        raise
+    except Exception as error:  # A plug-in may raise anything.
+        raise UsageError(f"--{role} {model_name(role, settings)} cannot be loaded: {error!r}") from error

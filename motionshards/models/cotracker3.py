@@ -1,0 +1,91 @@
+"""Point tracks from Meta's offline CoTracker3, whose code and weights are for non-commercial use only."""
+
+import copy
+import dataclasses
+import functools
+
+import torch
+from cotracker.models.build_cotracker import build_cotracker
+from cotracker.models.core.model_utils import get_points_on_a_grid
+from torch import Tensor
+from torch.nn import functional
+
+from motionshards.arrays import Array, Size
+from motionshards.models import checkpoint_for
+from motionshards.models.out_of_memory import with_halving
+from motionshards.models.runtime import Runtime
+from motionshards.models.windows import WindowedTracker
+from motionshards.settings import Settings
+
+# These, and the threshold, are the values that upstream's predictor uses.
+_TRAINED_FRAMES = 60
+_UPDATES = 6
+_SUPPORT_GRID = 6
+_GPU_ENCODER_BATCH = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class EncodedWindow:
+    features: Tensor
+    size: Size
+    """Of the frames, before they were resized for the network."""
+
+
+class CoTrackerNetwork:
+    """Upstream's network, cut in two after its encoder so that one encoding serves every pass and group."""
+
+    threshold = 0.9
+
+    def __init__(self, settings: Settings) -> None:
+        self._runtime = Runtime(settings)
+        self._network = network = build_cotracker(offline=True, window_len=_TRAINED_FRAMES)
+        checkpoint_for("tracker", settings).load_into(network)
+        self._runtime.prepare(network, network.fnet, network.updateformer)
+        self._encoder = network.fnet
+        del network.fnet
+        self._encoder_batch = 1 if settings.device == "cpu" else _GPU_ENCODER_BATCH
+        grid = get_points_on_a_grid(_SUPPORT_GRID, network.model_resolution, device=self._runtime.device)
+        self._support = functional.pad(grid[0], (1, 0))
+
+    def encode(self, rgb: Array) -> EncodedWindow:
+        attempt = functools.partial(self._encode_in_batches, rgb)
+        features, _ = with_halving(attempt, self._encoder_batch, "frame", "lower --tracker-window")
+        return EncodedWindow(features, (rgb.shape[2], rgb.shape[1]))
+
+    def _encode_in_batches(self, rgb: Array, batch: int) -> Tensor:
+        features = []
+        with self._runtime.inference():
+            for start in range(0, len(rgb), batch):
+                images = self._runtime.upload(rgb[start : start + batch])
+                images = functional.interpolate(
+                    images, self._network.model_resolution, mode="bilinear", align_corners=True
+                )
+                with self._runtime.mixed_precision():
+                    features.append(self._encoder(images / 127.5 - 1))
+            return torch.cat(features)
+
+    def follow(self, encoded: EncodedWindow, queries: Array, reverse: bool) -> tuple[Array, Array]:
+        frames, (width, height) = len(encoded.features), encoded.size
+        network_height, network_width = self._network.model_resolution
+        # Corners are aligned in the resize, so pixel centres scale about the first one.
+        scale = [(network_width - 1) / (width - 1), (network_height - 1) / (height - 1)]
+        with self._runtime.inference():
+            to_network = self._support.new_tensor([1, *scale])
+            points = torch.cat([self._support.new_tensor(queries) * to_network, self._support])
+            if reverse:
+                points[:, 0] = frames - 1 - points[:, 0]
+            # A shallow copy shares the weights, and keeps this window's features from other threads.
+            network = copy.copy(self._network)
+            network.fnet = lambda _: (encoded.features.flip(0) if reverse else encoded.features).float()
+            # With the features given, the network reads only the video's shape and type.
+            video = torch.empty((1, frames, 3, network_height, network_width), device="meta")
+            with self._runtime.mixed_precision():
+                xy, score, *_ = network(video, points[None], iters=_UPDATES, fmaps_chunk_size=frames)
+            xy = self._runtime.download(xy[0, :, : len(queries)] / to_network[1:])
+            score = self._runtime.download(score[0, :, : len(queries)])
+        return (xy[::-1], score[::-1]) if reverse else (xy, score)
+
+
+class CoTracker(WindowedTracker):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(CoTrackerNetwork(settings), settings)

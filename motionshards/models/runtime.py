@@ -1,0 +1,51 @@
+"""How a torch model runs: its device, precision and compilation."""
+
+import contextlib
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from motionshards.arrays import Array
+from motionshards.errors import EpisodeError
+from motionshards.models.devices import local_devices
+from motionshards.settings import Settings
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.device = torch.device(local_devices(settings.device)[0])
+        self._half = settings.precision == "float16"
+        self._compile = settings.compile
+
+    def prepare(self, network: torch.nn.Module, *hot_parts: torch.nn.Module) -> None:
+        """Readies `network` for inference. `hot_parts` of it are what --compile compiles."""
+        network.eval().requires_grad_(False).to(self.device)
+        if self._compile:
+            for part in hot_parts:
+                part.compile()
+
+    @contextlib.contextmanager
+    def inference(self) -> Iterator[None]:
+        threads = torch.get_num_threads()
+        # Sums depend on the number of threads, and a sample's bytes must not. Workers use the other cores.
+        torch.set_num_threads(1)
+        try:
+            with torch.no_grad():
+                yield
+        finally:
+            torch.set_num_threads(threads)
+
+    def mixed_precision(self) -> torch.autocast:
+        return torch.autocast(self.device.type, torch.float16, enabled=self._half)
+
+    def upload(self, rgb: Array) -> torch.Tensor:
+        """(T,H,W,3) uint8 to (T,3,H,W) float32 in 0–255. It travels as uint8, a quarter of the size."""
+        return torch.tensor(np.ascontiguousarray(rgb), device=self.device).permute(0, 3, 1, 2).float()
+
+    def download(self, result: torch.Tensor) -> Array:
+        array = result.float().cpu().numpy()
+        if not np.isfinite(array).all():
+            fix = "try --precision float32" if self._half else "check its weights"
+            raise EpisodeError(f"the model gave values that are not finite: {fix}")
+        return array
