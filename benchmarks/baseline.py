@@ -38,7 +38,7 @@ def dis_flow(rgb: Array) -> tuple[list[Array], list[Array]]:
 
 
 def chain(queries: Array, forward: list[Array], backward: list[Array]) -> tuple[Array, Array]:
-    """Tracks (T,N,2) and visibility (T,N) both ways in time. A point that fails a round trip is lost for good."""
+    """Tracks (T,N,2) and visibility (T,N) both ways in time. One failed round trip loses a point."""
     height, width = forward[0].shape[:2]
     start, index = queries[:, 0].astype(int), np.arange(len(queries))
     xy = np.zeros((len(forward) + 1, len(queries), 2), np.float32)

@@ -12,17 +12,21 @@ _ROW = 2**14
 
 def sample(image: Array, xy: Array) -> Array:
     """Bilinear values of `image`, (H,W) or (H,W,C), at pixels (..., 2). The border repeats outwards."""
-    shape = xy.shape[:-1] + image.shape[2:]
-    points = np.asarray(xy, np.float32).reshape(1, -1, 2)
-    count = points.shape[1]
+    shape, count = xy.shape[:-1] + image.shape[2:], xy.size // 2
     if count == 0:
         return np.empty(shape, image.dtype)
-    if xy.ndim == 3 and max(xy.shape) <= _ROW:
-        points = points.reshape(xy.shape)
-    elif count > _ROW:
-        points = np.pad(points[0], ((0, -count % _ROW), (0, 0))).reshape(-1, _ROW, 2)
-    values = cv2.remap(image, points, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return values.ravel()[: count * (image.size // (image.shape[0] * image.shape[1]))].reshape(shape)
+    points: Array = np.asarray(xy, np.float32).reshape(count, 2)
+    if count > _ROW:
+        points = np.pad(points, ((0, -count % _ROW), (0, 0)))
+    rows = points.reshape(-1, min(count, _ROW), 2)
+    values = cv2.remap(image, rows, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return values.reshape(len(points), -1)[:count].reshape(shape)
+
+
+def warp(image: Array, flow: Array) -> Array:
+    """Bilinear values of `image` where `flow` sends each pixel. The border repeats outwards."""
+    flags = cv2.INTER_LINEAR | cv2.WARP_RELATIVE_MAP
+    return cv2.remap(image, np.asarray(flow, np.float32), None, flags, borderMode=cv2.BORDER_REPLICATE)
 
 
 def resize_flow(flow: Array, size: Size) -> Array:
@@ -30,9 +34,10 @@ def resize_flow(flow: Array, size: Size) -> Array:
     height, width = flow.shape[:2]
     if (width, height) == size:
         return flow
-    shrinking = size[0] * size[1] < width * height
-    resized = cv2.resize(flow, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR)
-    return cv2.multiply(resized, (size[0] / width, size[1] / height, 0, 0))
+    factors = (size[0] / width, size[1] / height, 0, 0)
+    if size[0] * size[1] < width * height:
+        return cv2.multiply(cv2.resize(flow, size, interpolation=cv2.INTER_AREA), factors)
+    return cv2.resize(cv2.multiply(flow, factors), size, interpolation=cv2.INTER_LINEAR)
 
 
 def squared_length(vectors: Array) -> Array:
@@ -46,7 +51,6 @@ def flow_valid(forward: Array, backward: Array) -> Array:
     The tolerance grows with the motion, as in Sundaram, Brox and Keutzer (2010).
     """
     size = forward.shape[1], forward.shape[0]
-    target = pixel_grid(size) + forward
-    back = sample(backward, target)
+    back = warp(backward, forward)
     tolerance = 0.5 + 0.01 * (squared_length(forward) + squared_length(back))
-    return (squared_length(forward + back) < tolerance) & inside(target, size)
+    return (squared_length(forward + back) < tolerance) & inside(pixel_grid(size) + forward, size)
