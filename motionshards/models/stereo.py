@@ -1,4 +1,6 @@
-"""Depth from a rectified stereo pair, on a CPU."""
+"""Depth from a rectified stereo pair, on a CPU. Each frame is matched on its own."""
+
+import math
 
 import cv2
 import numpy as np
@@ -6,28 +8,70 @@ import numpy as np
 from motionshards.arrays import Array
 from motionshards.errors import EpisodeError
 from motionshards.models.interfaces import Views
+from motionshards.models.semi_global import match
+from motionshards.models.stereo_refinement import refine
 from motionshards.settings import Settings
+
+_MIN_DISPARITY_PX = 0.5
+"""Less cannot be told from infinity."""
+_SPECKLE_PIXELS = 100
+"""Smaller islands of disparity are taken for false matches."""
+_MIN_HALVED_SIDE = 96
 
 
 class StereoDepth:
     def __init__(self, settings: Settings) -> None:
-        self._min_depth_m = settings.min_depth
+        self._quality, self._min_depth_m = settings.quality, settings.min_depth
 
     def depth(self, views: Views) -> Array:
-        if views.right is None or views.intrinsics is None or not views.baseline_m:
-            raise EpisodeError("stereo depth needs a right eye, intrinsics and a baseline")
-        focal_baseline = float(views.intrinsics[0, 0] * views.baseline_m)
-        width = views.rgb.shape[2]
-        reach = min(focal_baseline / self._min_depth_m, width) if self._min_depth_m else width / 5
-        count = 16 * int(reach // 16 + 1)
-        matcher = cv2.StereoSGBM.create(
-            0, count, 5, 200, 800, 1, 0, 10, 100, 2, cv2.STEREO_SGBM_MODE_SGBM_3WAY
-        )
+        if views.right is None or views.intrinsics is None or not (views.baseline_m or 0) > 0:
+            raise EpisodeError("stereo depth needs a right eye, intrinsics and a positive baseline")
+        if views.right.shape != views.rgb.shape:
+            raise EpisodeError(f"the right eye has shape {views.right.shape}, but the left {views.rgb.shape}")
+        focal_baseline, width = float(views.intrinsics[0, 0] * views.baseline_m), views.rgb.shape[2]
+        reach_px = min(focal_baseline / self._min_depth_m, width) if self._min_depth_m else width / 5
         depth_m = np.empty(views.rgb.shape[:3], np.float32)
-        for t, pair in enumerate(zip(views.rgb, views.right, strict=True)):
-            eyes = [
-                np.pad(cv2.cvtColor(eye, cv2.COLOR_RGB2GRAY), ((0, 0), (count, 0)), "edge") for eye in pair
-            ]
-            disparity = matcher.compute(*eyes)[:, count:] / 16
-            depth_m[t] = focal_baseline / np.where(disparity > 0, disparity, np.nan)
+        for t, (left, right) in enumerate(zip(views.rgb, views.right, strict=True)):
+            depth_m[t] = focal_baseline / disparity(left, right, reach_px, self._quality)
         return depth_m
+
+
+def disparity(left: Array, right: Array, reach_px: float, quality: str) -> Array:
+    """(H,W) float32 pixels, up to `reach_px`, from two (H,W,3) uint8 images; NaN where unsure."""
+    if min(left.shape[:2]) < _MIN_HALVED_SIDE:
+        found, known = _match(left, right, reach_px, _SPECKLE_PIXELS // 4)
+    else:
+        found, known = _match_halved(left, right, reach_px)
+        if quality == "best":
+            # The full size has sharper edges, but the half size sees more through noise.
+            fine, clear = _match(left, right, reach_px, _SPECKLE_PIXELS)
+            known = clear | (known & (np.abs(fine - found) < 1))
+            found = np.where(clear, fine, found)
+    found, known = refine(left, right, found, known)
+    found[~known | (found < _MIN_DISPARITY_PX) | (found > reach_px)] = np.nan
+    return found
+
+
+def _match(left: Array, right: Array, reach_px: float, speckle_pixels: int) -> tuple[Array, Array]:
+    """Disparity and where it is known. Unknown pixels copy the nearest known one, so that filters can run."""
+    found, clear = match(np.ascontiguousarray(left), np.ascontiguousarray(right), math.ceil(reach_px) + 2)
+    halves = np.where(clear, 2 * found + 0.5, -9).astype(np.int16)
+    known = cv2.filterSpeckles(halves, -9, speckle_pixels, 2)[0] >= 0
+    if not known.any():
+        return found, known
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~known).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return cv2.medianBlur(found[known].take(nearest - 1), 3), known
+
+
+def _match_halved(left: Array, right: Array, reach_px: float) -> tuple[Array, Array]:
+    """The same at an eighth of the cost."""
+    height, width = left.shape[:2]
+    half, full = ((width + 1) // 2, (height + 1) // 2), (width, height)
+    small_left, small_right = (cv2.resize(eye, half, interpolation=cv2.INTER_AREA) for eye in (left, right))
+    found, known = _match(small_left, small_right, reach_px / 2, _SPECKLE_PIXELS // 4)
+    found *= width / half[0]
+    blended, nearest = cv2.resize(found, full), cv2.resize(found, full, interpolation=cv2.INTER_NEAREST_EXACT)
+    known = cv2.resize(known.view(np.uint8), full, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+    return np.where(np.abs(blended - nearest) < 0.5, blended, nearest), known

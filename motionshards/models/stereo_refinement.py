@@ -1,0 +1,50 @@
+"""Takes a disparity map from about a fifth of a pixel to a twentieth, and checks it against the images."""
+
+import cv2
+import numpy as np
+
+from motionshards.arrays import Array
+
+_STEPS = 2
+_NEAR, _WIDE, _EVIDENCE = (5, 5), (15, 15), (25, 25)
+"""Windows for a step where texture is strong, for one where it is weak, and for the final check."""
+_WEAK_TEXTURE = 24
+"""The mean squared gradient, in grey levels a pixel, at which the near and wide windows count equally."""
+_MAX_STEP_PX = 0.7
+_MIN_CORRELATION = 0.15
+
+
+def refine(left: Array, right: Array, disparity: Array, known: Array) -> tuple[Array, Array]:
+    """Gauss-Newton steps on (H,W) `disparity`, which must be finite. Returns it, and where it is still known."""
+    height, width = known.shape
+    x, y = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32))
+    ours, theirs = _detail(left), _detail(right)
+    our_slope, counted = _slope(ours), known.astype(np.float32)
+    for _ in range(_STEPS):
+        # Smoothing before the step, and not the step's result, keeps slanted surfaces unbiased.
+        disparity = cv2.bilateralFilter(disparity, 7, _MAX_STEP_PX, 3)
+        warped = cv2.remap(theirs, x - disparity, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        their_slope = _slope(warped)
+        error, slope = warped - ours, (our_slope + their_slope) / 2
+        # An error that a small shift cannot explain is a highlight or another surface.
+        explained = 1.3 + slope * slope / 12
+        weighted = counted * slope * explained / (explained + error * error)
+        pull, texture = cv2.blur(weighted * error, _NEAR), cv2.blur(weighted * slope, _NEAR)
+        wide_step = cv2.blur(pull, _WIDE) / (cv2.blur(texture, _WIDE) + 0.1)
+        step = (pull + _WEAK_TEXTURE * wide_step) / (texture + _WEAK_TEXTURE)
+        disparity += np.clip(step, -_MAX_STEP_PX, _MAX_STEP_PX)
+    disparity = cv2.medianBlur(disparity, 5)
+    # Matching spreads a guess over blank walls and noise; only texture that both eyes share is evidence.
+    shared = cv2.blur(our_slope * their_slope, _EVIDENCE)
+    energy = cv2.blur(our_slope * our_slope + their_slope * their_slope, _EVIDENCE) / 2
+    return disparity, known & (shared > _MIN_CORRELATION * energy + 0.01) & (x - disparity >= -0.5)
+
+
+def _detail(rgb: Array) -> Array:
+    """Grey levels without their local mean, in which the two eyes' exposures differ."""
+    grey = cv2.cvtColor(rgb.astype(np.float32), cv2.COLOR_RGB2GRAY)
+    return grey - cv2.GaussianBlur(grey, (9, 9), 1.5)
+
+
+def _slope(image: Array) -> Array:
+    return cv2.Sobel(image, -1, 1, 0, ksize=1, scale=0.5)
