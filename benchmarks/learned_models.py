@@ -1,0 +1,204 @@
+"""Cost and accuracy of RAFT and CoTracker3: python -m benchmarks.learned_models [--device cuda]
+
+Costs are measured with random weights, which do the same arithmetic as trained ones.
+"""
+
+import argparse
+import contextlib
+import dataclasses
+import functools
+import importlib.util
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+from torchvision.models import optical_flow
+
+import motionshards
+from benchmarks import baseline, flow_accuracy, scenes
+from motionshards.arrays import Array
+from motionshards.models import load_model
+from motionshards.models.devices import local_devices
+from motionshards.settings import Settings
+
+QUERIES = 288
+Work = Callable[[Array], object]
+
+
+@dataclasses.dataclass(frozen=True)
+class Method:
+    name: str
+    run: Work
+    pairwise: bool = False
+    """Whether it labels the pairs between frames, which are one fewer."""
+    target: float | None = None
+    """It must need more than this many times fewer FLOPs than the first method of its model."""
+
+
+def _as_float(rgb: Array, device: str) -> torch.Tensor:
+    return torch.tensor(rgb).permute(0, 3, 1, 2).float().to(device)
+
+
+def raft_methods(name: str, folder: Path, settings: Settings) -> list[Method]:
+    network = optical_flow.raft_small() if name == "raft-small" else optical_flow.raft_large()
+    torch.save(network.state_dict(), weights := folder / f"{name}.pth")
+    network.eval().requires_grad_(False).to(settings.device)
+    ours = load_model("flow", dataclasses.replace(settings, flow=name, flow_weights=str(weights)))
+
+    def pair_by_pair(rgb: Array) -> None:
+        images = _as_float(rgb, settings.device) / 127.5 - 1
+        images = torch.nn.functional.pad(images, (0, -rgb.shape[2] % 8, 0, -rgb.shape[1] % 8), "replicate")
+        for pair in images.unfold(0, 2, 1).movedim(-1, 1):
+            network(pair, pair.flip(0))[-1].cpu()
+
+    return [
+        Method(f"`{name}`: torchvision, pair by pair, both ways", pair_by_pair, pairwise=True),
+        Method(f"`{name}`", ours.flow, pairwise=True, target=1),
+    ]
+
+
+def cotracker_methods(folder: Path, settings: Settings) -> list[Method]:
+    from cotracker.predictor import CoTrackerPredictor
+
+    predictor = CoTrackerPredictor(checkpoint=None).requires_grad_(False)
+    torch.save(predictor.model.state_dict(), weights := folder / "cotracker.pth")
+    predictor.to(settings.device)
+
+    def queries(rgb: Array) -> Array:
+        rows = np.random.default_rng(0).integers(0, np.array(rgb.shape)[[0, 2, 1]], (QUERIES, 3))
+        return rows.astype(np.float32)
+
+    def three_passes(rgb: Array) -> None:
+        video, points = _as_float(rgb, settings.device), torch.tensor(queries(rgb), device=settings.device)
+        for both_ways in (False, True):
+            predictor(video[None], queries=points[None], backward_tracking=both_ways)[0].cpu()
+
+    def ours(passes: int) -> Work:
+        chosen = dataclasses.replace(
+            settings, tracker="cotracker", tracker_weights=str(weights), tracker_passes=passes
+        )
+        model = load_model("tracker", chosen)
+        return lambda rgb: model.track(rgb, queries(rgb), None)
+
+    return [
+        Method("`cotracker`: upstream's predictor called twice (three passes)", three_passes),
+        Method("`cotracker`", ours(2), target=1.8),
+        Method("`cotracker --tracker-passes 1`", ours(1)),
+    ]
+
+
+def gflop_a_frame(method: Method, rgb: Array) -> float:
+    with FlopCounterMode(display=False) as counter, torch.compiler.set_stance("force_eager"):
+        method.run(rgb)
+    return counter.get_total_flops() / 1e9 / (len(rgb) - method.pairwise)
+
+
+@contextlib.contextmanager
+def busy_percentages(gpu: str) -> Iterator[list[float]]:
+    """After the block, holds what nvidia-smi saw of the GPU's load, ten times a second."""
+    identity = f"GPU-{torch.cuda.get_device_properties(gpu).uuid}"
+    query = ["--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=100"]
+    samples: list[float] = []
+    with tempfile.TemporaryFile("w+") as log:
+        with subprocess.Popen(["nvidia-smi", f"--id={identity}", *query], stdout=log) as watcher:
+            try:
+                yield samples
+            finally:
+                watcher.terminate()
+        log.seek(0)
+        samples += [float(line) for line in log if line.strip().isdecimal()]
+
+
+def speed(work: Callable[[], int], gpu: str, at_least_s: float = 0) -> str:
+    """Two table cells: frames a second and the GPU's busy share. `work` returns its count of frames."""
+    with busy_percentages(gpu) as samples:
+        start, frames = time.perf_counter(), work()
+        while (seconds := time.perf_counter() - start) < at_least_s:
+            frames += work()
+    return f"{frames / seconds:.1f} | " + (f"{statistics.mean(samples):.0f}%" if samples else "unknown")
+
+
+def _label(method: Method, rgb: Array) -> int:
+    method.run(rgb)
+    return len(rgb) - method.pairwise
+
+
+def print_costs(methods: list[Method], rgb: Array, device: str) -> bool:
+    """Prints a row for each method, and says whether all met their targets."""
+    counts = [gflop_a_frame(method, rgb) for method in methods]
+    all_met = True
+    for method, count in zip(methods, counts, strict=True):
+        ratio, timing = counts[0] / count, "no GPU | no GPU"
+        if device != "cpu":
+            method.run(rgb)
+            timing = speed(functools.partial(_label, method, rgb), device, at_least_s=10)
+        met = method.target is None or ratio > method.target
+        target = "" if method.target is None else f"over {method.target}×: {'met' if met else '**missed**'}"
+        print(f"| {method.name} | {count:.1f} | {ratio:.2f}× | {target} | {timing} |", flush=True)
+        all_met &= met
+    return all_met
+
+
+def build_egodex(folder: Path, settings: Settings, with_cotracker: bool) -> int:
+    """Runs a whole build with the weights left in `folder`, and returns its count of frame pairs."""
+    flags = ["--device", settings.device, "--flow", "raft", "--flow-weights", str(folder / "raft.pth")]
+    flags += ["--store", "rgb,tracks,flow", "--output", str(folder / "dataset")]
+    flags += ["--compile"] * settings.compile
+    if with_cotracker:
+        flags += ["--tracker", "cotracker", "--tracker-weights", str(folder / "cotracker.pth")]
+    command = [str(Path(sys.executable).with_name("motionshards")), "build"]
+    subprocess.run([*command, str(scenes.shared_data() / "egodex"), *flags], check=True, stdout=sys.stderr)
+    dataset = motionshards.open_dataset(str(folder / "dataset"), fields=["frame_index"])
+    return sum(len(sample["frame_index"]) - 1 for sample in dataset)
+
+
+def print_accuracy(settings: Settings) -> None:
+    weights = scenes.shared_data().parent / "models" / "raft_small.safetensors"
+    model = load_model("flow", dataclasses.replace(settings, flow="raft-small", flow_weights=str(weights)))
+    methods = [flow_accuracy.METHODS["fast"], flow_accuracy.METHODS["best"], lambda x: model.flow(x).forward]
+    print("\n| End-point error | `dis`, `fast` | `dis`, `best` | `raft-small` |\n|---|---|---|---|")
+    for name, cases in (("Middlebury", flow_accuracy.middlebury), ("KITTI unoccluded", flow_accuracy.kitti)):
+        errors = (f"{flow_accuracy.end_point_error(method, list(cases())):.3f} px" for method in methods)
+        print(f"| {name} | {' | '.join(errors)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
+    parser.add_argument("--frames", type=int, help="the clip's length: 48 on a GPU, 4 on a CPU")
+    parser.add_argument("--compile", action="store_true")
+    arguments = parser.parse_args()
+    settings = Settings(device=local_devices(arguments.device)[0], compile=arguments.compile)
+    frames = arguments.frames or (4 if settings.device == "cpu" else scenes.FRAMES)
+    rgb = baseline.read_video(min(scenes.shared_data().glob("egodex/*/*.mp4")))[:frames]
+    with_cotracker = importlib.util.find_spec("cotracker") is not None
+    torch.manual_seed(0)
+
+    print(f"{len(rgb)} frames of {rgb.shape[2]}×{rgb.shape[1]}, {QUERIES} queries, on {settings.device}\n")
+    print("| Method | GFLOP a frame | Fewer by | Target | Frames a second | GPU busy |\n" + "|---" * 6 + "|")
+    with tempfile.TemporaryDirectory() as name:
+        folder, device = Path(name), settings.device
+        met = [
+            print_costs(raft_methods(raft, folder, settings), rgb, device) for raft in ("raft-small", "raft")
+        ]
+        if with_cotracker:
+            met.append(print_costs(cotracker_methods(folder, settings), rgb, device))
+        else:
+            print("| `cotracker`: not installed, so not measured | | | | | |")
+        if device != "cpu":
+            torch.cuda.empty_cache()
+            timing = speed(functools.partial(build_egodex, folder, settings, with_cotracker), device)
+            print(f"| A whole EgoDex build, start-up included | | | | {timing} |")
+    print_accuracy(settings)
+    sys.exit(0 if all(met) else "A target was missed")
+
+
+if __name__ == "__main__":
+    main()
