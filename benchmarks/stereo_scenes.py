@@ -12,10 +12,13 @@ import numpy as np
 from benchmarks.scenes import SIZE, read_rgb, shared_data
 from motionshards.arrays import Array, Size
 from motionshards.clip import Clip, EpisodeTag
-from motionshards.geometry.camera import lift, pixel_grid, resize_intrinsics
+from motionshards.geometry.camera import lift, pixel_grid, resize_intrinsics, rigid
 from motionshards.geometry.depth import resize_depth
 from motionshards.rendering.scene import View
 from motionshards.rendering.tabletop import BASELINE_M, tabletop
+
+TABLE, CREEPING_CARD = 0, 2
+CREEP_M = 0.002
 
 
 def _clip(rgb: Array, intrinsics: Array, **rest: object) -> Clip:
@@ -49,6 +52,16 @@ class Recording:
         )
 
 
+def _with_creeping_card(view: View) -> View:
+    """Moves the still card along the line of sight, where optical flow barely sees it."""
+    start = view.cards[CREEPING_CARD].to_world(0)
+    towards = view.cam_to_world(0)[:3, 3] - start[:3, 3]
+    step = rigid(np.eye(3), CREEP_M * towards / np.linalg.norm(towards)) - np.eye(4)
+    cards = list(view.cards)
+    cards[CREEPING_CARD] = dataclasses.replace(cards[CREEPING_CARD], to_world=lambda t: start + t * step)
+    return dataclasses.replace(view, cards=tuple(cards))
+
+
 def record(camera: str, frames: int, seed: int = 0) -> Recording:
     """The tabletop with photographs on it, as noisy 2560×720 side-by-side video. `seed` picks the photographs."""
     patterns = "middlebury_stereo/*/im0.png", "middlebury_flow/*/frame10.png"
@@ -56,13 +69,16 @@ def record(camera: str, frames: int, seed: int = 0) -> Recording:
     table, slider, still = (read_rgb(paths[(seed + index) % len(paths)]) for index in range(3))
     table = np.pad(table, [((3000 - side) // 2,) * 2 for side in table.shape[:2]] + [(0, 0)], "symmetric")
     view = tabletop(textures=(table, slider[100:280, 150:390], still[100:280, 150:330]))[camera]
+    view = _with_creeping_card(view)
     eyes, rng, video = (view, view.right_eye(BASELINE_M[camera])), np.random.default_rng(seed), io.BytesIO()
     with av.open(video, "w", format="mp4") as container:
         stream = container.add_stream("libx264", 15, {"crf": "23", "preset": "veryfast", "threads": "1"})
         stream.width, stream.height = 2 * view.size[0], view.size[1]
         for t in range(frames):
             image = np.hstack([eye.rgb(t) for eye in eyes])
-            image = cv2.add(image, 2 * rng.standard_normal(image.shape, np.float32), dtype=cv2.CV_8U)
+            noise = rng.standard_normal(image.shape, np.float32)
+            # Without a drift in exposure, the encoder would repeat a still camera's frames exactly.
+            image = cv2.addWeighted(image, 1 + 0.1 * np.sin(t / 9), noise, 2, 0, dtype=cv2.CV_8U)
             container.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         container.mux(stream.encode())
     video.seek(0)

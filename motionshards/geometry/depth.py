@@ -12,7 +12,7 @@ EDGE_STEP = 0.02
 """A step between neighbours is an edge when it exceeds the slope around it by this share of the depth."""
 
 
-def inverse_depth(depth_m: Array) -> Array:
+def _inverse(depth_m: Array) -> Array:
     """float32 1/m, and zero where the depth is unknown."""
     with np.errstate(divide="ignore", over="ignore"):
         inverse = np.divide(1, depth_m, dtype=np.float32)
@@ -32,26 +32,44 @@ def _joined_down(inverse: Array) -> Array:
 
 def _smooth_cells(inverse: Array) -> Array:
     """(H,W) uint8: whether the square of four pixels with this top left corner is on one surface."""
-    down, across = _joined_down(inverse), _joined_down(inverse.T).T
+    if min(inverse.shape) < 2:
+        return np.zeros(inverse.shape, np.uint8)
+    down, across = _joined_down(inverse), cv2.transpose(_joined_down(cv2.transpose(inverse)).view(np.uint8))
     cells = np.zeros(inverse.shape, np.uint8)
     cells[:-1, :-1] = down[:, 1:] & down[:, :-1] & across[1:] & across[:-1]
     return cells
 
 
-def sample_depth(depth_m: Array, x: Array, y: Array, *, or_nearest: bool = False) -> Array:
-    """An (H,W) depth image at the points `x`, `y`, two finite 2D float32 arrays, as float32.
+class DepthImage:
+    """An (H,W) depth image that can be read at any point."""
 
-    A point between pixels of two surfaces, or beside a hole or the image's edge, has no certain depth. It
-    gets NaN, or with `or_nearest` the value of the pixel that it lies on.
-    """
-    inverse = inverse_depth(depth_m)
-    blended = cv2.remap(inverse, x, y, cv2.INTER_LINEAR)
-    nearest = cv2.remap(inverse, x, y, cv2.INTER_NEAREST)
-    smooth = cv2.remap(_smooth_cells(inverse), np.floor(x), np.floor(y), cv2.INTER_NEAREST).view(bool)
-    certain = smooth | (np.abs(blended - nearest) < 1e-5 * nearest)
-    chosen = np.where(certain, blended, nearest if or_nearest else np.float32(0))
-    chosen[chosen == 0] = np.nan
-    return 1 / chosen
+    def __init__(self, depth_m: Array) -> None:
+        self._inverse = _inverse(depth_m)
+        self._smooth = _smooth_cells(self._inverse)
+
+    def at(self, x: Array, y: Array, *, or_nearest: bool = False) -> Array:
+        """float32 metres at the points `x`, `y`: two finite float32 arrays of one 2D shape.
+
+        A point between pixels of two surfaces, or beside a hole or the image's edge, has no certain depth. It
+        gets NaN, or with `or_nearest` the value of the pixel that it lies on.
+        """
+        blended = cv2.remap(self._inverse, x, y, cv2.INTER_LINEAR)
+        nearest = cv2.remap(self._inverse, x, y, cv2.INTER_NEAREST)
+        smooth = cv2.remap(self._smooth, np.floor(x), np.floor(y), cv2.INTER_NEAREST).view(bool)
+        unsure = ~smooth & (np.abs(blended - nearest) >= 1e-5 * nearest)
+        np.copyto(blended, nearest if or_nearest else 0, where=unsure)
+        blended[blended == 0] = np.nan
+        return 1 / blended
+
+
+def fill_holes(values: Array, known: Array) -> Array:
+    """(H,W) values in which each unknown pixel copies the nearest known one. For filters, never for labels."""
+    if not known.any():
+        return np.zeros_like(values)
+    _, nearest = cv2.distanceTransformWithLabels(
+        (~known).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
+    )
+    return values[known].take(nearest - 1)
 
 
 def source_pixels(old: Size, new: Size) -> tuple[Array, Array]:
@@ -68,5 +86,5 @@ def resize_depth(depth_m: Array, size: Size) -> Array:
     x, y = source_pixels(old, size)
     resized = np.empty((*depth_m.shape[:-2], *x.shape), np.float32)
     for index in np.ndindex(depth_m.shape[:-2]):
-        resized[index] = sample_depth(depth_m[index], x, y, or_nearest=True)
+        resized[index] = DepthImage(depth_m[index]).at(x, y, or_nearest=True)
     return resized

@@ -1,31 +1,76 @@
-"""Scene flow and 3D tracks from depth, flow and poses."""
+"""Scene flow and 3D tracks from depth, flow and poses.
+
+`next_to_cam` is the (4,4) pose of the second frame's camera in the first's. With the identity, the camera's own
+motion stays in the result.
+"""
+
+import dataclasses
 
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import lift, transform
-from motionshards.geometry.depth import sample_depth
+from motionshards.geometry.depth import EDGE_STEP, DepthImage, source_pixels
+from motionshards.geometry.flow import flow_valid
 
 
-def displacement(
-    start: tuple[Array, Array, Array],
-    end: tuple[Array, Array, Array],
-    intrinsics: Array,
-    next_to_cam: Array | None = None,
-) -> Array:
-    """(H,W,3) float32 metres from `start` to `end`, in the first camera's axes.
+@dataclasses.dataclass(frozen=True)
+class Points:
+    """(H,W) float32 each: pixel coordinates, and depth that is NaN where unknown."""
 
-    Each is the x, y and depth of (H,W) points, in its own frame. `next_to_cam` is the (4,4) pose of the second
-    camera in the first; without it the camera's own motion stays in the result.
+    x: Array
+    y: Array
+    depth_m: Array
+
+    def mapped(self, matrix: Array) -> Array:
+        """(H,W,3): a (3,4) matrix times each (x·depth, y·depth, depth, 1)."""
+        return cv2.transform(cv2.merge([self.x * self.depth_m, self.y * self.depth_m, self.depth_m]), matrix)
+
+
+def follow(
+    depth: DepthImage, next_depth: DepthImage, forward: Array, backward: Array, size: Size
+) -> tuple[Points, Points]:
+    """The surface seen at each pixel of an image of `size`, in this frame and in the next.
+
+    The coordinates are in pixels of the depth and the (H,W,2) flow, which may be larger. The second depth is
+    unknown where the surface is hidden or out of view, or the flow is inconsistent.
     """
-    pose = np.eye(4) if next_to_cam is None else next_to_cam
-    rays = np.linalg.inv(intrinsics)
-    (x0, y0, z0), (x1, y1, z1) = start, end
-    moved = cv2.transform(
-        cv2.merge([x1 * z1, y1 * z1, z1]), np.column_stack([pose[:3, :3] @ rays, pose[:3, 3]])
-    )
-    return moved - cv2.transform(cv2.merge([x0 * z0, y0 * z0, z0]), rays)
+    x, y = source_pixels((forward.shape[1], forward.shape[0]), size)
+    valid = cv2.remap(flow_valid(forward, backward).view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
+    start, landing = Points(x, y, depth.at(x, y)), _carried(x, y, forward)
+    # A surface that slides slowly over another passes the flow's own check, but leads back to another depth.
+    return_m = depth.at(*_carried(*landing, backward))
+    valid &= np.abs(return_m - start.depth_m) < EDGE_STEP * start.depth_m
+    landing_m = next_depth.at(*landing)
+    landing_m[~valid] = np.nan
+    return start, Points(*landing, landing_m)
+
+
+def _carried(x: Array, y: Array, flow: Array) -> tuple[Array, Array]:
+    step = cv2.remap(flow, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return x + step[..., 0], y + step[..., 1]
+
+
+def _lifting(intrinsics: Array) -> Array:
+    """(4,4): (x·depth, y·depth, depth, 1) to the camera's axes."""
+    matrix = np.eye(4)
+    matrix[:3, :3] = np.linalg.inv(intrinsics)
+    return matrix
+
+
+def displacement(start: Points, end: Points, intrinsics: Array, next_to_cam: Array) -> Array:
+    """(H,W,3) float32 metres in the first camera's axes; NaN where either depth is unknown."""
+    lifting = _lifting(intrinsics)
+    return end.mapped((next_to_cam @ lifting)[:3]) - start.mapped(lifting[:3])
+
+
+def if_still(start: Points, intrinsics: Array, next_to_cam: Array) -> Points:
+    """Where the next frame would show these points if only the camera moved."""
+    lifting = _lifting(intrinsics)
+    x, y, depth_m = cv2.split(start.mapped((np.linalg.inv(next_to_cam @ lifting) @ lifting)[:3]))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Points(x / depth_m, y / depth_m, depth_m)
 
 
 def lift_tracks(
@@ -37,10 +82,10 @@ def lift_tracks(
     """
     track_depth_m = np.full(visible.shape, np.nan)
     for t, seen in enumerate(visible & np.isfinite(xy).all(axis=-1)):
+        depth, chosen = DepthImage(depth_m[t]), np.flatnonzero(seen)
         # cv2.remap takes fewer than 2**15 points a row.
-        for part in np.array_split(np.flatnonzero(seen), 1 + len(seen) // 30_000):
-            if len(part):
-                x, y = np.ascontiguousarray(xy[t, part].T[:, None], np.float32)
-                track_depth_m[t, part] = sample_depth(depth_m[t], x, y)[0]
+        for first in range(0, len(chosen), 2**14):
+            part = chosen[first : first + 2**14]
+            track_depth_m[t, part] = depth.at(*np.ascontiguousarray(xy[t, part].T[:, None], np.float32))[0]
     points = lift(xy, track_depth_m, intrinsics)
     return (points if cam_to_world is None else transform(cam_to_world, points)).astype(np.float32)

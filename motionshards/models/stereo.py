@@ -7,6 +7,7 @@ import numpy as np
 
 from motionshards.arrays import Array
 from motionshards.errors import EpisodeError
+from motionshards.geometry.depth import fill_holes
 from motionshards.models.interfaces import Views
 from motionshards.models.semi_global import match
 from motionshards.models.stereo_refinement import refine
@@ -57,12 +58,7 @@ def _match(left: Array, right: Array, reach_px: float, speckle_pixels: int) -> t
     found, clear = match(np.ascontiguousarray(left), np.ascontiguousarray(right), math.ceil(reach_px) + 2)
     halves = np.where(clear, 2 * found + 0.5, -9).astype(np.int16)
     known = cv2.filterSpeckles(halves, -9, speckle_pixels, 2)[0] >= 0
-    if not known.any():
-        return found, known
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~known).view(np.uint8), cv2.DIST_L1, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return cv2.medianBlur(found[known].take(nearest - 1), 3), known
+    return cv2.medianBlur(fill_holes(found, known), 3), known
 
 
 def _match_halved(left: Array, right: Array, reach_px: float) -> tuple[Array, Array]:
