@@ -52,7 +52,9 @@ class StagedSample(Item):
     fields: tuple[str, ...] = ()
     absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
-    """Time spent in each stage by this build; empty for a sample that an earlier one staged."""
+    """Time spent in each stage."""
+    reused: bool = False
+    """Whether an earlier build staged it."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -25,6 +25,10 @@ class EpisodeRef:
     """Whatever else the source needs to open it."""
 
     @property
+    def is_one_file(self) -> bool:
+        return [file.uri for file in self.files] == [self.location]
+
+    @property
     def source_bytes(self) -> int:
         return sum(file.size for file in self.files)
 
@@ -75,9 +79,9 @@ class Camera:
     name: str
     size: Size
     time_s: Array
-    """(T,), on one clock for all of the episode's cameras."""
+    """(T,) seconds since the episode's first frame, on one clock for all its cameras. T is the frame count."""
     read: Callable[[FrameRequest], Iterator[Frame]]
-    """Yields exactly the requested frames, in order, or raises EpisodeError."""
+    """A generator of exactly the requested frames, in order, or EpisodeError. It is closed after the last."""
     intrinsics: Array | None = None
     cam_to_world: Array | None = None
     """(T,4,4); NaN at frames whose pose is unknown."""
@@ -86,6 +90,8 @@ class Camera:
     own_depth: str | None = None
     """Set, to the name of its origin, when `read` can give depth."""
     why_no_depth: str = "the recording has neither depth nor a stereo pair"
+    why_no_intrinsics: str = "the camera has no intrinsics"
+    """Both reasons are counted in the summary, so they name no file."""
     keypoints: Keypoints | None = None
     queries: Array | None = None
     """(N,3) source frame, x, y: the user's own, in place of the automatic ones."""

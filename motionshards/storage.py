@@ -6,11 +6,13 @@ StoreError. `gs://anonymous@bucket/...` and `s3://anonymous@bucket/...` use no c
 
 import contextlib
 import dataclasses
+import fnmatch
 import os
 import tempfile
 import time
 import uuid
 from collections.abc import Callable, Iterator
+from glob import has_magic
 from typing import IO, Any, TypeVar
 
 import fsspec
@@ -20,7 +22,11 @@ from motionshards.errors import StoreError, UsageError
 
 T = TypeVar("T")
 RETRY_PAUSES_S = (0.1, 0.3, 1, 2, 4, 8, 15)
-_ANONYMOUS: dict[str, dict[str, Any]] = {"gs": {"token": "anon"}, "gcs": {"token": "anon"}, "s3": {"anon": True}}
+_ANONYMOUS: dict[str, dict[str, Any]] = {
+    "gs": {"token": "anon"},
+    "gcs": {"token": "anon"},
+    "s3": {"anon": True},
+}
 _FINAL = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
 _UNFINISHED = ".motionshards-unfinished-"
 
@@ -73,11 +79,15 @@ def _call(uri: str, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
 
 def _entry(uri: str, info: dict[str, Any]) -> Entry:
     stamps = (info.get(key) for key in ("crc32c", "ETag", "blob_id", "mtime", "updated"))
-    return Entry(uri, int(info.get("size") or 0), str(next(filter(None, stamps), "")), info["type"] == "directory")
+    return Entry(
+        uri, int(info.get("size") or 0), str(next(filter(None, stamps), "")), info["type"] == "directory"
+    )
 
 
 def info(uri: str) -> Entry:
-    return _entry(uri, _call(uri, lambda fs, path: fs.info(path)))
+    return _entry(
+        uri, _call(uri if uris.is_remote(uri) else os.path.realpath(uri), lambda fs, path: fs.info(path))
+    )
 
 
 def exists(uri: str) -> bool:
@@ -103,9 +113,26 @@ def list_folder(uri: str) -> list[Entry]:
         entry = _entry(uris.join(uri, uris.name(path)), details)
         if details.get("islink"):
             with contextlib.suppress(OSError):  # A broken link stays, so that whoever reads it reports it.
-                entry = dataclasses.replace(info(os.path.realpath(entry.uri)), uri=entry.uri)
+                entry = info(entry.uri)
         entries.append(entry)
     return sorted(entries, key=lambda entry: entry.uri)
+
+
+def glob(folder: str, pattern: str) -> list[Entry]:
+    """What matches `pattern` below `folder`, whose own name is plain text. `**` spans folders."""
+    part, _, rest = pattern.partition("/")
+    if not has_magic(part) and rest:
+        return glob(uris.join(folder, part), rest)
+    shown = [entry for entry in list_folder(folder) if part.startswith(".") or not entry.name.startswith(".")]
+    if part == "**":
+        real = [entry for entry in shown if entry.is_folder and not os.path.islink(entry.uri)]
+        return glob(folder, rest or "*") + [found for entry in real for found in glob(entry.uri, pattern)]
+    matches = [entry for entry in shown if entry.name == part or fnmatch.fnmatchcase(entry.name, part)]
+    return (
+        [found for entry in matches if entry.is_folder for found in glob(entry.uri, rest)]
+        if rest
+        else matches
+    )
 
 
 def read_bytes(uri: str, start: int | None = None, end: int | None = None) -> bytes:

@@ -4,6 +4,8 @@ import os
 import posixpath
 import re
 
+from motionshards.errors import UsageError
+
 _REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
 
 
@@ -14,6 +16,8 @@ def is_remote(uri: str) -> bool:
 def absolute(uri: str | os.PathLike[str]) -> str:
     """An absolute local path, or a remote URI without a trailing slash."""
     text = os.fspath(uri).removeprefix("file://")
+    if not text:
+        raise UsageError("a path is empty")
     return text.rstrip("/") if is_remote(text) else os.path.abspath(os.path.expanduser(text))
 
 

@@ -1,0 +1,117 @@
+"""Works out, before any pixel is read, which frames of a camera make which clips and what they can hold."""
+
+import dataclasses
+
+import numpy as np
+
+from motionshards import limits
+from motionshards.arrays import Array, Size
+from motionshards.episode import Camera, Episode
+from motionshards.errors import EpisodeError, EpisodeRejected
+from motionshards.labels.needs import wants_depth
+from motionshards.media.frame_size import scaled_size
+from motionshards.settings import Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class CameraPlan:
+    camera: Camera
+    clips: list[Array]
+    """The source frames of each clip."""
+    stride: int
+    size: Size
+    label_size: Size
+    depth_source: str | None
+    """`stereo`, a plug-in's name, or the camera's `own_depth`."""
+    absent: dict[str, str]
+
+    @property
+    def frames(self) -> int:
+        return sum(len(clip) - 1 for clip in self.clips) + 1
+
+
+def clip_spans(frames: int, clip_frames: int) -> list[slice]:
+    """Clips that share their boundary frame, so that each pair of frames is in exactly one."""
+    return [slice(start, min(start + clip_frames, frames)) for start in range(0, frames - 1, clip_frames - 1)]
+
+
+def _stride(time_s: Array, settings: Settings) -> int:
+    duration_s = time_s[-1] - time_s[0]
+    if settings.fps is None or duration_s <= 0:
+        return settings.frame_stride
+    rate = (len(time_s) - 1) / duration_s
+    below = max(1, int(rate / settings.fps))
+    return min(below, below + 1, key=lambda stride: abs(rate / stride - settings.fps))
+
+
+def _depth_source(camera: Camera, settings: Settings) -> tuple[str | None, str]:
+    """Where depth comes from, or why there is none."""
+    if not wants_depth(settings):
+        return None, "--depth is none"
+    if ":" in settings.depth:
+        return settings.depth, ""
+    if camera.own_depth and settings.depth != "stereo":
+        return camera.own_depth, ""
+    if camera.baseline_m is None:
+        return None, "the recording has no stereo pair" if camera.own_depth else camera.why_no_depth
+    if camera.intrinsics is None:
+        return None, camera.why_no_intrinsics
+    return "stereo", ""
+
+
+def _check_limits(camera: Camera, frames: int, label_size: Size, settings: Settings) -> None:
+    if frames > limits.MAX_CLIP_FRAMES or frames * label_size[0] * label_size[1] > limits.MAX_CLIP_PIXELS:
+        raise EpisodeError(
+            f"a sample of {frames} frames at {label_size[0]}x{label_size[1]} is past the limit of "
+            f"{limits.MAX_CLIP_FRAMES:,} frames and {limits.MAX_CLIP_PIXELS:,} pixels; lower --clip-frames or the size"
+        )
+    queries = (
+        settings.grid_size**2 + settings.random_points if camera.queries is None else len(camera.queries)
+    )
+    if settings.stores("tracks") and frames * queries > limits.MAX_TRACK_POINTS:
+        raise EpisodeError(
+            f"{queries} queries over {frames} frames are past the limit of {limits.MAX_TRACK_POINTS:,} track points"
+        )
+
+
+def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -> CameraPlan:
+    available = np.arange(len(camera.time_s))[span]
+    kept = available[::stride]
+    if len(available) < settings.min_frames:
+        raise EpisodeRejected(
+            f"it has {len(available)} frames, fewer than --min-frames {settings.min_frames}"
+        )
+    if len(kept) < 2:
+        raise EpisodeRejected(
+            f"a stride of {stride} keeps {len(kept)} of its {len(available)} frames; a clip needs 2"
+        )
+    if camera.queries is not None and len(lost := np.setdiff1d(camera.queries[:, 0], kept)):
+        raise EpisodeError(
+            f"camera {camera.name} has a query at frame {lost[0]:g}, which is not among the frames kept "
+            f"({kept[0]} to {kept[-1]}, stride {stride})"
+        )
+    clip_frames = settings.clip_frames if isinstance(settings.clip_frames, int) else len(kept)
+    size = scaled_size(camera.size, settings.size)
+    label_size = max(
+        size, scaled_size(camera.size, settings.label_size or settings.size), key=lambda s: s[0] * s[1]
+    )
+    _check_limits(camera, min(clip_frames, len(kept)), label_size, settings)
+    depth_source, why_not = _depth_source(camera, settings)
+    absent = {} if depth_source else dict.fromkeys(("depth", "scene_flow"), why_not)
+    if camera.intrinsics is None:
+        absent.setdefault("scene_flow", camera.why_no_intrinsics)
+    clips = [kept[each] for each in clip_spans(len(kept), clip_frames)]
+    wanted = {field: why for field, why in absent.items() if settings.stores(field)}
+    return CameraPlan(camera, clips, stride, size, label_size, depth_source, wanted)
+
+
+def plan_cameras(episode: Episode, settings: Settings) -> list[CameraPlan]:
+    """Raises EpisodeRejected for an episode that is too short, and EpisodeError for one past a limit."""
+    if not episode.cameras:
+        raise EpisodeError("it has no cameras")
+    # Cameras with equally many frames share one stride, or rounding could put their clips out of step.
+    strides = {len(camera.time_s): _stride(camera.time_s, settings) for camera in episode.cameras}
+    return [
+        _plan_camera(camera, episode.span, strides[len(camera.time_s)], settings)
+        for camera in episode.cameras
+    ]

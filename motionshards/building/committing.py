@@ -1,0 +1,163 @@
+"""The last step of a build: the ledger, the failures, and then dataset.json."""
+
+import collections
+import dataclasses
+import importlib.metadata
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import motionshards
+from motionshards import storage, uris
+from motionshards.building.job import Job
+from motionshards.building.ledger import Outcome, read_ledger, write_ledger
+from motionshards.building.packing import WrittenShard, earlier_shards, save_plan
+from motionshards.building.planning import Tally
+from motionshards.building.settling import Settled
+from motionshards.building.staging import Staging, episode_prefix
+from motionshards.errors import DatasetError
+from motionshards.shards import layout
+from motionshards.shards.failures import replace_failures
+from motionshards.shards.index import Index, find_index
+from motionshards.shards.members import json_bytes
+from motionshards.sources import get_source
+
+_PACKAGES = ("av", "numpy", "opencv-python-headless", "torch", "torchvision", "cotracker")
+_FAILURES_SHOWN = 10
+
+
+@dataclasses.dataclass(frozen=True)
+class BuildReport:
+    """What one build did, as against what the dataset now holds."""
+
+    episodes: Mapping[str, int]
+    """By kind: written, rejected, failed."""
+    finished_before: int
+    samples_computed: int
+    samples_reused: int
+    changed: Sequence[str]
+    failures: Sequence[str]
+    """The reasons of the first few."""
+
+
+def build_report(tally: Tally, episodes: Sequence[Settled]) -> BuildReport:
+    if len(episodes) != tally.to_do:
+        raise DatasetError(
+            f"{tally.to_do} episodes were planned but {len(episodes)} came through; nothing is committed"
+        )
+    reused = sum(each.reused for each in episodes)
+    return BuildReport(
+        _kinds(each.outcome for each in episodes),
+        tally.finished,
+        sum(len(each.samples) for each in episodes) - reused,
+        reused,
+        tally.changed,
+        sorted(each.outcome.reason for each in episodes if each.outcome.kind == "failed")[:_FAILURES_SHOWN],
+    )
+
+
+def _kinds(outcomes: Iterable[Outcome]) -> dict[str, int]:
+    counts = collections.Counter(outcome.kind for outcome in outcomes)
+    return {"written": counts["written"], "rejected": counts["rejected"], "failed": counts["failed"]}
+
+
+def _versions() -> dict[str, str]:
+    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in _PACKAGES)
+    return {"motionshards": motionshards.__version__} | {each.name: each.version for each in found if each}
+
+
+def _component_record(job: Job, outcomes: Sequence[Outcome], versions: Mapping[str, str]) -> dict[str, Any]:
+    source = get_source(job.source)
+    absent: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    for field, why in (pair for outcome in outcomes for pair in outcome.absent.items()):
+        absent[field][why] += 1
+    return {
+        **job.record,
+        "licence": {
+            "name": source.licence,
+            "commercial_use": source.commercial_use,
+            "redistribution": source.redistribution,
+        },
+        "versions": versions,
+        "episodes": _kinds(outcomes),
+        "frames": sum(outcome.frames for outcome in outcomes),
+        "fields": sorted({field for outcome in outcomes for field in outcome.fields}),
+        "absent": {field: dict(reasons) for field, reasons in absent.items()},
+    }
+
+
+def read_seconds(files: layout.ComponentFiles, shards: int) -> collections.Counter[str]:
+    """Seconds by stage, over the builds that made the component's first `shards` shards."""
+    return collections.Counter(_seconds_by_build(files).get(str(shards), {}))
+
+
+def _seconds_by_build(files: layout.ComponentFiles) -> dict[str, dict[str, float]]:
+    try:
+        return json.loads(storage.read_bytes(files.seconds))
+    except FileNotFoundError:
+        return {}
+
+
+def _save_seconds(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard]) -> None:
+    before = read_seconds(job.files, job.shards_before)
+    seconds = before.copy()
+    for spent in (*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)):
+        seconds.update(spent)
+    totals = {str(job.shards_before): before, str(job.shards_before + len(written)): seconds}
+    storage.write_bytes(job.files.seconds, json_bytes(totals))
+
+
+def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> list[Outcome]:
+    """Earlier outcomes, less those that this build tried again, and then this build's."""
+    tags = [each.outcome.episode for each in episodes]
+    ids, locations = {tag.id for tag in tags}, {tag.location for tag in tags}
+    earlier = read_ledger(job.files, job.shards_before)
+    outcomes = [
+        each for each in earlier if each.episode.id not in ids and each.episode.location not in locations
+    ]
+    outcomes += [dataclasses.replace(each.outcome, shards=shards) for each in episodes]
+    return sorted(outcomes, key=lambda outcome: uris.natural_order(outcome.episode.id))
+
+
+def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard]) -> list[str]:
+    """Makes the new shards part of the dataset; doing so twice changes nothing.
+
+    Returns the staged names that are no longer needed.
+    """
+    if sum(each.shard.samples for each in written) != sum(len(each.samples) for each in episodes):
+        raise DatasetError("the new shards do not hold every staged sample; nothing is committed")
+    found = find_index(job.output)
+    index = found or Index()
+    new = sorted((each.shard for each in written), key=lambda shard: uris.natural_order(shard.path))
+    shards = earlier_shards(job, index) + new
+    outcomes = _merged(job, episodes, len(shards))
+    versions = _versions() if new else index.components.get(job.component, {}).get("versions", _versions())
+    index = index.replacing(job.component, _component_record(job, outcomes, versions), shards)
+    if episodes:
+        write_ledger(job.files, outcomes)
+        replace_failures(
+            job.output,
+            job.component,
+            (_failure_line(job, each) for each in outcomes if each.kind != "written"),
+        )
+    if new:
+        _save_seconds(job, episodes, written)
+    if found is None or index.to_bytes() != found.to_bytes():
+        storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
+    save_plan(job, {}, index)
+    for folder in {uris.parent(path) for shard in shards for path in (shard.path, shard.manifest)} | {""}:
+        storage.remove_unfinished(uris.join(job.output, folder))
+    storage.remove_unfinished(job.files.state)
+    done = {episode_prefix(each.episode.id) for each in outcomes if each.kind != "failed"}
+    done |= {episode_prefix(each.outcome.episode.id) for each in episodes}
+    return [name for name in Staging(job).names() if name.partition("-")[0] in done]
+
+
+def _failure_line(job: Job, outcome: Outcome) -> dict[str, str]:
+    return {
+        "episode": outcome.episode.id,
+        "component": job.component,
+        "stage": outcome.stage,
+        "kind": outcome.kind,
+        "reason": outcome.reason,
+    }

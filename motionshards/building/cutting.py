@@ -1,0 +1,140 @@
+"""Reads a camera once, in order, and cuts it into clips."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from motionshards.arrays import Array
+from motionshards.building.camera_plan import CameraPlan
+from motionshards.clip import Clip, EpisodeTag
+from motionshards.episode import Episode, Frame, FrameRequest
+from motionshards.errors import EpisodeError
+from motionshards.geometry.camera import resize_intrinsics, resize_points
+from motionshards.labels.keypoints import project_keypoints
+from motionshards.settings import Settings
+from motionshards.shards.keys import sample_key
+from motionshards.shards.layout import FORMAT_VERSION
+
+
+@dataclasses.dataclass(frozen=True)
+class Cutter:
+    tag: EpisodeTag
+    component: str
+    episode: Episode
+    plan: CameraPlan
+    settings: Settings
+
+    def key(self, rows: Array) -> str:
+        return sample_key(self.component, self.tag.id, self.plan.camera.name, int(rows[0]))
+
+    def cut(self, clips: Sequence[Array], on_frame: Callable[[], None] = lambda: None) -> Iterator[Clip]:
+        """`clips`, some or all of the plan's. Only one clip's frames are held at a time."""
+        if not clips:
+            return
+        plan, camera = self.plan, self.plan.camera
+        own = plan.depth_source is not None and plan.depth_source == camera.own_depth
+        right = plan.depth_source is not None and not own and camera.baseline_m is not None
+        indices = np.unique(np.concatenate(clips))
+        held: dict[int, Frame] = {}
+        remaining = iter(indices.tolist())
+        reader: Any = camera.read(FrameRequest(indices, plan.size, plan.label_size, right, own))
+        with contextlib.closing(reader) as frames:
+            for rows in clips:
+                while rows[-1] not in held:
+                    index, frame = next(remaining), next(frames, None)
+                    if frame is None:
+                        raise EpisodeError(
+                            f"camera {camera.name} ends early: found {index} frames, expected {len(camera.time_s)}"
+                        )
+                    held[index] = frame
+                    on_frame()
+                clip = self._clip(rows, [held[row] for row in rows])
+                held = {rows[-1]: held[rows[-1]]}
+                yield clip
+
+    def _clip(self, rows: Array, frames: list[Frame]) -> Clip:
+        plan, camera = self.plan, self.plan.camera
+        fields, meta = self._fields(rows), self._meta(rows)
+        if camera.queries is not None and self.settings.stores("tracks"):
+            chosen = np.flatnonzero(np.isin(camera.queries[:, 0], rows))
+            xy = resize_points(camera.queries[chosen, 1:], camera.size, plan.size)
+            fields["queries"] = np.column_stack(
+                [np.searchsorted(rows, camera.queries[chosen, 0]), xy]
+            ).astype(np.float32)
+            meta["query_index"] = chosen.tolist()
+        if frames[0].scene_flow is not None and self.settings.stores("scene_flow"):
+            fields["scene_flow"] = _stacked(frames[:-1], "scene_flow")
+        rgb = _stacked(frames, "rgb")
+        first_of_episode = camera is self.episode.cameras[0] and rows[0] == plan.clips[0][0]
+        return Clip(
+            self.tag,
+            key=meta["key"],
+            camera=camera.name,
+            meta=meta,
+            fields=fields,
+            rgb=rgb,
+            label_rgb=rgb if plan.label_size == plan.size else _stacked(frames, "label_rgb"),
+            label_intrinsics=(
+                None
+                if camera.intrinsics is None
+                else resize_intrinsics(camera.intrinsics, camera.size, plan.label_size)
+            ),
+            right=_stacked(frames, "right"),
+            baseline_m=camera.baseline_m,
+            depth_m=_stacked(frames, "depth_m"),
+            absent=plan.absent,
+            attachments=self.episode.attachments if first_of_episode else {},
+        )
+
+    def _fields(self, rows: Array) -> dict[str, Any]:
+        camera = self.plan.camera
+        fields: dict[str, Any] = {
+            "frame_index": rows.astype(np.int64),
+            "time": camera.time_s[rows].astype(float),
+        }
+        if camera.intrinsics is not None:
+            fields["intrinsics"] = resize_intrinsics(camera.intrinsics, camera.size, self.plan.size)
+        if camera.cam_to_world is not None:
+            fields["cam_to_world"] = camera.cam_to_world[rows].astype(float)
+        if camera.keypoints is not None:
+            poses = fields["keypoint_poses"] = camera.keypoints.poses[rows]
+            fields["keypoints"], fields["keypoints_visible"] = project_keypoints(
+                poses,
+                camera.keypoints.trusted[rows],
+                fields["cam_to_world"],
+                fields["intrinsics"],
+                self.plan.size,
+            )
+        for name, values in (("action", self.episode.action), ("state", self.episode.state)):
+            if values:
+                fields[name] = {key: value[rows] for key, value in values.items()}
+        return fields
+
+    def _meta(self, rows: Array) -> dict[str, Any]:
+        plan, camera = self.plan, self.plan.camera
+        return {
+            **self.episode.meta,
+            **camera.meta,
+            **{name: [values[row] for row in rows] for name, values in camera.frame_meta.items()},
+            **({"keypoint_names": camera.keypoints.names} if camera.keypoints else {}),
+            "format_version": FORMAT_VERSION,
+            "key": self.key(rows),
+            "episode": self.tag.id,
+            "camera": camera.name,
+            "component": self.component,
+            "split": self.tag.split,
+            "language": self.episode.language,
+            "frame_stride": plan.stride,
+            "size": plan.size,
+            "source_size": camera.size,
+            "depth_source": plan.depth_source,
+            "ego_motion_removed": camera.cam_to_world is not None,
+            "quality": {},
+        }
+
+
+def _stacked(frames: list[Frame], name: str) -> Any:
+    return None if getattr(frames[0], name) is None else np.stack([getattr(frame, name) for frame in frames])

@@ -1,0 +1,65 @@
+"""One episode to its stream of items: clips to label, samples staged earlier, or a failure."""
+
+import dataclasses
+import time
+from collections.abc import Iterator
+
+from motionshards.building.camera_plan import plan_cameras
+from motionshards.building.cutting import Cutter
+from motionshards.building.faults import as_failure
+from motionshards.building.ids import content_digest
+from motionshards.building.isolation import ChildDied, ChildHung, ChildProcess, still_working
+from motionshards.building.job import Job
+from motionshards.building.planning import tag_episode
+from motionshards.building.staging import Staging
+from motionshards.clip import Failure, Item
+from motionshards.episode import Episode, EpisodeRef
+from motionshards.media import local_copies
+from motionshards.sources import get_source
+
+CRASH_TRIES = 2
+
+
+def open_episode(job: Job, ref: EpisodeRef) -> Episode:
+    local_copies.keep_only(file.uri for file in ref.files)
+    return get_source(job.source).open(ref, job.settings)
+
+
+def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
+    """Decodes in this process. Clips that an earlier build staged are not decoded again."""
+    tag, started = tag_episode(job, ref), time.process_time()
+    try:
+        episode = open_episode(job, ref)
+        plans = plan_cameras(episode, job.settings)
+        tag = dataclasses.replace(
+            tag, digest=content_digest(ref), samples=sum(len(plan.clips) for plan in plans)
+        )
+        staged = Staging(job).samples_of(tag)
+        yield from staged.values()
+        for plan in plans:
+            cutter = Cutter(tag, job.component, episode, plan, job.settings)
+            for clip in cutter.cut(
+                [rows for rows in plan.clips if cutter.key(rows) not in staged], still_working
+            ):
+                yield dataclasses.replace(clip, seconds={"decode": time.process_time() - started})
+                started = time.process_time()
+    except Exception as error:
+        yield as_failure(tag, "decode", error)
+
+
+def decode_isolated(job: Job, ref: EpisodeRef, child: ChildProcess) -> Iterator[Item]:
+    """Decodes in `child`, one clip ahead of the caller, so that a crash or a hang costs only this episode."""
+    tag = tag_episode(job, ref)
+    if finished := Staging(job).read_marker(tag):
+        yield from finished
+        return
+    for _ in range(CRASH_TRIES):
+        try:
+            yield from child.stream(decode_episode, job, ref, timeout_s=job.options.decode_timeout)
+            return
+        except ChildHung as error:
+            reason = f"the decoder {error} (--decode-timeout)"
+            break
+        except ChildDied as error:
+            reason = f"the decoder crashed on each of {CRASH_TRIES} tries: it {error}"
+    yield Failure(tag, "decode", f"{ref.location}: {reason}")

@@ -1,0 +1,85 @@
+"""Turns each INPUT of the command line into the folders to search."""
+
+import contextlib
+import glob
+import re
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from motionshards import limits, storage, uris
+from motionshards.building.search import LISTING_THREADS, Search
+from motionshards.errors import EpisodeError, UsageError
+from motionshards.storage import Entry
+from motionshards.text import read_text
+
+
+def _listed(list_file: str) -> list[str]:
+    """The inputs in an @FILE. A relative one is taken from the working folder, else from the list's own."""
+    uri = uris.absolute(list_file)
+    try:
+        text = read_text(uri, limits.MAX_TABLE_BYTES)
+    except OSError as error:
+        raise UsageError(f"@{list_file} cannot be read: {error}") from error
+    except EpisodeError as error:
+        raise UsageError(str(error)) from error
+    if "\0" in text:
+        raise UsageError(f"{uri} is not UTF-8 text; save it as UTF-8")
+    lines = [re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in re.split(r"[\r\n]", text)]
+    inputs = [line for line in lines if line and not line.startswith("#")]
+    if not inputs:
+        raise UsageError(f"{uri} lists no inputs")
+    return [
+        line
+        if uris.is_remote(line) or line.startswith(("/", "~")) or _matches(line)[1]
+        else uris.join(uris.parent(uri), line)
+        for line in inputs
+    ]
+
+
+def expand_lists(inputs: Iterable[str]) -> list[str]:
+    """The inputs, once each, with every @FILE replaced by what it lists."""
+    return list(
+        dict.fromkeys(
+            each for text in inputs for each in (_listed(text[1:]) if text.startswith("@") else [text])
+        )
+    )
+
+
+def _matches(text: str) -> tuple[str | None, list[Entry]]:
+    """A glob's fixed prefix, and what the input names. A name that exists is never taken for a glob."""
+    uri = uris.absolute(text)
+    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+        return None, [storage.info(uri)]
+    if not glob.has_magic(uri):
+        return None, []
+    prefix = uris.parent(uri)
+    while glob.has_magic(prefix) and not storage.exists(prefix):
+        prefix = uris.parent(prefix)
+    return prefix, storage.glob(prefix, uris.below(uri, prefix))
+
+
+def _searches(text: str, root: str | None, output: str) -> list[Search]:
+    try:
+        prefix, entries = _matches(text)
+    except OSError as error:
+        raise UsageError(f"{text} cannot be read: {error}") from error
+    if not entries:
+        raise UsageError(f"{text} matches nothing")
+    if root and (outside := [entry.uri for entry in entries if not uris.is_within(entry.uri, root)]):
+        raise UsageError(f"{outside[0]} is not below --root {root}")
+    named: dict[str, set[str]] = {}
+    for entry in entries:
+        if not entry.is_folder:
+            named.setdefault(uris.parent(entry.uri), set()).add(entry.name)
+    targets = [(entry.uri, None) for entry in entries if entry.is_folder]
+    return [
+        Search(folder, root or prefix or folder, text, output, only)
+        for folder, only in (*targets, *((folder, frozenset(names)) for folder, names in named.items()))
+    ]
+
+
+def resolve_inputs(inputs: Sequence[str], output: str, root: str | None = None) -> list[list[Search]]:
+    """The searches for each input. Raises UsageError for one that matches nothing."""
+    root = root and uris.absolute(root)
+    with ThreadPoolExecutor(LISTING_THREADS) as pool:
+        return list(pool.map(lambda text: _searches(text, root, uris.absolute(output)), expand_lists(inputs)))

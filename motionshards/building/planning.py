@@ -1,0 +1,71 @@
+"""Decides which of the episodes found are this build's to do."""
+
+import dataclasses
+from collections.abc import Iterable
+
+from motionshards.building.ids import assign_ids
+from motionshards.building.job import Job
+from motionshards.building.ledger import read_ledger
+from motionshards.clip import EpisodeTag
+from motionshards.episode import EpisodeRef
+from motionshards.errors import UsageError
+from motionshards.shards.keys import fraction
+
+
+@dataclasses.dataclass(frozen=True)
+class Tally:
+    """What planning saw. The last step holds the outcomes against it, so that no episode can vanish."""
+
+    to_do: int
+    finished: int
+    """Written or rejected by an earlier build."""
+    changed: tuple[str, ...] = ()
+    """Written episodes whose source files are no longer the same."""
+
+
+def _changed(ref: EpisodeRef, tag: EpisodeTag) -> bool:
+    """A copy elsewhere has new modification times, so only its size can tell."""
+    return ref.source_bytes != tag.source_bytes or (
+        ref.location == tag.location and ref.fingerprint != tag.fingerprint
+    )
+
+
+def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> tuple[list[EpisodeRef], Tally]:
+    """The episodes still to do, with their final ids. Failed ones are tried again."""
+    earlier = (
+        {}
+        if job.options.overwrite
+        else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
+    )
+    refs = assign_ids(found, [each.episode for each in earlier.values() if each.kind == "written"])
+    if not refs:
+        raise UsageError(f"the inputs hold no {job.source} episodes")
+    refs = refs[: job.options.limit]
+    if job.options.part:
+        share, shares = job.options.part
+        refs = [ref for ref in refs if int(fraction("part", ref.id) * shares) == share]
+    to_do, changed = [], []
+    for ref in refs:
+        outcome = earlier.get(ref.id)
+        if outcome is None or outcome.kind == "failed":
+            to_do.append(ref)
+        elif outcome.kind == "written":
+            changed += [ref.id] * _changed(ref, outcome.episode)
+        elif ref.location != outcome.episode.location or _changed(ref, outcome.episode):
+            to_do.append(ref)
+    return to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed))
+
+
+def _split(job: Job, ref: EpisodeRef) -> str:
+    if job.settings.splits is None:
+        return ref.split or "train"
+    shares = [(name, share) for name, share in job.settings.splits if share]
+    left = fraction("split", job.settings.seed, ref.id)
+    for name, share in shares[:-1]:
+        if (left := left - share) < 0:
+            return name
+    return shares[-1][0]
+
+
+def tag_episode(job: Job, ref: EpisodeRef) -> EpisodeTag:
+    return EpisodeTag(ref.id, ref.location, ref.source_bytes, ref.fingerprint, split=_split(job, ref))

@@ -1,0 +1,131 @@
+"""Walks folders to find episodes. Each folder is listed once, and no file is asked about again."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from motionshards import storage, uris
+from motionshards.episode import EpisodeRef
+from motionshards.errors import UsageError
+from motionshards.settings import Settings
+from motionshards.sources import SOURCES, get_source
+from motionshards.sources.base import Folder
+
+LISTING_THREADS = 16
+_DETECTION_FOLDERS = 64
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """A folder still to be searched."""
+
+    folder: str
+    root: str
+    """Episode ids are paths below it."""
+    input: str
+    """As the user typed it."""
+    output: str
+    only: frozenset[str] | None = None
+    """The files that the input named, if not the whole folder."""
+    ancestors: tuple[str, ...] = ()
+    """The real paths of the local folders that led here."""
+
+
+Found = EpisodeRef | Search
+
+
+class Finder:
+    """Remembers recent listings, since detection and an @FILE's lines ask for the same folders again."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._folder = functools.lru_cache(maxsize=4 * _DETECTION_FOLDERS)(self._list)
+        self._episodes = functools.lru_cache(maxsize=64)(self._find)
+
+    @staticmethod
+    def _list(uri: str) -> Folder:
+        try:
+            return Folder.of(uri, storage.list_folder(uri))
+        except OSError as error:
+            raise UsageError(f"{uri} cannot be listed, so episodes in it would be missed: {error}") from error
+
+    def _find(self, source: str, uri: str) -> list[EpisodeRef]:
+        return list(get_source(source).find(self._folder(uri), self.settings))
+
+    def _subfolders(self, search: Search) -> Iterator[Search]:
+        if search.only is not None:
+            return
+        local = not uris.is_remote(search.folder)
+        chain = (*search.ancestors, os.path.realpath(search.folder)) if local else ()
+        for entry in self._folder(search.folder).folders.values():
+            real = os.path.realpath(entry.uri) if local else entry.uri
+            is_link = local and real != os.path.join(chain[-1], entry.name)
+            # A link into the input, or to a folder above it, leads only to what the walk sees anyway.
+            if is_link and (
+                uris.is_within(real, chain[0]) or any(uris.is_within(each, real) for each in chain)
+            ):
+                continue
+            if search.output not in (entry.uri, real):
+                yield dataclasses.replace(search, folder=entry.uri, ancestors=chain)
+
+    def _layout(self, search: Search) -> str | None:
+        """The source that recognises this one folder; plain videos come last."""
+        folder = self._folder(search.folder)
+        if search.only is not None:
+            stems = set(map(uris.stem, search.only))
+            folder = Folder.of(
+                folder.uri, (file for name, file in folder.files.items() if uris.stem(name) in stems)
+            )
+        return next((name for name in SOURCES if get_source(name).recognises(folder)), None)
+
+    def detect(self, searches: Sequence[Search]) -> str:
+        """The source of one input, from a depth-first look at some of its folders."""
+        pending, layouts, looked = list(reversed(searches)), set(), 0
+        while pending and (looked < _DETECTION_FOLDERS or not layouts):
+            search, looked = pending.pop(), looked + 1
+            if layout := self._layout(search):
+                layouts.add(layout)
+            if not (layout and get_source(layout).owns_subfolders):
+                pending.extend(reversed(list(self._subfolders(search))))
+        datasets = sorted(layouts - {"video"})
+        if len(datasets) > 1:
+            raise UsageError(
+                f"{searches[0].input} holds {' and '.join(datasets)} recordings; choose with --source"
+            )
+        if not layouts:
+            raise UsageError(
+                f"{searches[0].input} holds no recording of a known source ({', '.join(SOURCES)})"
+            )
+        return datasets[0] if datasets else "video"
+
+    def step(self, source_name: str, search: Search) -> list[Found]:
+        """The episodes of one folder, and the subfolders to search next."""
+        source = get_source(source_name)
+        owned = source.owns_subfolders and source.recognises(self._folder(search.folder))
+        refs = self._episodes(source_name, search.folder) if owned or not source.owns_subfolders else []
+        if search.only is not None:
+            refs = [ref for ref in refs if any(file.name in search.only for file in ref.files)]
+        return [*(_named(ref, search.root) for ref in refs), *(() if owned else self._subfolders(search))]
+
+    def expand(self, source: str, found: Sequence[Found], until_searches: int | None = None) -> list[Found]:
+        """Searches level by level: to the end, or until there are enough folders to share out."""
+        refs: list[Found] = []
+        with ThreadPoolExecutor(LISTING_THREADS) as pool:
+            while True:
+                refs += [each for each in found if isinstance(each, EpisodeRef)]
+                searches = [each for each in found if isinstance(each, Search)]
+                if not searches or (until_searches and len(searches) >= until_searches):
+                    return [*refs, *searches]
+                mapper = pool.map if uris.is_remote(searches[0].folder) else map
+                found = [
+                    each for step in mapper(functools.partial(self.step, source), searches) for each in step
+                ]
+
+
+def _named(ref: EpisodeRef, root: str) -> EpisodeRef:
+    if ref.id:
+        return ref
+    path = uris.name(root) if ref.location == root else uris.below(ref.location, root)
+    return dataclasses.replace(ref, id=uris.stem(path) if ref.is_one_file else path)

@@ -1,0 +1,46 @@
+"""Decides an episode's outcome from all its items: whole, or not at all."""
+
+import collections
+import dataclasses
+from collections.abc import Iterable, Mapping
+
+from motionshards.building.ledger import Outcome
+from motionshards.clip import Failure, Item, StagedSample
+from motionshards.errors import DatasetError
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Settled:
+    outcome: Outcome
+    samples: tuple[tuple[str, int], ...] = ()
+    """The key and bytes of each, in the order in which they are packed."""
+    reused: int = 0
+    """How many of them an earlier build had staged."""
+    seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+
+def settle(items: Iterable[Item]) -> Settled:
+    """Items that a runner delivered twice count once."""
+    items = list(items)
+    if failures := [item for item in items if isinstance(item, Failure)]:
+        first = min(failures, key=lambda failure: (failure.stage != "decode", failure.reason))
+        return Settled(Outcome(first.episode, first.kind, first.stage, first.reason))
+    distinct = {item.key: item for item in items if isinstance(item, StagedSample)}
+    samples = sorted(distinct.values(), key=lambda sample: (sample.camera, sample.first_frame))
+    tag = items[0].episode
+    if len(samples) != tag.samples:
+        raise DatasetError(
+            f"episode {tag.id} has {tag.samples} samples, but {len(samples)} reached the packing step"
+        )
+    seconds: dict[str, float] = collections.defaultdict(float)
+    for stage, spent in (pair for sample in samples for pair in sample.seconds.items()):
+        seconds[stage] += spent
+    outcome = Outcome(
+        tag,
+        "written",
+        frames=sum(sample.frames - 1 for sample in samples) + len({sample.camera for sample in samples}),
+        fields=tuple(sorted({field for sample in samples for field in sample.fields})),
+        absent={field: why for sample in samples for field, why in sample.absent.items()},
+    )
+    packed = tuple((sample.key, sample.bytes) for sample in samples)
+    return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds))

@@ -1,0 +1,137 @@
+"""Holds finished samples until their shards are safe.
+
+Each sample is one object: a line of JSON, then its members. An episode's marker follows its last sample.
+"""
+
+import dataclasses
+import io
+import json
+import re
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from motionshards import storage, uris
+from motionshards.building.job import Job
+from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
+from motionshards.errors import DatasetError
+from motionshards.shards.keys import stable_hash
+from motionshards.shards.members import ATTACHMENTS, encode_members, json_bytes
+from motionshards.shards.tar import tar_size
+
+_MARKER = ".json"
+
+
+def _plain(item: Item) -> dict[str, Any]:
+    return {name: value for name, value in vars(item).items() if name not in ("episode", "reused")}
+
+
+def _reused(tag: EpisodeTag, plain: Mapping[str, Any]) -> StagedSample:
+    return StagedSample(tag, **{**plain, "fields": tuple(plain["fields"])}, reused=True)
+
+
+def episode_prefix(episode_id: str) -> str:
+    """How the names of an episode's staged folders start, whatever version of its files they are of."""
+    return stable_hash(episode_id)[:20]
+
+
+class Staging:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._record_hash = stable_hash(job.record)
+
+    def name(self, tag: EpisodeTag) -> str:
+        """Changed files or settings give another name, so that two versions are never mixed."""
+        return f"{episode_prefix(tag.id)}-{stable_hash(tag.fingerprint, self._record_hash)[:12]}"
+
+    def _uri(self, *parts: str) -> str:
+        return uris.join(self.job.files.staging, *parts)
+
+    def names(self) -> dict[str, bool]:
+        """Every staged episode's name, and whether it has its marker."""
+        listed = {entry.name for entry in storage.list_folder(self._uri())}
+        names = {name.removesuffix(_MARKER) for name in listed}
+        return {
+            name: name + _MARKER in listed
+            for name in names
+            if re.fullmatch("[0-9a-f]{20}-[0-9a-f]{12}", name)
+        }
+
+    def stage(self, clip: Clip) -> StagedSample:
+        started, settings = time.thread_time(), self.job.settings
+        fields = {**clip.fields, **({"rgb": clip.rgb} if settings.stores("rgb") else {})}
+        extras: dict[str, Any] = {"meta": clip.meta}
+        if clip.attachments:
+            extras[ATTACHMENTS] = {
+                name: np.frombuffer(data, np.uint8) for name, data in clip.attachments.items()
+            }
+        members = encode_members(fields | extras, settings.image_format, settings.scene_flow_step)
+        sample = StagedSample(
+            clip.episode,
+            key=clip.key,
+            camera=clip.camera,
+            first_frame=int(fields["frame_index"][0]),
+            frames=len(clip.rgb),
+            bytes=tar_size(map(len, members.values())),
+            fields=tuple(sorted(fields)),
+            absent=clip.absent,
+            seconds={**clip.seconds, "encode": time.thread_time() - started},
+        )
+        header = {
+            "sample": _plain(sample),
+            "members": [(n, len(d), zlib.crc32(d)) for n, d in members.items()],
+        }
+        with storage.writing(self._uri(self.name(clip.episode), clip.key)) as file:
+            file.writelines([json_bytes(header), b"\n", *members.values()])
+        return sample
+
+    def load(self, name: str, key: str) -> tuple[dict[str, Any], dict[str, bytes]]:
+        """A staged sample's record and members. A damaged one is dropped, for the next build to make again."""
+        try:
+            file = io.BytesIO(storage.read_bytes(self._uri(name, key)))
+            header = json.loads(file.readline())
+            members = {member: file.read(size) for member, size, _ in header["members"]}
+            if any(zlib.crc32(members[member]) != crc for member, _, crc in header["members"]):
+                raise ValueError("it fails its checksum")
+        except (FileNotFoundError, ValueError) as error:
+            storage.remove(self._uri(name + _MARKER))
+            storage.remove(self._uri(name, key))
+            raise DatasetError(
+                f"{self._uri(name, key)} is damaged or gone ({error}); run the build again"
+            ) from error
+        return header["sample"], members
+
+    def samples_of(self, tag: EpisodeTag) -> dict[str, StagedSample]:
+        """What an interrupted build had staged of an episode, by key."""
+        name, samples = self.name(tag), {}
+        for entry in storage.list_folder(self._uri(name)):
+            try:
+                if not entry.name.startswith("."):
+                    samples[entry.name] = _reused(tag, self.load(name, entry.name)[0])
+            except DatasetError:
+                continue
+        return samples
+
+    def write_marker(self, tag: EpisodeTag, items: Sequence[Item]) -> None:
+        """Says that the episode needs no more work: `items` are all its samples, or its rejection."""
+        marker = {"digest": tag.digest, "samples": tag.samples, "items": [_plain(item) for item in items]}
+        storage.write_bytes(self._uri(self.name(tag) + _MARKER), json_bytes(marker))
+
+    def read_marker(self, tag: EpisodeTag) -> list[Item]:
+        try:
+            marker = json.loads(storage.read_bytes(self._uri(self.name(tag) + _MARKER)))
+        except (FileNotFoundError, ValueError):
+            return []
+        tag = dataclasses.replace(tag, digest=marker["digest"], samples=marker["samples"])
+        return [
+            Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]
+        ]
+
+    def remove(self, name: str) -> None:
+        storage.remove(self._uri(name + _MARKER))
+        for entry in storage.list_folder(self._uri(name)):
+            storage.remove(entry.uri)
+        storage.remove_unfinished(self._uri(name))

@@ -1,0 +1,1 @@
+"""Reading pixels: videos and image files, upright and at the wanted size."""

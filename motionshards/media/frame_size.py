@@ -1,0 +1,26 @@
+"""The sizes at which frames are accepted, labelled and stored."""
+
+from motionshards import limits
+from motionshards.arrays import Size
+from motionshards.errors import EpisodeError
+
+
+def check_frame_size(uri: str, size: Size) -> None:
+    if max(size) > limits.MAX_SIDE or size[0] * size[1] > limits.MAX_FRAME_PIXELS:
+        raise EpisodeError(
+            f"{uri} is {size[0]}x{size[1]}, past the limit of {limits.MAX_SIDE} pixels a side "
+            f"and {limits.MAX_FRAME_PIXELS:,} a frame"
+        )
+    if min(size) < limits.MIN_SIDE:
+        raise EpisodeError(f"{uri} is {size[0]}x{size[1]}; each side needs {limits.MIN_SIDE} pixels or more")
+
+
+def scaled_size(source: Size, wanted: str) -> Size:
+    """The size that a value of --size gives."""
+    if wanted == "native":
+        return source
+    if "x" in wanted:
+        width, height = map(int, wanted.split("x"))
+        return width, height
+    scale = min(1, int(wanted) / min(source))
+    return round(source[0] * scale), round(source[1] * scale)

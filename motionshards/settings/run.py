@@ -1,0 +1,61 @@
+"""Settings that say what to build and how to run it. None changes a sample's bytes."""
+
+import dataclasses
+import re
+
+from motionshards.errors import UsageError
+from motionshards.settings.declare import number, one_of, setting, whole
+from motionshards.settings.samples import folder_name
+from motionshards.sources import SOURCES
+
+
+def _byte_count(text: str) -> int:
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])(i?))?b?", text.strip().lower())
+    count = match and float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " ")
+    if not count or count < 1:
+        raise ValueError("expected a size such as 512MB or 1GiB")
+    return int(count)
+
+
+def _part(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d+)/(\d+)", text.strip())
+    if not match or int(match[1]) >= int(match[2]):
+        raise ValueError("expected I/N with I from 0 to N-1, such as 0/8")
+    return int(match[1]), int(match[2])
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    source: str | None = setting(
+        None,
+        f"One of {', '.join(SOURCES)}; by default told from the layout.",
+        one_of(*SOURCES),
+        metavar="NAME",
+    )
+    component: str | None = setting(
+        None, "Name of this part of the dataset; by default the source's.", folder_name, metavar="NAME"
+    )
+    root: str | None = setting(None, "The folder below which paths become episode ids.", str, metavar="URI")
+    shard_size: int = setting(
+        512_000_000,
+        "Target size of a shard, such as 512MB. A sample is never split.",
+        _byte_count,
+        metavar="BYTES",
+    )
+    workers: int | None = setting(
+        None, "Processes of a local build; by default one for each core.", whole(1, 4096), metavar="N"
+    )
+    limit: int | None = setting(None, "Take only the first N episodes, by id.", whole(1, 10**12), metavar="N")
+    part: tuple[int, int] | None = setting(
+        None, "Stage only share I (from 0) of N. A last plain build packs the shares.", _part, metavar="I/N"
+    )
+    decode_timeout: float = setting(
+        600.0, "Fail an episode whose decoder gives no frame for this long.", number(0.1), metavar="SECONDS"
+    )
+    dry_run: bool = setting(False, "Write nothing; print what would be built and its estimated size.")
+    overwrite: bool = setting(False, "Remove what this tool wrote for this component, and build it anew.")
+    verbose: bool = setting(False, "Show Beam's log, and tracebacks.")
+
+    def __post_init__(self) -> None:
+        if self.part and self.overwrite:
+            raise UsageError("--overwrite would remove the other parts' work; run it once without --part")

@@ -1,0 +1,1 @@
+"""The dataset on disk: how samples are encoded, staged, packed, indexed and read."""

@@ -1,0 +1,26 @@
+"""failures.jsonl: a line for each episode that is left out."""
+
+import json
+from collections.abc import Iterable, Mapping
+
+from motionshards import storage, uris
+from motionshards.errors import DatasetError
+from motionshards.shards import layout
+
+
+def read_failures(dataset: str) -> list[dict[str, str]]:
+    uri = uris.join(dataset, layout.FAILURES)
+    try:
+        return [json.loads(line) for line in storage.read_bytes(uri).splitlines() if line.strip()]
+    except FileNotFoundError:
+        return []
+    except ValueError as error:
+        raise DatasetError(f"{uri} is damaged: {error}") from error
+
+
+def replace_failures(dataset: str, component: str, lines: Iterable[Mapping[str, str]]) -> None:
+    """Replaces one component's lines."""
+    kept = [line for line in read_failures(dataset) if line.get("component") != component]
+    every = sorted([*kept, *lines], key=lambda line: line.get("component", ""))
+    text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in every)
+    storage.write_bytes(uris.join(dataset, layout.FAILURES), text.encode(errors="backslashreplace"))

@@ -1,0 +1,73 @@
+"""dataset.json: the only file that says what a dataset holds."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from motionshards import storage, uris
+from motionshards.errors import DatasetError
+from motionshards.shards import layout
+
+
+@dataclasses.dataclass(frozen=True)
+class Shard:
+    component: str
+    split: str
+    path: str
+    """Relative to the dataset, as is `manifest`."""
+    manifest: str
+    samples: int
+    bytes: int
+    sha256: str
+
+
+@dataclasses.dataclass(frozen=True)
+class Index:
+    components: Mapping[str, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
+    shards: tuple[Shard, ...] = ()
+    """By component, and within one in the order in which they were added."""
+
+    def shards_of(self, component: str) -> list[Shard]:
+        return [shard for shard in self.shards if shard.component == component]
+
+    def replacing(self, component: str, record: Mapping[str, Any] | None, shards: list[Shard]) -> "Index":
+        """This index with one component's record and shards replaced; None removes the component."""
+        others = {name: value for name, value in self.components.items() if name != component}
+        kept = [shard for shard in self.shards if shard.component != component]
+        return Index(
+            others if record is None else others | {component: record},
+            tuple(sorted(kept + shards, key=lambda shard: shard.component)),
+        )
+
+    def to_bytes(self) -> bytes:
+        whole = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(self)}
+        return json.dumps(whole, indent=1, sort_keys=True).encode() + b"\n"
+
+
+def find_index(dataset: str) -> Index | None:
+    uri = uris.join(dataset, layout.INDEX)
+    try:
+        whole = json.loads(storage.read_bytes(uri))
+        if whole["format_version"] != layout.FORMAT_VERSION:
+            raise DatasetError(
+                f"{uri} is of format {whole['format_version']}; upgrade motionshards to read it"
+            )
+        index = Index(whole["components"], tuple(Shard(**shard) for shard in whole["shards"]))
+        for path in (path for shard in index.shards for path in (shard.path, shard.manifest)):
+            if not path.startswith(("data/", "manifests/")) or ".." in path.split("/"):
+                raise ValueError(f"the path {path!r} leaves the dataset")
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DatasetError(f"{uri} is damaged, or was not written by motionshards: {error!r}") from error
+    return index
+
+
+def read_index(dataset: str) -> Index:
+    index = find_index(dataset)
+    if index is None:
+        raise DatasetError(
+            f"{dataset} has no {layout.INDEX}: it is not a dataset, or no build has finished there"
+        )
+    return index

@@ -1,0 +1,26 @@
+"""Names and choices that follow from a hash, and so are the same on every machine."""
+
+import hashlib
+import json
+import re
+
+
+def stable_hash(*values: object) -> str:
+    """64 hex digits from JSON values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def fraction(*values: object) -> float:
+    """An evenly spread number in [0, 1)."""
+    return int(stable_hash(*values)[:13], 16) / 16**13
+
+
+def slug(text: str, length: int) -> str:
+    """The readable end of `text`, in letters, digits and underscores."""
+    return re.sub(r"[^A-Za-z0-9]+", "_", text)[-length:].strip("_") or "x"
+
+
+def sample_key(component: str, episode: str, camera: str, first_frame: int) -> str:
+    """Dot-free, and short enough that a member's name fits a plain tar header."""
+    unique = stable_hash(component, episode, camera, first_frame)[:16]
+    return f"{slug(episode, 36)}-{slug(camera, 14)}-{first_frame:06d}-{unique}"

@@ -1,0 +1,71 @@
+"""Random access to a finished dataset."""
+
+import bisect
+import functools
+import itertools
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from motionshards import uris
+from motionshards.errors import UsageError
+from motionshards.shards.index import Shard, read_index
+from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
+from motionshards.shards.members import ATTACHMENTS, FIELDS, decode_members, field_of
+
+# A shard's checksum is part of the cache's key, so a rebuilt dataset is never read through an old manifest.
+_manifest = functools.lru_cache(maxsize=32)(read_manifest)
+
+
+def _checked(what: str, wanted: str | Iterable[str] | None, known: Iterable[str]) -> set[str]:
+    if wanted is None:
+        return set(known)
+    names = {wanted} if isinstance(wanted, str) else set(wanted)
+    if unknown := names.difference(known):
+        raise UsageError(
+            f"there is no {what} {', '.join(sorted(unknown))}; choose from: {', '.join(sorted(set(known)))}"
+        )
+    return names
+
+
+class Dataset(Sequence[dict[str, Any]]):
+    """Samples as dictionaries of NumPy arrays. Only the fields asked for are read and decoded."""
+
+    def __init__(self, uri: str, shards: Sequence[Shard], fields: set[str]) -> None:
+        self.uri, self.shards, self.fields = uri, shards, fields
+        self._starts = [0, *itertools.accumulate(shard.samples for shard in shards)]
+
+    def __len__(self) -> int:
+        return self._starts[-1]
+
+    def entry(self, position: int) -> tuple[Shard, SampleEntry]:
+        """A sample's shard and what the manifest says of it, without reading the shard."""
+        position = range(len(self))[position]
+        number = bisect.bisect_right(self._starts, position) - 1
+        return self.shards[number], _manifest(self.uri, self.shards[number])[position - self._starts[number]]
+
+    def __getitem__(self, position: Any) -> Any:
+        if isinstance(position, slice):
+            return [self[each] for each in range(len(self))[position]]
+        shard, sample = self.entry(position)
+        names = [name for name in sample["members"] if field_of(name) in self.fields]
+        return decode_members(read_members(self.uri, shard, sample, names))
+
+
+def open_dataset(
+    uri: str | os.PathLike[str],
+    split: str | None = None,
+    components: Iterable[str] | None = None,
+    fields: Iterable[str] | None = None,
+) -> Dataset:
+    """Opens a dataset, local or remote. Every sample has `meta`; fields that were not stored are absent."""
+    uri = uris.absolute(uri)
+    index = read_index(uri)
+    chosen = _checked("component", components, index.components)
+    splits = _checked("split", split, {shard.split for shard in index.shards if shard.component in chosen})
+    shards = [shard for shard in index.shards if shard.component in chosen and shard.split in splits]
+    return Dataset(
+        uri,
+        shards,
+        _checked("field", FIELDS if fields is None else fields, (*FIELDS, ATTACHMENTS)) | {"meta"},
+    )

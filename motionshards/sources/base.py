@@ -1,0 +1,59 @@
+"""What a source must offer."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from motionshards.episode import Episode, EpisodeRef
+from motionshards.errors import EpisodeError
+from motionshards.settings import Settings
+from motionshards.storage import Entry
+
+
+@dataclasses.dataclass(frozen=True)
+class Folder:
+    """One listing, by name, without hidden files."""
+
+    uri: str
+    files: Mapping[str, Entry]
+    folders: Mapping[str, Entry]
+
+    @classmethod
+    def of(cls, uri: str, entries: Iterable[Entry]) -> "Folder":
+        shown = [entry for entry in entries if not entry.name.startswith(".") and entry.name != "__MACOSX"]
+        files = {entry.name: entry for entry in shown if not entry.is_folder}
+        return cls(uri, files, {entry.name: entry for entry in shown if entry.is_folder})
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Source:
+    recognises: Callable[[Folder], bool]
+    """Whether a folder is laid out as this source's, from its listing alone."""
+    find: Callable[[Folder, Settings], Iterable[EpisodeRef]]
+    """The episodes of one folder. A broken one is given too, so that `open` reports it."""
+    open: Callable[[EpisodeRef, Settings], Episode]
+    """Raises EpisodeError or EpisodeRejected. It runs in a child process, so it may crash or hang."""
+    owns_subfolders: bool = False
+    """Whether the search stops at a recognised folder; `find` is then called for those alone."""
+    cameras: tuple[str, ...] | None = None
+    """Their names, where the source fixes them."""
+    has_depth: bool = False
+    """Whether any episode can have depth or a stereo pair."""
+    has_intrinsics: bool = False
+    reads_svo: bool = False
+    licence: str = "the recordings' own"
+    commercial_use: bool | None = None
+    redistribution: bool | None = None
+    """Whether shards made from it may be passed on; None where only the user knows."""
+    describe: Callable[[Settings], Mapping[str, Any]] = lambda settings: {}
+    """Checks this source's settings, raising UsageError, and gives the hashes of the files that they name."""
+    check_machine: Callable[[Settings], None] = lambda settings: None
+    """Raises UsageError if this machine lacks a package that the settings make this source need."""
+
+
+def choose_cameras(available: Sequence[str], settings: Settings, where: str) -> list[str]:
+    """The cameras that the settings ask for, in the source's order."""
+    missing = [name for name in settings.cameras or () if name not in available]
+    if missing:
+        raise EpisodeError(f"{where} has no camera {', '.join(missing)}; it has {', '.join(available)}")
+    return [name for name in available if settings.cameras is None or name in settings.cameras]
