@@ -1,0 +1,112 @@
+"""A whole `build`, from its inputs to its exit status."""
+
+import collections
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from beam_pipeline.launch import launch, survey
+from beam_pipeline.runners import Runner, silence_beam
+from motionshards.building.committing import BuildReport
+from motionshards.building.estimate import estimate
+from motionshards.building.inputs import resolve_inputs
+from motionshards.building.job import Job, check_machine, make_job
+from motionshards.building.lease import lease
+from motionshards.building.planning import plan_episodes
+from motionshards.building.resuming import check_output
+from motionshards.building.search import Finder, Found
+from motionshards.errors import UsageError
+from motionshards.report.summary import counted, readable_bytes, summary_text
+from motionshards.settings import Settings
+from motionshards.settings.run import RunOptions
+
+FOLDERS_TO_SHARE = 200
+"""For a cluster, the launcher lists folders only until it has this many for the workers to search."""
+
+
+def _jobs(
+    inputs: Sequence[str], output: str, settings: Settings, options: RunOptions, to_the_end: bool
+) -> list[tuple[Job, list[Found]]]:
+    """A job for each source among the inputs, with what has been found of it."""
+    finder, resolved = Finder(settings), resolve_inputs(inputs, output, options.root)
+    sources = [options.source or finder.detect(searches) for searches in resolved]
+    if options.component and len(set(sources)) > 1:
+        raise UsageError(
+            f"--component names one source's part, but the inputs hold {' and '.join(sorted(set(sources)))}"
+        )
+    jobs = {source: make_job(output, source, settings, options) for source in sources}
+    found = collections.defaultdict(list)
+    share = None if to_the_end else max(1, FOLDERS_TO_SHARE // len(resolved))
+    for source, searches in zip(sources, resolved, strict=True):
+        if not (expanded := finder.expand(source, searches, share)):
+            raise UsageError(f"{searches[0].input} holds no {source} episodes")
+        found[source] += expanded
+    return [(job, found[source]) for source, job in jobs.items()]
+
+
+def _print_estimate(job: Job, found: Sequence[Any]) -> None:
+    to_do, tally = plan_episodes(check_output(job), found)
+    guess = estimate(job, to_do)
+    totals, usable = guess.totals, len(to_do) - guess.totals["rejected"] - guess.totals["failed"]
+    scaled = f" (scaled from {guess.opened} episodes)" * (guess.opened < len(to_do))
+    print(f"component {job.component} (source {job.source}): dry run, nothing written")
+    print(f"  episodes  {len(to_do):,} to build, {tally.finished:,} finished before")
+    print(
+        f"  left out  {totals['rejected']:,} would be rejected, {totals['failed']:,} cannot be opened{scaled}"
+    )
+    print(f"  frames    {totals['frames']:,} in {counted(totals['samples'], 'sample')}{scaled}")
+    print(f"  3D        {totals['with_3d'] / max(1, usable):.0%} of episodes")
+    print(f"  bytes     about {readable_bytes(totals['bytes'])}")
+
+
+def _print_report(job: Job, report: BuildReport) -> None:
+    kinds, verb = report.episodes, "staged" if job.options.part else "written"
+    print(
+        f"this build of {job.component}: {counted(kinds['written'], 'episode')} {verb}, {kinds['rejected']:,} rejected, "
+        f"{kinds['failed']:,} failed, {report.finished_before:,} finished before; "
+        f"{counted(report.samples_computed, 'sample')} computed, {report.samples_reused:,} reused"
+    )
+    for reason in report.failures:
+        print(f"failed: {reason}", file=sys.stderr)
+    for episode in report.changed:
+        print(
+            f"warning: the source files of {episode} changed since it was built; it keeps its old samples until --overwrite",
+            file=sys.stderr,
+        )
+
+
+def build(
+    inputs: Sequence[str],
+    output: str,
+    settings: Settings,
+    options: RunOptions,
+    beam_arguments: Sequence[str] = (),
+) -> int:
+    """Returns 0, or 3 if an episode failed. Every UsageError comes before anything is written."""
+    if not options.verbose:
+        silence_beam()
+    runner = Runner.from_arguments(beam_arguments)
+    jobs = _jobs(inputs, output, settings, options, to_the_end=runner.is_local or options.dry_run)
+    for job, found in jobs:
+        check_output(job)
+        for model in job.record["models"].values():
+            if model["commercial_use"] is False:
+                print(
+                    f"note: {model['name']} is under {model['licence']}: non-commercial use only",
+                    file=sys.stderr,
+                )
+        if options.dry_run:
+            _print_estimate(job, found)
+        elif runner.is_local and survey(job, found).unstaged:
+            check_machine(job)
+    if options.dry_run:
+        return 0
+    output = jobs[0][0].output
+    with lease(output, shared=options.part is not None) as local_folder:
+        reports = [(job, launch(job, found, runner, local_folder)) for job, found in jobs]
+    finished = [(job, report) for job, report in reports if report]
+    if finished and not options.part:
+        print(summary_text(output))
+    for job, report in finished:
+        _print_report(job, report)
+    return 3 if any(report.episodes["failed"] for _, report in finished) else 0

@@ -1,0 +1,53 @@
+"""The `motionshards` command. Nothing heavy is imported until a command runs."""
+
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+
+import motionshards
+from beam_pipeline.options import Parser, split_beam_arguments
+from motionshards.errors import MotionShardsError, UsageError
+
+_PLANNED = ("build", "demo", "inspect", "verify", "report", "export")
+COMMANDS = tuple(name for name in _PLANNED if importlib.util.find_spec(f"beam_pipeline.commands.{name}"))
+"""Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
+
+
+def _parsers() -> tuple[Parser, dict[str, Parser]]:
+    parser = Parser(
+        prog="motionshards", description="Turns recordings into WebDataset shards labelled with motion."
+    )
+    parser.add_argument("--version", action="version", version=motionshards.__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name in COMMANDS:
+        module = importlib.import_module(f"beam_pipeline.commands.{name}")
+        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        command.set_defaults(run=module.run)
+        module.add_arguments(command)
+    return parser, commands.choices
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
+    argv = list(sys.argv[1:] if argv is None else argv)
+    # Plug-ins may lie in the working folder, but must not shadow an installed package.
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())
+    try:
+        parser, commands = _parsers()
+        if not argv or argv[0] not in commands:
+            parser.parse_args(argv)
+            raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
+        own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] == "build")
+        arguments = commands[argv[0]].parse_intermixed_args(own)
+        arguments.beam = beam_arguments
+        return int(arguments.run(arguments))
+    except (MotionShardsError, OSError) as error:
+        if "--verbose" in argv and not isinstance(error, UsageError):
+            raise
+        print("motionshards: error:", *str(error).splitlines(), file=sys.stderr)
+        return 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        print("motionshards: interrupted; the same command goes on from here", file=sys.stderr)
+        return 1

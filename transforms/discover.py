@@ -1,0 +1,46 @@
+"""Inputs to the episodes that are still to do."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import apache_beam as beam
+
+from motionshards.building.inputs import resolve_inputs
+from motionshards.building.job import Job
+from motionshards.building.planning import Tally, plan_episodes
+from motionshards.building.search import Finder, Found
+from motionshards.episode import EpisodeRef
+from transforms.gather import Gather
+from transforms.items import METRICS
+
+
+@dataclasses.dataclass
+class Discover(beam.PTransform):
+    """Takes inputs as the command line does, or what a Finder has made of them, and searches on the workers.
+
+    Gives the EpisodeRefs to build, and the one Tally that Pack needs.
+    """
+
+    job: Job
+
+    def expand(self, inputs: beam.PCollection[str | Found]) -> Any:
+        found = inputs | beam.Reshuffle() | "Search" >> beam.FlatMap(_search, self.job)
+        planned = (found,) | "Plan" >> Gather(functools.partial(_plan, self.job))
+        episodes, tally = planned | beam.Partition(lambda each, _: int(isinstance(each, Tally)), 2)
+        return episodes, tally
+
+
+def _search(seed: Any, job: Job) -> list[Any]:
+    if isinstance(seed, EpisodeRef):
+        return [seed]
+    inputs = resolve_inputs([seed], job.output, job.options.root) if isinstance(seed, str) else [[seed]]
+    return Finder(job.settings).expand(job.source, [search for searches in inputs for search in searches])
+
+
+def _plan(job: Job, found: list[EpisodeRef]) -> Iterator[EpisodeRef | Tally]:
+    to_do, tally = plan_episodes(job, found)
+    beam.metrics.Metrics.counter(METRICS, "episodes_to_do").inc(tally.to_do)
+    beam.metrics.Metrics.counter(METRICS, "episodes_finished_before").inc(tally.finished)
+    yield from (*to_do, tally)

@@ -1,0 +1,66 @@
+"""The one RunInference handler that every model, the CPU ones too, goes through."""
+
+import dataclasses
+import resource
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import apache_beam as beam
+import cv2
+
+from motionshards.clip import Clip, Item
+from motionshards.models import Role, load_model
+from motionshards.settings import Settings
+from transforms.items import METRICS, apply_step, item_bytes
+
+# Beam's optional model manager imports torch, which costs every process seconds and half a gigabyte even
+# for the CPU models. Beam imports it again if it is ever asked for.
+_MANAGER = "apache_beam.ml.inference.model_manager"
+_hidden = sys.modules.setdefault(_MANAGER, None) is None  # type: ignore[arg-type]
+from apache_beam.ml.inference import base  # noqa: E402
+
+if _hidden:
+    del sys.modules[_MANAGER]
+    base.resource = resource
+
+Label = Callable[[Clip, Any, Settings], Clip]
+
+
+class LabelHandler(base.ModelHandler[Item, Item, Any]):
+    def __init__(self, role: Role, label: Label, settings: Settings) -> None:
+        super().__init__()
+        self.role, self.label, self.settings = role, label, settings
+
+    def load_model(self) -> Any:
+        cv2.setNumThreads(1)  # Cores are shared out among processes, not threads.
+        return load_model(self.role, self.settings)
+
+    def run_inference(self, batch: Sequence[Item], model: Any, inference_args: Any = None) -> list[Item]:
+        return [
+            apply_step(item, self.role, lambda clip: self.label(clip, model, self.settings)) for item in batch
+        ]
+
+    def get_num_bytes(self, batch: Sequence[Item]) -> int:
+        return sum(map(item_bytes, batch))
+
+    def get_metrics_namespace(self) -> str:
+        return f"{METRICS}.{self.role}"
+
+    def should_skip_batching(self) -> bool:
+        """A clip is a batch already, and Beam's batching would hold a second one in memory."""
+        return True
+
+
+@dataclasses.dataclass
+class Infer(beam.PTransform):
+    """Items to items: `label` is called with each clip and the model of `role`, loaded once per worker."""
+
+    role: Role
+    add_label: Label
+    settings: Settings
+
+    def expand(self, items: beam.PCollection[Item]) -> beam.PCollection[Item]:
+        batches = items | "Batch" >> beam.Map(lambda item: [item]).with_output_types(list[Item])
+        handler = LabelHandler(self.role, self.add_label, self.settings)
+        return batches | base.RunInference(handler).with_output_types(Item)

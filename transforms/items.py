@@ -1,0 +1,55 @@
+"""How items travel between fused steps, and how a step treats one."""
+
+import dataclasses
+import pickle
+import time
+from collections.abc import Callable
+
+import apache_beam as beam
+
+from motionshards.building.faults import as_failure
+from motionshards.clip import Clip, Item
+
+METRICS = "motionshards"
+
+
+class ItemCoder(beam.coders.Coder):
+    """Beam samples element sizes on fused edges too, by encoding them unless the coder can estimate."""
+
+    def encode(self, item: Item) -> bytes:
+        return pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
+
+    def decode(self, data: bytes) -> Item:
+        return pickle.loads(data)
+
+    def estimate_size(self, item: Item) -> int:
+        return item_bytes(item)
+
+    def to_type_hint(self) -> type[Item]:
+        return Item
+
+
+beam.coders.registry.register_coder(Item, ItemCoder)
+
+
+def item_bytes(item: Item) -> int:
+    """Roughly: the large arrays, and a little for the rest."""
+    if not isinstance(item, Clip):
+        return 1000
+    arrays = [item.label_rgb, item.right, item.depth_m, *item.fields.values()]
+    flow = [item.flow.forward, item.flow.backward] if item.flow else []
+    return 1000 + sum(getattr(array, "nbytes", 0) for array in arrays + flow)
+
+
+def apply_step(item: Item, stage: str, step: Callable[[Clip], Clip]) -> Item:
+    """Runs and times `step` on a clip; an error fails its episode. Other items pass."""
+    if not isinstance(item, Clip):
+        return item
+    started = time.perf_counter()
+    try:
+        clip = step(item)
+    except Exception as error:
+        return as_failure(item.episode, stage, error)
+    if clip is item:
+        return item
+    return dataclasses.replace(clip, seconds={**clip.seconds, stage: time.perf_counter() - started})
