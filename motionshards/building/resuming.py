@@ -39,21 +39,22 @@ def _earlier_record(job: Job, index: Index) -> Mapping[str, Any] | None:
     return {name: record.get(name) for name in job.record} | {"settings": defaults | record["settings"]}
 
 
+def _refuse_foreign_shards(job: Job) -> None:
+    data = uris.join(job.output, "data", job.component)
+    if storage.glob(data, "*/shard-*.tar"):
+        raise UsageError(
+            f"{data} holds shards that motionshards did not write; choose another --output or --component"
+        )
+
+
 def check_output(job: Job) -> Job:
     """Raises UsageError unless the job can add to its output. Writes nothing."""
     if storage.exists(job.output) and not storage.info(job.output).is_folder:
         raise UsageError(f"--output {job.output} is a file, not a folder")
     index = find_index(job.output) or Index()
     earlier, shards = _earlier_record(job, index), len(index.shards_of(job.component))
-    if earlier is None and storage.list_folder(data := uris.join(job.output, "data", job.component)):
-        if any(
-            entry.name.startswith("shard-")
-            for split in storage.list_folder(data)
-            for entry in storage.list_folder(split.uri)
-        ):
-            raise UsageError(
-                f"{data} holds shards that motionshards did not write; choose another --output or --component"
-            )
+    if earlier is None:
+        _refuse_foreign_shards(job)
     if job.options.overwrite:
         return job
     if differences := list(_differences(earlier, job.record) if earlier else ()):
