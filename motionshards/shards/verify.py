@@ -1,0 +1,102 @@
+"""Holds each shard against its manifest and dataset.json."""
+
+import hashlib
+import io
+import itertools
+import tarfile
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+from motionshards import storage, uris
+from motionshards.errors import DatasetError
+from motionshards.shards.index import Shard
+from motionshards.shards.manifest import SampleEntry, read_manifest
+from motionshards.shards.members import decode_members
+
+_CHUNK_BYTES = 32 * 2**20
+_PER_FRAME = (
+    "frame_index",
+    "time",
+    "rgb",
+    "cam_to_world",
+    "depth",
+    "tracks",
+    "tracks_visible",
+    "tracks_3d",
+    "keypoints",
+)
+_PER_PAIR = ("flow", "flow_valid", "scene_flow")
+
+
+class _HashingReader(io.RawIOBase):
+    """A file read once from start to end, by ranged requests."""
+
+    def __init__(self, uri: str, size: int) -> None:
+        self._uri, self._size, self._offset, self.hash = uri, size, 0, hashlib.sha256()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        end = min(self._size, self._offset + len(buffer))
+        data = storage.read_bytes(self._uri, start=self._offset, end=end) if end > self._offset else b""
+        buffer[: len(data)], self._offset = data, self._offset + len(data)
+        self.hash.update(data)
+        return len(data)
+
+
+def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None:
+    try:
+        sample = decode_members(members)
+    except Exception as error:  # Each decoder has errors of its own.
+        raise DatasetError(f"sample {entry['key']} cannot be decoded: {error!r}") from error
+    lengths = dict.fromkeys(_PER_FRAME, entry["frames"]) | dict.fromkeys(_PER_PAIR, entry["frames"] - 1)
+    for field, expected in lengths.items():
+        if field in sample and len(sample[field]) != expected:
+            raise DatasetError(
+                f"{field} of sample {entry['key']} has {len(sample[field])} rows, expected {expected}"
+            )
+
+
+def _members(tar: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
+    for member in tar:
+        file = tar.extractfile(member)
+        yield member, file.read() if file else b""
+
+
+def _check(dataset: str, shard: Shard, decode: bool) -> None:
+    uri, entries = uris.join(dataset, shard.path), read_manifest(dataset, shard)
+    if (size := storage.info(uri).size) != shard.bytes:
+        raise DatasetError(f"it has {size:,} bytes, expected {shard.bytes:,}")
+    raw = _HashingReader(uri, size)
+    with io.BufferedReader(raw, _CHUNK_BYTES) as file, tarfile.open(fileobj=file, mode="r|") as tar:
+        found = _members(tar)
+        for entry in entries:
+            members = list(itertools.islice(found, len(entry["members"])))
+            places = {each.name: [each.offset_data, each.size, zlib.crc32(data)] for each, data in members}
+            for name, place in entry["members"].items():
+                if places.get(f"{entry['key']}.{name}") != list(place):
+                    raise DatasetError(
+                        f"{entry['key']}.{name} differs from the manifest in offset, size or checksum"
+                    )
+            if decode:
+                _check_decodes(entry, [(each.name.partition(".")[2], data) for each, data in members])
+        if next(found, None):
+            raise DatasetError("it has more members than its manifest lists")
+        file.read()
+    if raw.hash.hexdigest() != shard.sha256:
+        raise DatasetError("its SHA-256 differs from dataset.json's")
+
+
+def shard_fault(dataset: str, shard: Shard, *, decode: bool = False) -> str | None:
+    """What is wrong with a shard, if anything: its size, checksums, counts, offsets, or its decoded samples."""
+    try:
+        _check(dataset, shard, decode)
+    except FileNotFoundError:
+        return "it is missing"
+    except (KeyError, TypeError, AttributeError) as error:
+        return f"its manifest is damaged: {error!r}"
+    except (DatasetError, OSError, tarfile.TarError) as error:
+        return str(error)
+    return None
