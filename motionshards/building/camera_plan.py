@@ -65,9 +65,7 @@ def _check_limits(camera: Camera, frames: int, label_size: Size, settings: Setti
             f"a sample of {frames} frames at {label_size[0]}x{label_size[1]} is past the limit of "
             f"{limits.MAX_CLIP_FRAMES:,} frames and {limits.MAX_CLIP_PIXELS:,} pixels; lower --clip-frames or the size"
         )
-    queries = (
-        settings.grid_size**2 + settings.random_points if camera.queries is None else len(camera.queries)
-    )
+    queries = settings.grid_size**2 + settings.random_points if camera.queries is None else len(camera.queries)
     if settings.stores("tracks") and frames * queries > limits.MAX_TRACK_POINTS:
         raise EpisodeError(
             f"{queries} queries over {frames} frames are past the limit of {limits.MAX_TRACK_POINTS:,} track points"
@@ -78,13 +76,9 @@ def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -
     available = np.arange(len(camera.time_s))[span]
     kept = available[::stride]
     if len(available) < settings.min_frames:
-        raise EpisodeRejected(
-            f"it has {len(available)} frames, fewer than --min-frames {settings.min_frames}"
-        )
+        raise EpisodeRejected(f"it has {len(available)} frames, fewer than --min-frames {settings.min_frames}")
     if len(kept) < 2:
-        raise EpisodeRejected(
-            f"a stride of {stride} keeps {len(kept)} of its {len(available)} frames; a clip needs 2"
-        )
+        raise EpisodeRejected(f"a stride of {stride} keeps {len(kept)} of its {len(available)} frames; a clip needs 2")
     if camera.queries is not None and len(lost := np.setdiff1d(camera.queries[:, 0], kept)):
         raise EpisodeError(
             f"camera {camera.name} has a query at frame {lost[0]:g}, which is not among the frames kept "
@@ -92,9 +86,7 @@ def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -
         )
     clip_frames = settings.clip_frames if isinstance(settings.clip_frames, int) else len(kept)
     size = scaled_size(camera.size, settings.size)
-    label_size = max(
-        size, scaled_size(camera.size, settings.label_size or settings.size), key=lambda s: s[0] * s[1]
-    )
+    label_size = max(size, scaled_size(camera.size, settings.label_size or settings.size), key=lambda s: s[0] * s[1])
     _check_limits(camera, min(clip_frames, len(kept)), label_size, settings)
     depth_source, why_not = _depth_source(camera, settings)
     absent = {} if depth_source else dict.fromkeys(("depth", "scene_flow"), why_not)
@@ -111,7 +103,4 @@ def plan_cameras(episode: Episode, settings: Settings) -> list[CameraPlan]:
         raise EpisodeError("it has no cameras")
     # Cameras with equally many frames share one stride, or rounding could put their clips out of step.
     strides = {len(camera.time_s): _stride(camera.time_s, settings) for camera in episode.cameras}
-    return [
-        _plan_camera(camera, episode.span, strides[len(camera.time_s)], settings)
-        for camera in episode.cameras
-    ]
+    return [_plan_camera(camera, episode.span, strides[len(camera.time_s)], settings) for camera in episode.cameras]

@@ -112,9 +112,7 @@ def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> list[Outcome]
     tags = [each.outcome.episode for each in episodes]
     ids, locations = {tag.id for tag in tags}, {tag.location for tag in tags}
     earlier = read_ledger(job.files, job.shards_before)
-    outcomes = [
-        each for each in earlier if each.episode.id not in ids and each.episode.location not in locations
-    ]
+    outcomes = [each for each in earlier if each.episode.id not in ids and each.episode.location not in locations]
     outcomes += [dataclasses.replace(each.outcome, shards=shards) for each in episodes]
     return sorted(outcomes, key=lambda outcome: uris.natural_order(outcome.episode.id))
 

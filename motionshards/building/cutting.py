@@ -61,9 +61,9 @@ class Cutter:
         if camera.queries is not None and self.settings.stores("tracks"):
             chosen = np.flatnonzero(np.isin(camera.queries[:, 0], rows))
             xy = resize_points(camera.queries[chosen, 1:], camera.size, plan.size)
-            fields["queries"] = np.column_stack(
-                [np.searchsorted(rows, camera.queries[chosen, 0]), xy]
-            ).astype(np.float32)
+            fields["queries"] = np.column_stack([np.searchsorted(rows, camera.queries[chosen, 0]), xy]).astype(
+                np.float32
+            )
             meta["query_index"] = chosen.tolist()
         if frames[0].scene_flow is not None and self.settings.stores("scene_flow"):
             fields["scene_flow"] = _stacked(frames[:-1], "scene_flow")

@@ -31,16 +31,12 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
     try:
         episode = open_episode(job, ref)
         plans = plan_cameras(episode, job.settings)
-        tag = dataclasses.replace(
-            tag, digest=content_digest(ref), samples=sum(len(plan.clips) for plan in plans)
-        )
+        tag = dataclasses.replace(tag, digest=content_digest(ref), samples=sum(len(plan.clips) for plan in plans))
         staged = Staging(job).samples_of(tag)
         yield from staged.values()
         for plan in plans:
             cutter = Cutter(tag, job.component, episode, plan, job.settings)
-            for clip in cutter.cut(
-                [rows for rows in plan.clips if cutter.key(rows) not in staged], still_working
-            ):
+            for clip in cutter.cut([rows for rows in plan.clips if cutter.key(rows) not in staged], still_working):
                 yield dataclasses.replace(clip, seconds={"decode": time.process_time() - started})
                 started = time.process_time()
     except Exception as error:

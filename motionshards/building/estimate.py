@@ -29,16 +29,10 @@ class Estimate:
 
 
 def _bytes(plan: CameraPlan, settings: Settings) -> float:
-    dense = [
-        field
-        for field in ("scene_flow", "depth", "flow")
-        if settings.stores(field) and field not in plan.absent
-    ]
+    dense = [field for field in ("scene_flow", "depth", "flow") if settings.stores(field) and field not in plan.absent]
     a_pixel = sum(_BYTES_A_PIXEL[name] for name in dense + [settings.image_format] * settings.stores("rgb"))
     queries = (settings.grid_size**2 + settings.random_points) * settings.stores("tracks")
-    a_frame = (
-        _BYTES_A_FRAME + a_pixel * plan.size[0] * plan.size[1] + queries * (21 if plan.depth_source else 9)
-    )
+    a_frame = _BYTES_A_FRAME + a_pixel * plan.size[0] * plan.size[1] + queries * (21 if plan.depth_source else 9)
     return a_frame * sum(map(len, plan.clips))
 
 

@@ -12,11 +12,7 @@ def as_failure(tag: EpisodeTag, stage: str, error: Exception) -> Failure:
         raise error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise StoreError(f"a disk is full: {error}") from error
-    reason = (
-        str(error)
-        if isinstance(error, EpisodeError | EpisodeRejected)
-        else f"{type(error).__name__}: {error}"
-    )
+    reason = str(error) if isinstance(error, EpisodeError | EpisodeRejected) else f"{type(error).__name__}: {error}"
     if tag.location not in reason:
         reason = f"{tag.location}: {reason}"
     return Failure(

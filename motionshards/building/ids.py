@@ -21,9 +21,7 @@ def content_digest(ref: EpisodeRef) -> str:
     digest = hashlib.sha256()
     for file in ref.files[:3]:
         for start in sorted({0, max(0, file.size - _DIGEST_BYTES)}) if file.size else ():
-            digest.update(
-                storage.read_bytes(file.uri, start=start, end=min(file.size, start + _DIGEST_BYTES))
-            )
+            digest.update(storage.read_bytes(file.uri, start=start, end=min(file.size, start + _DIGEST_BYTES)))
     return digest.hexdigest()[:16]
 
 
@@ -102,8 +100,5 @@ def assign_ids(refs: Iterable[EpisodeRef], written: Sequence[EpisodeTag] = ()) -
                 final[ref.location] = id
                 taken.add(id)
         pending, parents = [each for each in pending if each[0].location not in final], parents + 1
-    named = (
-        ref if ref.id == final[ref.location] else dataclasses.replace(ref, id=final[ref.location])
-        for ref in refs
-    )
+    named = (ref if ref.id == final[ref.location] else dataclasses.replace(ref, id=final[ref.location]) for ref in refs)
     return sorted(named, key=lambda ref: uris.natural_order(ref.id))

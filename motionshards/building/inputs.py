@@ -39,9 +39,7 @@ def _listed(list_file: str) -> list[str]:
 def expand_lists(inputs: Iterable[str]) -> list[str]:
     """The inputs, once each, with every @FILE replaced by what it lists."""
     return list(
-        dict.fromkeys(
-            each for text in inputs for each in (_listed(text[1:]) if text.startswith("@") else [text])
-        )
+        dict.fromkeys(each for text in inputs for each in (_listed(text[1:]) if text.startswith("@") else [text]))
     )
 
 

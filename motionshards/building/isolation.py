@@ -81,9 +81,7 @@ class ChildProcess:
         self._pipe.close()
         shutil.rmtree(self._temporary, ignore_errors=True)
 
-    def stream(
-        self, generator: Callable[..., Iterator[Any]], *arguments: Any, timeout_s: float
-    ) -> Iterator[Any]:
+    def stream(self, generator: Callable[..., Iterator[Any]], *arguments: Any, timeout_s: float) -> Iterator[Any]:
         """The values of `generator(*arguments)`. Raises what it raises, or ChildDied, or ChildHung."""
         if not self._running:
             self._start()
@@ -100,9 +98,7 @@ class ChildProcess:
                     raise value
         except (EOFError, ConnectionError) as error:
             status = self._process.wait()
-            raise ChildDied(
-                f"got signal {-status}" if status < 0 else f"exited with status {status}"
-            ) from error
+            raise ChildDied(f"got signal {-status}" if status < 0 else f"exited with status {status}") from error
         finally:
             if kind != "end":
                 self.close()

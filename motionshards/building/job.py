@@ -59,9 +59,7 @@ def _check(source_name: str, settings: Settings, never_given: Mapping[str, str])
     for field in settings.store or ():
         if field in never_given:
             raise UsageError(f"--store {field}: {never_given[field]}")
-    if (settings.depth == "stereo" and not source.has_depth) or (
-        settings.depth == "zed" and not source.reads_svo
-    ):
+    if (settings.depth == "stereo" and not source.has_depth) or (settings.depth == "zed" and not source.reads_svo):
         raise UsageError(f"--depth {settings.depth}: the {source_name} source has no such recordings")
     if source.cameras and (unknown := sorted(set(settings.cameras or ()) - set(source.cameras))):
         raise UsageError(f"--cameras {unknown[0]}: the {source_name} source has {', '.join(source.cameras)}")
@@ -89,9 +87,7 @@ def make_job(
         "models": {role: describe_model(role, settings) for role in needed if needed[role]},
         "calibration": get_source(source).describe(settings),
     }
-    return Job(
-        uris.absolute(output), source, settings, options or RunOptions(), json.loads(json.dumps(record))
-    )
+    return Job(uris.absolute(output), source, settings, options or RunOptions(), json.loads(json.dumps(record)))
 
 
 def check_machine(job: Job) -> None:

@@ -60,9 +60,7 @@ def _refuse_if_taken(folder: str, own: str, shared: bool) -> None:
         if match and entry.uri != own and not (shared and match[1] == "part"):
             if _is_alive(entry.uri, match[2]):
                 holder = (_content(entry.uri) or b"").decode(errors="replace").partition("\n")[0]
-                raise UsageError(
-                    f"another build is writing to this output ({holder}); wait for it or stop it"
-                )
+                raise UsageError(f"another build is writing to this output ({holder}); wait for it or stop it")
             storage.remove(entry.uri)
 
 
@@ -74,9 +72,7 @@ def lease(output: str, *, shared: bool = False) -> Iterator[str]:
     """
     token, folder = uuid.uuid4().hex, uris.join(output, "state", ".leases")
     own, stop = uris.join(folder, f"{'part' if shared else 'build'}-{token}"), threading.Event()
-    beats = (
-        f"process {os.getpid()} on {socket.gethostname()}\n{count}".encode() for count in itertools.count()
-    )
+    beats = (f"process {os.getpid()} on {socket.gethostname()}\n{count}".encode() for count in itertools.count())
 
     def keep_beating() -> None:
         while not stop.wait(BEAT_S):

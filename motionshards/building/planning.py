@@ -25,17 +25,13 @@ class Tally:
 
 def _changed(ref: EpisodeRef, tag: EpisodeTag) -> bool:
     """A copy elsewhere has new modification times, so only its size can tell."""
-    return ref.source_bytes != tag.source_bytes or (
-        ref.location == tag.location and ref.fingerprint != tag.fingerprint
-    )
+    return ref.source_bytes != tag.source_bytes or (ref.location == tag.location and ref.fingerprint != tag.fingerprint)
 
 
 def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> tuple[list[EpisodeRef], Tally]:
     """The episodes still to do, with their final ids. Failed ones are tried again."""
     earlier = (
-        {}
-        if job.options.overwrite
-        else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
+        {} if job.options.overwrite else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
     )
     refs = assign_ids(found, [each.episode for each in earlier.values() if each.kind == "written"])
     if not refs:

@@ -42,9 +42,7 @@ def _earlier_record(job: Job, index: Index) -> Mapping[str, Any] | None:
 def _refuse_foreign_shards(job: Job) -> None:
     data = uris.join(job.output, "data", job.component)
     if storage.glob(data, "*/shard-*.tar"):
-        raise UsageError(
-            f"{data} holds shards that motionshards did not write; choose another --output or --component"
-        )
+        raise UsageError(f"{data} holds shards that motionshards did not write; choose another --output or --component")
 
 
 def check_output(job: Job) -> Job:
@@ -73,7 +71,8 @@ def check_output(job: Job) -> Job:
         written = sum(outcome.kind == "written" for outcome in read_ledger(job.files, shards))
         if written != index.components[job.component]["episodes"]["written"]:
             raise UsageError(
-                f"{job.files.ledger} is missing or incomplete, so episodes would be added twice; restore it or pass --overwrite"
+                f"{job.files.ledger} is missing or incomplete, so episodes would be added twice; "
+                "restore it or pass --overwrite"
             )
     return dataclasses.replace(job, shards_before=shards)
 

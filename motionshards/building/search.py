@@ -63,9 +63,7 @@ class Finder:
             real = os.path.realpath(entry.uri) if local else entry.uri
             is_link = local and real != os.path.join(chain[-1], entry.name)
             # A link into the input, or to a folder above it, leads only to what the walk sees anyway.
-            if is_link and (
-                uris.is_within(real, chain[0]) or any(uris.is_within(each, real) for each in chain)
-            ):
+            if is_link and (uris.is_within(real, chain[0]) or any(uris.is_within(each, real) for each in chain)):
                 continue
             if search.output not in (entry.uri, real):
                 yield dataclasses.replace(search, folder=entry.uri, ancestors=chain)
@@ -75,9 +73,7 @@ class Finder:
         folder = self._folder(search.folder)
         if search.only is not None:
             stems = set(map(uris.stem, search.only))
-            folder = Folder.of(
-                folder.uri, (file for name, file in folder.files.items() if uris.stem(name) in stems)
-            )
+            folder = Folder.of(folder.uri, (file for name, file in folder.files.items() if uris.stem(name) in stems))
         return next((name for name in SOURCES if get_source(name).recognises(folder)), None)
 
     def detect(self, searches: Sequence[Search]) -> str:
@@ -91,13 +87,9 @@ class Finder:
                 pending.extend(reversed(list(self._subfolders(search))))
         datasets = sorted(layouts - {"video"})
         if len(datasets) > 1:
-            raise UsageError(
-                f"{searches[0].input} holds {' and '.join(datasets)} recordings; choose with --source"
-            )
+            raise UsageError(f"{searches[0].input} holds {' and '.join(datasets)} recordings; choose with --source")
         if not layouts:
-            raise UsageError(
-                f"{searches[0].input} holds no recording of a known source ({', '.join(SOURCES)})"
-            )
+            raise UsageError(f"{searches[0].input} holds no recording of a known source ({', '.join(SOURCES)})")
         return datasets[0] if datasets else "video"
 
     def step(self, source_name: str, search: Search) -> list[Found]:
@@ -119,9 +111,7 @@ class Finder:
                 if not searches or (until_searches and len(searches) >= until_searches):
                     return [*refs, *searches]
                 mapper = pool.map if uris.is_remote(searches[0].folder) else map
-                found = [
-                    each for step in mapper(functools.partial(self.step, source), searches) for each in step
-                ]
+                found = [each for step in mapper(functools.partial(self.step, source), searches) for each in step]
 
 
 def _named(ref: EpisodeRef, root: str) -> EpisodeRef:

@@ -29,9 +29,7 @@ def settle(items: Iterable[Item]) -> Settled:
     samples = sorted(distinct.values(), key=lambda sample: (sample.camera, sample.first_frame))
     tag = items[0].episode
     if len(samples) != tag.samples:
-        raise DatasetError(
-            f"episode {tag.id} has {tag.samples} samples, but {len(samples)} reached the packing step"
-        )
+        raise DatasetError(f"episode {tag.id} has {tag.samples} samples, but {len(samples)} reached the packing step")
     seconds: dict[str, float] = collections.defaultdict(float)
     for stage, spent in (pair for sample in samples for pair in sample.seconds.items()):
         seconds[stage] += spent

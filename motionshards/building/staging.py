@@ -54,20 +54,14 @@ class Staging:
         """Every staged episode's name, and whether it has its marker."""
         listed = {entry.name for entry in storage.list_folder(self._uri())}
         names = {name.removesuffix(_MARKER) for name in listed}
-        return {
-            name: name + _MARKER in listed
-            for name in names
-            if re.fullmatch("[0-9a-f]{20}-[0-9a-f]{12}", name)
-        }
+        return {name: name + _MARKER in listed for name in names if re.fullmatch("[0-9a-f]{20}-[0-9a-f]{12}", name)}
 
     def stage(self, clip: Clip) -> StagedSample:
         started, settings = time.thread_time(), self.job.settings
         fields = {**clip.fields, **({"rgb": clip.rgb} if settings.stores("rgb") else {})}
         extras: dict[str, Any] = {"meta": clip.meta}
         if clip.attachments:
-            extras[ATTACHMENTS] = {
-                name: np.frombuffer(data, np.uint8) for name, data in clip.attachments.items()
-            }
+            extras[ATTACHMENTS] = {name: np.frombuffer(data, np.uint8) for name, data in clip.attachments.items()}
         members = encode_members(fields | extras, settings.image_format, settings.scene_flow_step)
         sample = StagedSample(
             clip.episode,
@@ -99,9 +93,7 @@ class Staging:
         except (FileNotFoundError, ValueError) as error:
             storage.remove(self._uri(name + _MARKER))
             storage.remove(self._uri(name, key))
-            raise DatasetError(
-                f"{self._uri(name, key)} is damaged or gone ({error}); run the build again"
-            ) from error
+            raise DatasetError(f"{self._uri(name, key)} is damaged or gone ({error}); run the build again") from error
         return header["sample"], members
 
     def samples_of(self, tag: EpisodeTag) -> dict[str, StagedSample]:
@@ -126,9 +118,7 @@ class Staging:
         except (FileNotFoundError, ValueError):
             return []
         tag = dataclasses.replace(tag, digest=marker["digest"], samples=marker["samples"])
-        return [
-            Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]
-        ]
+        return [Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]]
 
     def remove(self, name: str) -> None:
         storage.remove(self._uri(name + _MARKER))

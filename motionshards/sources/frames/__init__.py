@@ -36,9 +36,7 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
     uri = uris.join(ref.location, DESCRIPTION)
     description = read_description(uri)
     names = choose_cameras(list(description.cameras), settings, uri)
-    return Episode(
-        tuple(open_camera(name, description.cameras[name]) for name in names), description.language
-    )
+    return Episode(tuple(open_camera(name, description.cameras[name]) for name in names), description.language)
 
 
 SOURCE = Source(

@@ -64,9 +64,7 @@ def poses_of(camera: CameraDescription, turn: Orientation, frames: int) -> Array
         return None
     poses = np.concatenate([_pose_file(file.uri) for file in camera.files("cam_to_world")]).astype(float)
     if len(poses) != frames:
-        raise EpisodeError(
-            f"{camera.where} has {frames} frames but {len(poses)} poses in {camera.cam_to_world}"
-        )
+        raise EpisodeError(f"{camera.where} has {frames} frames but {len(poses)} poses in {camera.cam_to_world}")
     known = np.isfinite(poses).all(axis=(1, 2))
     if len(bad := np.flatnonzero(known & ~is_rigid(poses))):
         raise EpisodeError(
@@ -85,9 +83,7 @@ def queries_of(camera: CameraDescription, turn: Orientation, size: Size, frames:
     queries = np.array(camera.queries, float).reshape(-1, 3)
     frame, given_size = queries[:, 0], turn.size(size)
     if len(
-        bad := np.flatnonzero(
-            (frame % 1 != 0) | (frame < 0) | (frame >= frames) | ~inside(queries[:, 1:], given_size)
-        )
+        bad := np.flatnonzero((frame % 1 != 0) | (frame < 0) | (frame >= frames) | ~inside(queries[:, 1:], given_size))
     ):
         raise EpisodeError(
             f"{camera.where}: the query {camera.queries[bad[0]]} is not a frame from 0 to {frames - 1} and a "

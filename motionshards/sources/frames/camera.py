@@ -38,9 +38,7 @@ def _depth(uri: str, camera: CameraDescription, turn: Orientation, size: Size) -
     depth_m = (turn if own_turn == Orientation() else own_turn).image(depth_m)
     height, width = depth_m.shape
     if abs(width * size[1] / (height * size[0]) - 1) > 0.01:
-        raise EpisodeError(
-            f"{uri} is {width}x{height}, another shape than the colour frames' {size[0]}x{size[1]}"
-        )
+        raise EpisodeError(f"{uri} is {width}x{height}, another shape than the colour frames' {size[0]}x{size[1]}")
     return depth_m
 
 

@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import math
 import posixpath
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from motionshards import limits, storage, uris
@@ -35,9 +35,7 @@ def _path() -> Any:
 
 
 def _positive(below: float) -> Any:
-    return _key(
-        f"a number above 0 and below {below:g}", lambda value: _is_number(value) and 0 < value < below
-    )
+    return _key(f"a number above 0 and below {below:g}", lambda value: _is_number(value) and 0 < value < below)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,8 +50,8 @@ class CameraDescription:
     fps: float | None = _positive(1e6)
     baseline_m: float | None = _positive(20)  # Larger ones are millimetres, typed by mistake.
     depth_scale_m: float | None = _positive(10)  # Larger ones are units a metre, as in 1000 or 5000.
-    intrinsics: list[list[float]] | None = _key("three rows of three numbers", _is_rows)
-    queries: list[list[float]] | None = _key("rows of frame, x and y", _is_rows)
+    intrinsics: Sequence[Sequence[float]] | None = _key("three rows of three numbers", _is_rows)
+    queries: Sequence[Sequence[float]] | None = _key("rows of frame, x and y", _is_rows)
     calibrated_on: str | None = _key('"stored" or "upright"', lambda value: value in ("stored", "upright"))
 
     def files(self, key: str) -> list[Entry]:
@@ -63,11 +61,7 @@ class CameraDescription:
         rest = posixpath.normpath(pattern).lstrip("/")
         while rest.startswith("../"):
             folder, rest = uris.parent(folder), rest.removeprefix("../")
-        found = [
-            each
-            for each in storage.glob(folder, rest)
-            if not each.is_folder and each.name.lower() not in _STRAY
-        ]
+        found = [each for each in storage.glob(folder, rest) if not each.is_folder and each.name.lower() not in _STRAY]
         if not found:
             raise EpisodeError(f'{self.where}: "{key}" matches no file: {pattern}')
         return sorted(found, key=lambda file: uris.natural_order(file.uri))
@@ -101,9 +95,7 @@ def _camera(uri: str, name: str, given: Any) -> CameraDescription:
         if key not in values:
             raise EpisodeError(f'{where} needs "{key}"')
     if len(values.get("queries", ())) > limits.MAX_QUERIES:
-        raise EpisodeError(
-            f"{where} has {len(values['queries'])} queries, past the limit of {limits.MAX_QUERIES:,}"
-        )
+        raise EpisodeError(f"{where} has {len(values['queries'])} queries, past the limit of {limits.MAX_QUERIES:,}")
     return CameraDescription(where, uris.parent(uri), **values)
 
 

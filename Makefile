@@ -1,0 +1,43 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+BASE_ENV := $(VENV)/.installed
+TEST_ENV := $(VENV)/.installed-for-tests
+
+# Real recordings and weights for the tests and benchmarks; tests that need them skip without.
+export MOTIONSHARDS_SHARED ?= $(wildcard $(CURDIR)/../shared)
+
+.PHONY: demo test lint format benchmark install
+
+demo: $(BASE_ENV)
+	$(BIN)/motionshards demo
+
+install: $(BASE_ENV)
+
+test: lint
+	$(BIN)/pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
+
+lint: $(TEST_ENV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+format: $(TEST_ENV)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+benchmark: $(TEST_ENV)
+	$(BIN)/python -m benchmarks
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(BASE_ENV): pyproject.toml | $(BIN)/python
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+$(TEST_ENV): pyproject.toml Makefile | $(BIN)/python
+	$(BIN)/pip install --quiet --editable '.[test]'
+	touch $@ $(BASE_ENV)
+
+-include flink.mk
