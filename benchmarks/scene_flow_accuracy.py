@@ -101,9 +101,7 @@ def tabletop_errors(recording: stereo_scenes.Recording, found: Array) -> list[fl
     ]
 
 
-def _tabletop_rows(
-    name: str, recordings: list[stereo_scenes.Recording], native: bool, targets: bool
-) -> list[Row]:
+def _tabletop_rows(name: str, recordings: list[stereo_scenes.Recording], native: bool, targets: bool) -> list[Row]:
     scores = []
     for recording in recordings:
         clip = recording.clip(recording.view.size) if native else recording.clip()
@@ -137,9 +135,7 @@ def _room_rows() -> list[Row]:
     name = "Still RGB-D room"
     return [
         _row(f"{name}, median scene flow", map(np.nanmedian, errors_mm), "{:.1f} mm"),
-        _row(
-            f"{name}, given pixels over 50 mm", (np.mean(e[np.isfinite(e)] > 50) for e in errors_mm), "{:.2%}"
-        ),
+        _row(f"{name}, given pixels over 50 mm", (np.mean(e[np.isfinite(e)] > 50) for e in errors_mm), "{:.2%}"),
         _row(f"{name}, pixels with a value", (np.isfinite(e).mean() for e in errors_mm), "{:.0%}"),
         _row(f"{name}, median 3D track drift in {len(xy)} frames", map(np.nanmedian, drifts_mm), "{:.1f} mm"),
     ]

@@ -22,9 +22,7 @@ CREEP_M = 0.002
 
 
 def _clip(rgb: Array, intrinsics: Array, **rest: object) -> Clip:
-    return dataclasses.replace(
-        Clip(EpisodeTag("benchmark"), "key", "camera", {}, {}, rgb, rgb, intrinsics), **rest
-    )
+    return dataclasses.replace(Clip(EpisodeTag("benchmark"), "key", "camera", {}, {}, rgb, rgb, intrinsics), **rest)
 
 
 def _shrunk(frames: Array, size: Size) -> Array:
@@ -97,9 +95,7 @@ def middlebury() -> Iterator[tuple[Array, Array, Array]]:
     """Left and right images, and the true disparity, NaN where occluded or unknown."""
     for path in sorted(shared_data().glob("middlebury_stereo/*/disp0GT.pfm")):
         truth = _read_pfm(path)
-        seen = (cv2.imread(str(path.with_name("mask0nocc.png")), cv2.IMREAD_GRAYSCALE) == 255) & np.isfinite(
-            truth
-        )
+        seen = (cv2.imread(str(path.with_name("mask0nocc.png")), cv2.IMREAD_GRAYSCALE) == 255) & np.isfinite(truth)
         yield (
             read_rgb(path.with_name("im0.png")),
             read_rgb(path.with_name("im1.png")),
@@ -112,14 +108,10 @@ def kitti() -> Iterator[tuple[Clip, Array]]:
     root = shared_data() / "kitti"
     for path in sorted(root.glob("flow_noc/*_10.png")):
         scene = path.name.split("_")[0]
-        lines = dict(
-            line.split(":", 1) for line in (root / f"calib_cam/{scene}.txt").read_text().splitlines()
-        )
+        lines = dict(line.split(":", 1) for line in (root / f"calib_cam/{scene}.txt").read_text().splitlines())
         p_left, p_right = (np.array(lines[f"P_rect_0{n}"].split(), float).reshape(3, 4) for n in (2, 3))
         intrinsics, focal_baseline = p_left[:, :3], p_left[0, 3] - p_right[0, 3]
-        left, right = (
-            np.stack([read_rgb(root / f"image_{n}/{scene}_{t}.png") for t in (10, 11)]) for n in (2, 3)
-        )
+        left, right = (np.stack([read_rgb(root / f"image_{n}/{scene}_{t}.png") for t in (10, 11)]) for n in (2, 3))
         coded = cv2.imread(str(path), cv2.IMREAD_UNCHANGED)
         found = np.stack([cv2.imread(str(root / f"disp_noc_{t}" / path.name), -1) / 256 for t in (0, 1)])
         before_m, after_m = focal_baseline / np.where((found > 0) & (coded[..., 0] > 0), found, np.nan)

@@ -41,10 +41,11 @@ def _smooth_cells(inverse: Array) -> Array:
 
 
 class DepthImage:
-    """An (H,W) depth image that can be read at any point."""
+    """An (H,W) depth image, NaN where unknown, that can be read at any point."""
 
     def __init__(self, depth_m: Array) -> None:
-        self._inverse = _inverse(depth_m)
+        self.metres = depth_m.astype(np.float32, copy=False)
+        self._inverse = _inverse(self.metres)
         self._smooth = _smooth_cells(self._inverse)
 
     def at(self, x: Array, y: Array, *, or_nearest: bool = False) -> Array:

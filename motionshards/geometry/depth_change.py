@@ -4,8 +4,6 @@ The change is taken relative to a still surface's, so that it is constant over a
 the camera moves. It is only ever averaged between neighbours, never pulled towards zero.
 """
 
-import dataclasses
-
 import cv2
 import numpy as np
 
@@ -13,13 +11,17 @@ from motionshards.arrays import Array
 from motionshards.geometry.depth import EDGE_STEP, fill_holes
 from motionshards.geometry.scene_flow import Points
 
-_GAPS = (1, 2, 4, 8, 16)
-"""Each pass averages cells this far apart. A cell is 2×2 pixels."""
+_CELL_PX = 3
+"""Stereo resolves nothing finer, so the filter runs on one pixel of each such square."""
+_GAPS = (1, 2, 4, 8)
+"""Each pass averages cells this far apart."""
 _NOISE_MULTIPLE = 5
 """Cells that differ by this many times the frame's median difference belong to different motions."""
 _NOISE_FLOOR_PX = 0.005
 _STRONG_TEXTURE = 50
 """The mean squared gradient, in grey levels a pixel, at which a match has half its full weight."""
+_GUIDE_LIMITS_PX = np.array([[0.7], [1.5], [1.5]], np.float32)
+"""Differences in disparity, and in motion along x and y, that part two objects. They grow with the gap."""
 _OUTLIER_PX = 0.7
 
 
@@ -27,52 +29,65 @@ def drop_jumps(end: Points, still: Points) -> Points:
     """Drops the thin bands along edges in which the flow carries a pixel onto another surface."""
     change_m = end.depth_m - still.depth_m
     usual_m = cv2.medianBlur(fill_holes(change_m, np.isfinite(change_m)), 5)
-    agrees = np.abs(change_m - usual_m) < EDGE_STEP * end.depth_m
-    return dataclasses.replace(end, depth_m=np.where(agrees, end.depth_m, np.nan))
+    return end.only(np.abs(change_m - usual_m) < EDGE_STEP * end.depth_m)
 
 
 def smooth_stereo(end: Points, still: Points, rgb: Array, focal_baseline: float, pixel: float = 1) -> Points:
     """Averages stereo's noise over neighbours that lie on one surface and move alike, and drops outliers.
 
-    `rgb` is the first frame on the points' grid, whose spacing is `pixel` in their coordinates. `focal_baseline`
-    is disparity times depth. The filter is an edge-stopping à-trous one (Dammertz et al., 2010).
+    `rgb` is the first frame on the points' grid, whose spacing is `pixel` in their coordinates.
+    `focal_baseline` is disparity times depth.
     """
-    change_m = end.depth_m - still.depth_m
-    known = np.isfinite(change_m) & (still.depth_m > 0)
+    change_m, centres = end.depth_m - still.depth_m, np.s_[_CELL_PX // 2 :: _CELL_PX, _CELL_PX // 2 :: _CELL_PX]
+    known = np.isfinite(change_m[centres]) & (still.depth_m[centres] > 0)
+    if not known.any():
+        return end.only(np.zeros(change_m.shape, bool))
     slope = cv2.Sobel(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 1, 0, scale=1 / 8)
-    texture = cv2.blur(slope * slope, (7, 7))[::2, ::2]
-    trust, counted = (texture + 0.1) / (texture + _STRONG_TEXTURE), known[::2, ::2].copy()
-
-    def cells(values: Array, unknown: float) -> Array:
-        return np.where(counted, values[::2, ::2], unknown)
-
-    change, depth_m = cells(change_m, 0), cells(still.depth_m, 1)
-    variance = np.square(depth_m * depth_m / focal_baseline)
-    weight = counted * trust / variance
+    texture = cv2.blur(slope * slope, (7, 7))[centres]
+    depth_m = np.where(known, still.depth_m[centres], 1)
     # Disparity and the surface's own motion in the image tell one object from another.
-    guides = (
-        np.stack([focal_baseline / depth_m, cells(end.x - still.x, 0), cells(end.y - still.y, 0)]) / pixel
+    guides = focal_baseline / depth_m, end.x[centres] - still.x[centres], end.y[centres] - still.y[centres]
+    cells_m = _a_trous(
+        np.where(known, change_m[centres], 0),
+        noise=depth_m * depth_m / focal_baseline,
+        trust=(texture + 0.1) / (texture + _STRONG_TEXTURE),
+        guides=np.where(known, np.stack(guides) / pixel, np.nan),
     )
-    variance /= np.sqrt(trust)
+    cells_m = cv2.copyMakeBorder(cv2.medianBlur(fill_holes(cells_m, known), 3), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
+    smooth_m = cv2.resize(cells_m, None, fx=_CELL_PX, fy=_CELL_PX)[: len(change_m), : change_m.shape[1]]
+    agrees = np.abs(smooth_m - change_m) * focal_baseline < _OUTLIER_PX * still.depth_m * np.abs(still.depth_m)
+    return Points(end.x, end.y, still.depth_m + smooth_m).only(agrees)
+
+
+def _a_trous(values: Array, noise: Array, trust: Array, guides: Array) -> Array:
+    """An edge-stopping filter with growing gaps (Dammertz et al., 2010), on (H,W) values.
+
+    `noise` is each value's error for a pixel of disparity. Cells with NaN `guides` (3,H,W) take no part.
+    """
+    height, width = values.shape
+    stride = width + max(_GAPS)
+
+    def flat(image: Array, outside: float) -> Array:
+        """Rows end to end, too far apart to mix: NumPy is several times as fast on unbroken runs."""
+        rows = np.full((*image.shape[:-1], stride), outside, np.float32)
+        rows[..., :width] = image
+        return rows.reshape(*image.shape[:-2], -1)
+
+    values, guides = flat(values, 0), flat(guides, np.nan)
+    weight, variance = flat(trust / noise**2, 1), flat(noise**2 / np.sqrt(trust), 1)
     for gap in _GAPS:
-        for a, b in (np.s_[..., gap:, :], np.s_[..., :-gap, :]), (np.s_[..., gap:], np.s_[..., :-gap]):
-            both = counted[a] & counted[b]
-            surprise = np.square(change[a] - change[b]) / (variance[a] + variance[b])
-            if not (sampled := surprise[::4, ::4][both[::4, ::4]]).size:
-                continue
-            surprise /= _NOISE_MULTIPLE**2 * np.median(sampled) + _NOISE_FLOOR_PX**2
-            disparity, u, v = np.square(guides[a] - guides[b])
-            surprise += disparity / (0.7 + 0.3 * gap) ** 2 + (u + v) / (1.5 + 0.3 * gap) ** 2
-            share = np.maximum(1 - surprise, 0) * 0.75 * both
-            from_b, from_a, difference = share * weight[b], share * weight[a], change[b] - change[a]
-            pull, weight = np.zeros_like(change), weight.copy()
-            pull[a] += from_b * difference
-            pull[b] -= from_a * difference
+        limits = _GUIDE_LIMITS_PX + 0.45 * gap
+        for offset in gap, gap * stride:
+            a, b = np.s_[offset:], np.s_[:-offset]
+            disparity, u, v = np.square((guides[:, a] - guides[:, b]) / limits)
+            unlike, difference = disparity + u + v, values[b] - values[a]
+            surprise = difference * difference / (variance[a] + variance[b])
+            sample = np.sort(surprise[::11][np.isfinite(unlike[::11])])
+            limit = _NOISE_MULTIPLE**2 * (sample[len(sample) // 2] if len(sample) else 0) + _NOISE_FLOOR_PX**2
+            share = 0.75 * np.fmax(1 - unlike - surprise / limit, 0)
+            from_a, from_b = share * weight[a], share * weight[b]
             weight[a] += from_b
             weight[b] += from_a
-            change += pull / (weight + 1e-30)
-    height, width = known.shape
-    smooth_m = cv2.resize(cv2.medianBlur(fill_holes(change, counted), 5), None, fx=2, fy=2)[:height, :width]
-    agrees = np.abs(smooth_m - change_m) * focal_baseline < _OUTLIER_PX * np.square(still.depth_m)
-    agrees &= known & counted.any()
-    return dataclasses.replace(end, depth_m=np.where(agrees, still.depth_m + smooth_m, np.nan))
+            values[a] += from_b * difference / weight[a]
+            values[b] -= from_a * difference / weight[b]
+    return values.reshape(height, stride)[:, :width]

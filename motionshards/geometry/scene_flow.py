@@ -23,6 +23,9 @@ class Points:
     y: Array
     depth_m: Array
 
+    def only(self, kept: Array) -> "Points":
+        return Points(self.x, self.y, np.where(kept, self.depth_m, np.nan))
+
     def mapped(self, matrix: Array) -> Array:
         """(H,W,3): a (3,4) matrix times each (x·depth, y·depth, depth, 1)."""
         return cv2.transform(cv2.merge([self.x * self.depth_m, self.y * self.depth_m, self.depth_m]), matrix)
@@ -37,19 +40,26 @@ def follow(
     unknown where the surface is hidden or out of view, or the flow is inconsistent.
     """
     x, y = source_pixels((forward.shape[1], forward.shape[0]), size)
-    valid = cv2.remap(flow_valid(forward, backward).view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
-    start, landing = Points(x, y, depth.at(x, y)), _carried(x, y, forward)
-    # A surface that slides slowly over another passes the flow's own check, but leads back to another depth.
-    return_m = depth.at(*_carried(*landing, backward))
-    valid &= np.abs(return_m - start.depth_m) < EDGE_STEP * start.depth_m
+    valid = flow_valid(forward, backward)
+    if x.shape == valid.shape:
+        start, landing = Points(x, y, depth.metres), (x + forward[..., 0], y + forward[..., 1])
+    else:
+        start, landing = Points(x, y, depth.at(x, y)), _carried(x, y, forward)
+        valid = cv2.remap(valid.view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
     landing_m = next_depth.at(*landing)
     landing_m[~valid] = np.nan
     return start, Points(*landing, landing_m)
 
 
+def drop_covered(start: Points, end: Points, depth: DepthImage, backward: Array) -> Points:
+    """Drops what a slow surface covers: that passes the flow's own check, but leads back to another depth."""
+    return_m = depth.at(*_carried(end.x, end.y, backward))
+    return end.only(np.abs(return_m - start.depth_m) < EDGE_STEP * start.depth_m)
+
+
 def _carried(x: Array, y: Array, flow: Array) -> tuple[Array, Array]:
-    step = cv2.remap(flow, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return x + step[..., 0], y + step[..., 1]
+    u, v = (cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for part in cv2.split(flow))
+    return x + u, y + v
 
 
 def _lifting(intrinsics: Array) -> Array:

@@ -34,9 +34,7 @@ def add_depth(clip: Clip, model: DepthModel | None, settings: Settings) -> Clip:
 def _predict(clip: Clip, model: DepthModel | None, name: str) -> Array:
     if model is None:
         raise ValueError(f"camera {clip.camera} needs the depth model {name}, but none was given")
-    depth_m = np.asarray(
-        model.depth(Views(clip.label_rgb, clip.label_intrinsics, clip.right, clip.baseline_m))
-    )
+    depth_m = np.asarray(model.depth(Views(clip.label_rgb, clip.label_intrinsics, clip.right, clip.baseline_m)))
     expected = clip.label_rgb.shape[:3]
     if depth_m.shape != expected or depth_m.dtype.kind not in "fiu":
         raise EpisodeError(

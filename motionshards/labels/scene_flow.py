@@ -9,7 +9,7 @@ from motionshards.clip import Clip
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
-from motionshards.geometry.scene_flow import displacement, follow, if_still, lift_tracks
+from motionshards.geometry.scene_flow import displacement, drop_covered, follow, if_still, lift_tracks
 from motionshards.settings import Settings
 
 
@@ -28,15 +28,11 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
         clip = clip.with_fields(scene_flow=np.where(in_range, clip.fields["scene_flow"], np.nan))
     if "tracks" in clip.fields:
         xy = resize_points(clip.fields["tracks"], clip.size, clip.label_size)
-        clip = clip.with_fields(
-            tracks_3d=lift_tracks(xy, clip.fields["tracks_visible"], depth_m, intrinsics, poses)
-        )
+        clip = clip.with_fields(tracks_3d=lift_tracks(xy, clip.fields["tracks_visible"], depth_m, intrinsics, poses))
     return clip
 
 
-def _from_flow(
-    clip: Clip, depth_m: Array, intrinsics: Array, poses: Array | None, baseline_m: float | None
-) -> Array:
+def _from_flow(clip: Clip, depth_m: Array, intrinsics: Array, poses: Array | None, baseline_m: float | None) -> Array:
     if clip.flow is None:
         raise ValueError("scene flow needs the clip's optical flow; run the flow step first")
     result = np.full((len(depth_m) - 1, *clip.rgb.shape[1:3], 3), np.nan, np.float32)
@@ -50,6 +46,6 @@ def _from_flow(
             focal_baseline, pixel = float(intrinsics[0, 0] * baseline_m), clip.label_size[0] / clip.size[0]
             end = smooth_stereo(end, still, clip.rgb[t], focal_baseline, pixel)
         else:
-            end = drop_jumps(end, still)
+            end = drop_jumps(drop_covered(start, end, depths[0], clip.flow.backward[t]), still)
         result[t] = displacement(start, end, intrinsics, next_to_cam)
     return result

@@ -5,13 +5,14 @@ import numpy as np
 
 from motionshards.arrays import Array
 
-_STEPS = 2
+_STEPS = ((5, cv2.INTER_LINEAR), (7, cv2.INTER_CUBIC))
+"""Each step's smoothing width and interpolation. Linear is cheaper, but leaves a bias of 0.05 px."""
 _NEAR, _WIDE, _EVIDENCE = (5, 5), (15, 15), (25, 25)
 """Windows for a step where texture is strong, for one where it is weak, and for the final check."""
 _WEAK_TEXTURE = 24
 """The mean squared gradient, in grey levels a pixel, at which the near and wide windows count equally."""
 _MAX_STEP_PX = 0.7
-_MIN_CORRELATION = 0.15
+_COMPANY, _MIN_KNOWN_SHARE = (41, 41), 0.4
 
 
 def refine(left: Array, right: Array, disparity: Array, known: Array) -> tuple[Array, Array]:
@@ -20,24 +21,31 @@ def refine(left: Array, right: Array, disparity: Array, known: Array) -> tuple[A
     x, y = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32))
     ours, theirs = _detail(left), _detail(right)
     our_slope, counted = _slope(ours), known.astype(np.float32)
-    for _ in range(_STEPS):
+    for smoothing, interpolation in _STEPS:
         # Smoothing before the step, and not the step's result, keeps slanted surfaces unbiased.
-        disparity = cv2.bilateralFilter(disparity, 7, _MAX_STEP_PX, 3)
-        warped = cv2.remap(theirs, x - disparity, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        disparity = cv2.bilateralFilter(disparity, smoothing, _MAX_STEP_PX, 3)
+        warped = cv2.remap(theirs, x - disparity, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
         their_slope = _slope(warped)
         error, slope = warped - ours, (our_slope + their_slope) / 2
         # An error that a small shift cannot explain is a highlight or another surface.
-        explained = 1.3 + slope * slope / 12
+        explained = 2 + slope * slope / 4
         weighted = counted * slope * explained / (explained + error * error)
         pull, texture = cv2.blur(weighted * error, _NEAR), cv2.blur(weighted * slope, _NEAR)
         wide_step = cv2.blur(pull, _WIDE) / (cv2.blur(texture, _WIDE) + 0.1)
         step = (pull + _WEAK_TEXTURE * wide_step) / (texture + _WEAK_TEXTURE)
         disparity += np.clip(step, -_MAX_STEP_PX, _MAX_STEP_PX)
     disparity = cv2.medianBlur(disparity, 5)
-    # Matching spreads a guess over blank walls and noise; only texture that both eyes share is evidence.
-    shared = cv2.blur(our_slope * their_slope, _EVIDENCE)
-    energy = cv2.blur(our_slope * our_slope + their_slope * their_slope, _EVIDENCE) / 2
-    return disparity, known & (shared > _MIN_CORRELATION * energy + 0.01) & (x - disparity >= -0.5)
+    # Where there is no true match, as for something nearer than the range, chance ones are few and far apart.
+    known = known & (cv2.blur(counted, _COMPANY) > _MIN_KNOWN_SHARE) & (x - disparity >= -0.5)
+    return disparity, known & _share_texture(our_slope, their_slope)
+
+
+def _share_texture(ours: Array, theirs: Array) -> Array:
+    """Where two aligned gradient images correlate. Matching alone spreads a guess over blank walls and noise."""
+    shared = cv2.blur(ours * theirs, _EVIDENCE)
+    energy = cv2.blur(ours * ours + theirs * theirs, _EVIDENCE) / 2
+    # Faint texture is partly noise, so less is asked of it.
+    return (shared > 0.15 * energy + 0.01) & (shared > 0.4 * energy - 1)
 
 
 def _detail(rgb: Array) -> Array:

@@ -59,7 +59,7 @@ def encode_dense(values: Array, step: float) -> bytes:
 def _whole_steps(frame: Array, step: float) -> tuple[Array, Array]:
     """(H,W,C) floats as (C,H,W) integers that are zero where unknown, and the (H,W) mask of known pixels."""
     scaled = np.multiply(frame.transpose(2, 0, 1), 1 / step, dtype=np.float64, order="C")
-    unknown = np.isnan(scaled).any(axis=0)
+    unknown: Array = np.logical_or.reduce(np.isnan(scaled))
     np.copyto(scaled, 0, where=unknown)
     largest = max(scaled.max(initial=0), -scaled.min(initial=0))
     if largest >= 2**52:
@@ -74,9 +74,7 @@ def _differences_down(steps: Array, known: Array) -> Array:
     down = flat.copy()
     down[:, width:] -= flat[:, :-width]
     # In column order, the starts and ends of runs of known pixels alternate, which pairs them across holes.
-    columns, rows = np.divmod(
-        np.flatnonzero(np.diff(known, axis=0, prepend=False, append=False).T), len(known) + 1
-    )
+    columns, rows = np.divmod(np.flatnonzero(np.diff(known, axis=0, prepend=False, append=False).T), len(known) + 1)
     bounds, resumes = rows * width + columns, columns[2::2] == columns[1:-1:2]
     down[:, bounds[2::2][resumes]] -= flat[:, bounds[1:-1:2][resumes] - width]
     return down.take(at, axis=1).ravel()
