@@ -1,0 +1,49 @@
+"""Write a dataset in a layout that another program reads."""
+
+import argparse
+
+from beam_pipeline.options import add_flags, from_flags, parsed_by
+from motionshards.exports import LAYOUTS
+from motionshards.exports.options import ExportOptions
+from motionshards.settings.declare import whole
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="URI")
+    parser.add_argument("--to", required=True, choices=LAYOUTS, help="The layout.")
+    parser.add_argument(
+        "--output", required=True, metavar="URI", help="An empty folder, or this export's own to go on."
+    )
+    add_flags(parser, ExportOptions)
+    parser.add_argument(
+        "--quality",
+        action="append",
+        default=[],
+        metavar="CONDITION",
+        help='Only samples whose score meets this, such as "pose_error_px<2". Repeatable.',
+    )
+    parser.add_argument("--episode", action="append", default=[], metavar="ID", help="Only this episode. Repeatable.")
+    parser.add_argument(
+        "--workers",
+        type=parsed_by(whole(1, 4096)),
+        metavar="N",
+        help="Parts written at once; by default one for each core.",
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from motionshards.exports.driver import export
+
+    options = from_flags(ExportOptions, arguments)
+    print(
+        export(
+            arguments.dataset,
+            arguments.to,
+            arguments.output,
+            options,
+            arguments.quality,
+            arguments.episode,
+            arguments.workers,
+        )
+    )
+    return 0

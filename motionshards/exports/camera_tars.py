@@ -1,0 +1,119 @@
+"""A tar for each camera and span of frames, with rgb, depth and lowdim entries."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from motionshards.errors import UsageError
+from motionshards.exports.episodes import Episode, Sample
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.names import distinct_names, distinct_paths
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output, npz_bytes
+from motionshards.shards.members import json_bytes
+from motionshards.shards.tar import TarWriter
+
+MANIFEST = "manifest.json"
+Span = tuple[range, list[Sample]]
+"""Source frames that every camera has, and each camera's sample that starts with them."""
+
+
+def _spans(episode: Episode, cameras: Sequence[str]) -> list[Span]:
+    by_start = [{sample.frame_index.start: sample for sample in episode.cameras[name]} for name in cameras]
+    groups = [[each[start] for each in by_start] for start in by_start[0] if all(start in each for each in by_start)]
+    return [(min((sample.frame_index for sample in group), key=len), group) for group in groups]
+
+
+def _stem(frames: range) -> str:
+    return f"{frames[0]:04d}_{frames[-1] + 1:04d}"
+
+
+def _in_step(frames: range, samples: Sequence[Sample]) -> bool:
+    """Whether the cameras' frames of one number are less than a frame apart."""
+    times_s = np.stack([sample.read("time")["time"][: len(frames)] for sample in samples])
+    return bool(np.ptp(times_s, axis=0).max() <= np.diff(times_s).mean(axis=1).min())
+
+
+def _entries(sample: Sample, frames: range, number: int) -> dict[str, bytes]:
+    clip = sample.read("time", "intrinsics", "cam_to_world", "depth", "action")
+    meta, images = clip["meta"], sample.images()
+    description = {
+        "resolution": meta["size"][::-1],
+        "framerate": (len(images) - 1) / (clip["time"][-1] - clip["time"][0] or np.inf),
+        "stride": frames.step,
+        "length": len(frames),
+    }
+    entries = {"metadata.json": json_bytes(description)}
+    for t, frame in enumerate(frames):
+        place, (extension, image) = f"({t},{number}).{frame}", images[t]
+        lowdim = {
+            "camera": meta["camera"],
+            "timestep": frame,
+            "time": clip["time"][t],
+            "language": meta["language"],
+            "intrinsics": clip.get("intrinsics"),
+            "extrinsics": clip["cam_to_world"][t] if "cam_to_world" in clip else None,
+            **{f"action.{name}": values[t] for name, values in clip.get("action", {}).items()},
+        }
+        entries[f"rgb.{place}.{extension}"] = image
+        if "depth" in clip:
+            entries[f"depth.{place}.npz"] = npz_bytes(depth=np.nan_to_num(clip["depth"][t], nan=0))
+        entries[f"lowdim.{place}.npz"] = npz_bytes(**{k: v for k, v in lowdim.items() if v is not None})
+    return entries
+
+
+def _write(folders: Sequence[str], spans: Sequence[Span], unshared: int, output: Output) -> None:
+    if unshared:
+        output.left_out["samples: another camera lacks those frames"] += unshared
+    if not all(_in_step(*span) for span in spans):
+        output.left_out["episodes: the cameras' frames are not simultaneous"] += 1
+        return
+    for frames, samples in spans:
+        for number, (folder, sample) in enumerate(zip(folders, samples, strict=True)):
+            with output.open(f"{folder}/{_stem(frames)}.tar") as file:
+                tar = TarWriter(file)
+                for name, data in _entries(sample, frames, number).items():
+                    tar.add(f"{_stem(frames)}.{name}", data)
+                tar.finish()
+
+
+def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
+    strides = sorted({sample.frame_index.step for episode in episodes for sample in episode.samples})
+    if len(strides) > 1:
+        raise UsageError(
+            f"camera-tars has one stride, but the samples have {strides}; "
+            "choose --components, or build with --frame-stride in place of --fps"
+        )
+    paths = distinct_paths({episode.key: episode.id for episode in episodes}, nested=True)
+    tasks = []
+    for episode in episodes:
+        path, cameras = paths[episode.key], distinct_names(sorted(episode.cameras))
+        spans = _spans(episode, list(cameras))
+        folders = [f"{path}/{name}" for name in cameras.values()]
+        unshared = len(episode.samples) - len(spans) * len(cameras)
+        about = {
+            "episode": episode.id,
+            "component": episode.component,
+            "split": episode.split,
+            "cameras": list(cameras.values()),
+        }
+        listing = path, [f"{_stem(frames)}.tar" for frames, _ in spans], about, strides[0]
+        tasks.append(Task(path, functools.partial(_write, folders, spans, unshared), listing))
+    return tasks
+
+
+def _index(listings: list[Any]) -> Mapping[str, Any]:
+    paths, names, abouts, strides = zip(*listings, strict=True)
+    sequences, about = dict(zip(paths, names, strict=True)), dict(zip(paths, abouts, strict=True))
+    return {MANIFEST: {"sequences": sequences, "info": {"stride": strides[0]}, "episodes": about}}
+
+
+LAYOUT = Layout(
+    _plan,
+    needs=("rgb",),
+    build_with="with --store rgb,depth",
+    wants={"depth": "their tars have no depth entries (build with --store rgb,depth)"},
+    index=_index,
+)

@@ -1,0 +1,46 @@
+"""Chooses the samples that an export holds, from the manifests alone."""
+
+import collections
+from collections.abc import Sequence
+
+from motionshards.errors import UsageError
+from motionshards.exports.episodes import Episode, group_episodes
+from motionshards.exports.layout import Layout
+from motionshards.shards.filters import QualityFilter
+from motionshards.shards.index import Shard, read_index
+from motionshards.shards.manifest import SampleEntry
+from motionshards.shards.members import field_of
+from motionshards.shards.reader import Dataset
+
+_FILTERED = "--quality is not met"
+
+
+def choose_episodes(
+    dataset: Dataset, layout: Layout, quality: Sequence[str], episode_ids: Sequence[str]
+) -> tuple[list[Episode], collections.Counter[str]]:
+    """The episodes to export, and the count of samples left out by reason. UsageError if none is left."""
+    components, conditions = read_index(dataset.uri).components, QualityFilter.parse(quality)
+
+    def why_not(shard: Shard, entry: SampleEntry) -> str | None:
+        if layout.source not in (None, components[shard.component]["source"]):
+            return f"the source is not {layout.source}"
+        stored = set(map(field_of, entry["members"]))
+        if missing := [field for field in layout.needs if field not in stored]:
+            return f"no {', '.join(missing)}"
+        return None if conditions.keeps(entry) else _FILTERED
+
+    found = [each for each in group_episodes(dataset, why_not) if not episode_ids or each[0].id in episode_ids]
+    if unknown := set(episode_ids).difference(episode.id for episode, _ in found):
+        raise UsageError(f"{dataset.uri} has no episode {min(unknown)!r} in the chosen split and components")
+    episodes, left_out = [], collections.Counter[str]()
+    for episode, reasons in found:
+        left_out.update(reasons.values())
+        if reasons and layout.whole_episodes:
+            left_out.update("another sample of the episode is left out" for _ in episode.samples)
+        elif episode.samples:
+            episodes.append(episode)
+    if not episodes:
+        counts = "; ".join(f"{reason}: {count:,}" for reason, count in left_out.items()) or "it is empty"
+        advice = "loosen --quality" if _FILTERED in left_out else f"build {layout.build_with}"
+        raise UsageError(f"no sample of {dataset.uri} fits this export ({counts}); {advice}")
+    return episodes, left_out

@@ -1,0 +1,110 @@
+"""Runs an export: chooses the samples, claims the folder, and writes the tasks that are not complete."""
+
+import collections
+import dataclasses
+import importlib
+import importlib.util
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from tqdm import tqdm
+
+import motionshards
+from motionshards import storage, uris
+from motionshards.errors import DatasetError, UsageError
+from motionshards.exports import LAYOUTS
+from motionshards.exports.choosing import choose_episodes
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output
+from motionshards.exports.resuming import RECEIPTS, Receipts
+from motionshards.shards.keys import stable_hash
+from motionshards.shards.reader import open_dataset
+
+
+@dataclasses.dataclass(frozen=True)
+class Done:
+    """One task's outcome."""
+
+    files: int
+    skipped: bool
+    left_out: collections.Counter[str]
+    folders: set[str]
+
+
+def _load(name: str) -> Layout:
+    layout: Layout = importlib.import_module(LAYOUTS[name]).LAYOUT
+    for module, extra in layout.packages.items():
+        if importlib.util.find_spec(module) is None:
+            raise UsageError(f"--to {name} needs {module}: pip install 'motionshards[{extra}]'")
+    return layout
+
+
+def _complete(task: Task, folder: str, receipts: Receipts) -> Done:
+    earlier = receipts.find(task.name)
+    output = earlier or Output(folder)
+    if earlier is None:
+        task.write(output)
+        receipts.save(task.name, output)
+    folders = set() if earlier else {uris.parent(uris.join(folder, path)) for path in output.sizes}
+    return Done(len(output.sizes), earlier is not None, output.left_out, folders)
+
+
+def _run(tasks: Sequence[Task], folder: str, receipts: Receipts, workers: int | None) -> list[Done]:
+    # Threads suffice: the time goes to zlib, OpenCV and the store, which all release the interpreter.
+    with ThreadPoolExecutor(workers or os.cpu_count()) as pool:
+        results = pool.map(lambda task: _complete(task, folder, receipts), tasks)
+        interval_s = 0.2 if sys.stderr.isatty() else 30
+        try:
+            done = list(tqdm(results, "export", len(tasks), unit="part", mininterval=interval_s))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    # Only now, because tasks share folders and a running one's file looks like a killed one's.
+    for each in {folder, uris.join(folder, RECEIPTS)}.union(*(task.folders for task in done)):
+        storage.remove_unfinished(each)
+    return done
+
+
+def export(
+    uri: str,
+    to: str,
+    folder: str,
+    options: ExportOptions,
+    quality: Sequence[str] = (),
+    episode_ids: Sequence[str] = (),
+    workers: int | None = None,
+) -> str:
+    """Writes the dataset at `uri` into `folder`, in the layout `to`. Returns a summary for the user."""
+    layout, folder = _load(to), uris.absolute(folder)
+    dataset = open_dataset(uri, options.split, options.components)
+    episodes, samples_left_out = choose_episodes(dataset, layout, quality, episode_ids)
+    tasks = layout.plan(episodes, options)
+    record = {
+        "layout": to,
+        "version": motionshards.__version__,
+        "dataset": stable_hash([(shard.path, shard.sha256) for shard in dataset.shards]),
+        "--quality": sorted(set(quality)),
+        "--episode": sorted(set(episode_ids)),
+        **{"--" + name.replace("_", "-"): value for name, value in vars(options).items()},
+    }
+    receipts = Receipts(folder, record)
+    receipts.claim_folder()
+    done = _run(tasks, folder, receipts, workers)
+
+    left_out = collections.Counter({f"samples: {why}": count for why, count in samples_left_out.items()})
+    for each in done:
+        left_out.update(each.left_out)
+    notes = [f"left out {count:,} {what}" for what, count in left_out.items()]
+    if not any(each.files for each in done):
+        raise DatasetError(f"nothing of {dataset.uri} could be exported: {'; '.join(notes)}")
+    listings = [task.listing for task, each in zip(tasks, done, strict=True) if each.files]
+    for path, value in layout.index(listings).items():
+        Output(folder).write_json(path, value)
+
+    for field, consequence in layout.wants.items():
+        if count := sum(field not in sample.fields for episode in episodes for sample in episode.samples):
+            notes.append(f"{count:,} samples have no {field}: {consequence}")
+    files, skipped = sum(each.files for each in done), sum(each.files for each in done if each.skipped)
+    return "\n  ".join([f"{folder}: {files - skipped:,} files written, {skipped:,} already complete", *notes])

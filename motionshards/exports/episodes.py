@@ -1,0 +1,76 @@
+"""A dataset's samples, grouped by episode and camera."""
+
+import dataclasses
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from motionshards import uris
+from motionshards.shards.index import Shard
+from motionshards.shards.manifest import SampleEntry, read_members
+from motionshards.shards.members import decode_members, field_of
+from motionshards.shards.reader import Dataset
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Sample:
+    """Only a sample's place: the manifests of a large dataset do not fit in memory together."""
+
+    dataset: Dataset
+    position: int
+    shard: Shard
+    frame_index: range
+    fields: frozenset[str]
+
+    def _members(self, wanted: Callable[[str], bool]) -> list[tuple[str, bytes]]:
+        shard, entry = self.dataset.entry(self.position)
+        return read_members(self.dataset.uri, shard, entry, filter(wanted, entry["members"]))
+
+    def read(self, *fields: str) -> dict[str, Any]:
+        """`meta`, and those of `fields` that were stored."""
+        return decode_members(self._members(lambda name: field_of(name) in ("meta", *fields)))
+
+    def images(self) -> list[tuple[str, bytes]]:
+        """Each frame's extension and bytes as stored, so that it is not compressed twice."""
+        members = self._members(lambda name: field_of(name) == "rgb")
+        return [("png" if name.endswith(".png") else "jpg", data) for name, data in members]
+
+
+@dataclasses.dataclass(frozen=True)
+class Episode:
+    component: str
+    id: str
+    split: str
+    cameras: dict[str, list[Sample]]
+    """Each camera's chosen samples, in order; a camera that has none left is still named."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.component, self.id
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [sample for samples in self.cameras.values() for sample in samples]
+
+
+def group_episodes(
+    dataset: Dataset, why_not: Callable[[Shard, SampleEntry], str | None]
+) -> Iterable[tuple[Episode, Mapping[int, str]]]:
+    """Every episode, by id, with the samples that `why_not` passes; and its reason for each other one."""
+    found: dict[tuple[str, str], tuple[Episode, dict[int, str]]] = {}
+    field_sets: dict[frozenset[str], frozenset[str]] = {}
+    for position in range(len(dataset)):
+        shard, entry = dataset.entry(position)
+        key = shard.component, entry["episode"]
+        episode, reasons = found.setdefault(key, (Episode(*key, shard.split, {}), {}))
+        samples = episode.cameras.setdefault(entry["camera"], [])
+        if reason := why_not(shard, entry):
+            reasons[position] = reason
+            continue
+        first, stride = entry["first_frame"], entry["frame_stride"]
+        fields = frozenset(map(field_of, entry["members"]))
+        frame_index = range(first, first + entry["frames"] * stride, stride)
+        samples.append(Sample(dataset, position, shard, frame_index, field_sets.setdefault(fields, fields)))
+    for key in sorted(found, key=lambda key: (key[0], uris.natural_order(key[1]))):
+        for samples in found[key][0].cameras.values():
+            samples.sort(key=lambda sample: sample.frame_index.start)
+        yield found[key]

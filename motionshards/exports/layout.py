@@ -1,0 +1,39 @@
+"""What a layout states, and the tasks that it makes of a dataset's episodes."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from motionshards.exports.episodes import Episode
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output
+
+
+@dataclasses.dataclass(frozen=True)
+class Task:
+    """Files that are written, or skipped as complete, together. No two tasks write the same path."""
+
+    name: str
+    write: Callable[[Output], None]
+    listing: Any = None
+    """Given to the layout's `index`, if the task wrote anything."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    plan: Callable[[Sequence[Episode], ExportOptions], list[Task]]
+    """Raises UsageError for episodes that the layout cannot hold."""
+    needs: tuple[str, ...]
+    """A sample without one of these fields is left out."""
+    build_with: str
+    """Completes "build ...": the flags and inputs that give those fields."""
+    source: str | None = None
+    """The only source whose samples fit."""
+    wants: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Optional fields, each with what the user is told if some samples lack it."""
+    whole_episodes: bool = False
+    """Whether leaving a sample out leaves its episode out."""
+    index: Callable[[list[Any]], Mapping[str, Any]] = lambda listings: {}
+    """The JSON files that are written last, by name."""
+    packages: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Modules that the tasks import, each with the extra that installs it."""

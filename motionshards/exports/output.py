@@ -1,0 +1,47 @@
+"""One task's files."""
+
+import collections
+import contextlib
+import io
+import json
+from collections.abc import Iterator
+from typing import IO, Any
+
+import numpy as np
+
+from motionshards import storage, uris
+
+
+def npy_bytes(array: Any) -> bytes:
+    buffer = io.BytesIO()
+    np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+    return buffer.getvalue()
+
+
+def npz_bytes(**arrays: Any) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
+
+
+class Output:
+    """Writes each file whole or not at all, and keeps account."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        self.sizes: dict[str, int] = {}
+        self.left_out: collections.Counter[str] = collections.Counter()
+        """By what was left out and why, such as "windows: no track is valid throughout"."""
+
+    @contextlib.contextmanager
+    def open(self, path: str) -> Iterator[IO[bytes]]:
+        with storage.writing(uris.join(self.folder, path)) as file:
+            yield file
+            self.sizes[path] = file.tell()
+
+    def write(self, path: str, data: bytes) -> None:
+        with self.open(path) as file:
+            file.write(data)
+
+    def write_json(self, path: str, value: Any) -> None:
+        self.write(path, json.dumps(value, indent=1).encode() + b"\n")

@@ -1,0 +1,79 @@
+import io
+import json
+import tarfile
+
+import cv2
+import numpy as np
+import pytest
+
+from motionshards import open_dataset
+from motionshards.geometry.camera import pixel_grid, project, transform
+from motionshards.rendering.tabletop import SLIDING_CARD
+
+
+def read_windows(folder):
+    windows = {}
+    for path in sorted(folder.glob("data/*/*/shard-*.tar")):
+        with tarfile.open(path) as tar:
+            for member in tar:
+                key, name = member.name.split(".", 1)
+                data = tar.extractfile(member).read()
+                if name.endswith(".npy"):
+                    value = np.load(io.BytesIO(data), allow_pickle=False)
+                elif name.endswith(".png"):
+                    value = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+                else:
+                    value = json.loads(data)
+                windows.setdefault(key, {})[name] = value
+    return windows
+
+
+@pytest.fixture(scope="module")
+def exported(rig, export, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pointzero")
+    assert export(rig, "pointzero", folder) == 0
+    return folder
+
+
+def test_windows_share_their_boundary_and_are_counted(exported):
+    windows = read_windows(exported)
+    found = [(each["json"]["camera"], each["json"]["timestep_names"]) for each in windows.values()]
+    assert sorted(found) == [
+        (camera, [f"{t:06d}" for t in range(start, start + 10)]) for camera in ("left", "wrist") for start in (0, 9)
+    ]
+    assert all(key == each["json"]["key"] for key, each in windows.items())
+    manifest = json.loads((exported / "manifests/shards/frames/train/shard-000000.json").read_text())
+    assert manifest["trajectories"] == 4
+
+
+def test_points_follow_the_true_surfaces_in_the_world(exported, views):
+    for window in read_windows(exported).values():
+        points, about = window["points.npy"], window["json"]
+        view, frames = views[about["camera"]], np.array(about["timestep_names"], int)
+        assert (points.dtype, points.shape[::2]) == (np.float32, (10, 3))
+        assert points.shape[1] > 100
+        xy = project(transform(np.linalg.inv(about["cam_to_world"]), points[0]), np.array(about["intrinsics"]))
+        truth = view.tracks(np.column_stack([np.zeros(len(xy)), xy]), frames)[0]
+        assert np.median(np.linalg.norm(points - truth, axis=-1)) < 0.002
+        assert "graspers.npy" not in window
+
+
+def test_the_image_and_its_moving_pixels_are_of_the_first_step(exported, views, rig):
+    clips = {clip["meta"]["camera"]: clip for clip in open_dataset(rig) if clip["frame_index"][0] == 0}
+    for window in read_windows(exported).values():
+        camera, frame = window["json"]["camera"], int(window["json"]["timestep_names"][0])
+        np.testing.assert_array_equal(window["rgb_000.png"][..., ::-1], clips[camera]["rgb"][frame])
+        card = views[camera].hit(frame, pixel_grid(views[camera].size))[0] == SLIDING_CARD
+        moving = window["segmentation_000.png"] > 0
+        assert moving[card].mean() > 0.6
+        assert moving[~card].mean() < 0.03
+
+
+def test_still_random_tracks_can_be_dropped(exported, rig, export, tmp_path):
+    assert export(rig, "pointzero", tmp_path, "--min-track-variance", 5) == 0
+    every, moving = (
+        [each["points.npy"].shape[1] for each in read_windows(folder).values() if each["json"]["camera"] == "left"]
+        for folder in (exported, tmp_path)
+    )
+    assert min(every) > 200
+    assert 20 < max(moving) < 40
