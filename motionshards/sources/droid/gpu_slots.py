@@ -1,0 +1,40 @@
+"""Bounds how many ZED cameras are open on each GPU, across all the processes of a machine."""
+
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import Iterator
+
+from motionshards.building.isolation import still_working
+from motionshards.models.devices import local_devices
+from motionshards.settings import Settings
+
+_RETRY_S = 0.2
+
+
+def _lock_path(gpu: int, slot: int) -> str:
+    # Builds that each see other GPUs all call their first one 0.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    card = visible[gpu].strip().replace("/", "-") if gpu < len(visible) else ""
+    # Each decoder has a temporary folder of its own, so `tempfile` would give no shared place.
+    folder = os.environ.get("TMPDIR") or "/tmp"
+    return os.path.join(folder, f"motionshards-zed-{os.getuid()}-gpu{card or gpu}-{slot}.lock")
+
+
+@contextlib.contextmanager
+def gpu_slot(settings: Settings) -> Iterator[int]:
+    """Waits for a GPU of --device with room, and gives its number. A process that dies frees its slot."""
+    gpus = [0 if device == "cpu" else int(device.split(":")[1]) for device in local_devices(settings.device)]
+    while True:
+        for slot in range(settings.zed_cameras_per_gpu):
+            for gpu in gpus:
+                with open(_lock_path(gpu, slot), "a") as lock:
+                    try:
+                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    except BlockingIOError:
+                        continue
+                    yield gpu
+                    return
+        still_working()
+        time.sleep(_RETRY_S)

@@ -1,0 +1,138 @@
+"""Puts one episode together from its metadata, trajectory, recordings and the published calibration."""
+
+import dataclasses
+
+from motionshards import limits, uris
+from motionshards.episode import Camera, Episode, EpisodeRef
+from motionshards.errors import EpisodeError, EpisodeRejected
+from motionshards.media.local_copies import local_path
+from motionshards.settings import Settings
+from motionshards.sources.base import choose_cameras
+from motionshards.sources.droid import calibration, layout, recordings
+from motionshards.sources.droid.alignment import common_length
+from motionshards.sources.droid.metadata import Metadata, read_metadata
+from motionshards.sources.droid.published import Published, load
+from motionshards.sources.droid.recordings import Recording
+from motionshards.sources.droid.trajectory import Trajectory
+from motionshards.sources.droid.zed import Svo
+from motionshards.sources.hdf5 import open_hdf5
+from motionshards.text import read_limited
+
+
+def _only(ref: EpisodeRef, pattern: str, what: str) -> str:
+    found = layout.named(ref, pattern)
+    if len(found) != 1:
+        several = f"more than one {what}: {', '.join(map(uris.name, found))}"
+        raise EpisodeError(f"{ref.location} has {several if found else f'no {what}'}")
+    return found[0]
+
+
+def _check_success(metadata: Metadata) -> None:
+    success = metadata.values.get("success")
+    if success not in (True, False, None):
+        raise EpisodeError(f"{metadata.uri}: success must be true or false, found {success!r}")
+    if not success:
+        raise EpisodeRejected("it is not marked successful (--droid-successful-only)")
+
+
+def _chosen_serials(ref: EpisodeRef, metadata: Metadata, settings: Settings) -> dict[str, str]:
+    if ref.details:
+        raise EpisodeError(ref.details)
+    recorded = [
+        name
+        for name, serial in metadata.serials.items()
+        if recordings.mp4_files(ref, serial) or recordings.svo_files(ref, serial)
+    ]
+    names = choose_cameras(list(metadata.serials), settings, metadata.uri)
+    if missing := [f"{name} ({metadata.serials[name]})" for name in names if name not in recorded]:
+        raise EpisodeError(
+            f"{ref.location} has no recording of camera {', '.join(missing)} in recordings/MP4 or recordings/SVO"
+            + (f"; --cameras {','.join(recorded)} builds without" if recorded else "")
+        )
+    return {name: metadata.serials[name] for name in names}
+
+
+def _language(metadata: Metadata, published: Published) -> tuple[list[str], str | None]:
+    for table in published.language:
+        if texts := table.of(metadata.uuid):
+            return list(texts.values()), table.name
+    task = metadata.values.get("current_task")
+    return ([task.strip()], "current_task") if isinstance(task, str) and task.strip() else ([], None)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Rig:
+    ref: EpisodeRef
+    metadata: Metadata
+    trajectory: Trajectory
+    published: Published
+    settings: Settings
+
+    def camera(self, name: str, recording: Recording, frames: int) -> Camera:
+        uuid, serial, is_wrist = self.metadata.uuid, self.metadata.serials[name], name == "wrist"
+        trajectory, published, origins = self.trajectory, self.published, {}
+        intrinsics, origins["intrinsics"] = calibration.intrinsics(uuid, serial, recording, trajectory, published)
+        poses, origins["extrinsics"] = calibration.cam_to_world(uuid, serial, is_wrist, trajectory, published)
+        why_no_depth = recordings.why_no_depth(self.ref, serial, recording, self.settings)
+        baseline_m, origins["baseline"] = (
+            (None, None) if why_no_depth else calibration.baseline_m(serial, is_wrist, recording, published)
+        )
+        return Camera(
+            name,
+            recording.size,
+            trajectory.time_s(serial, trajectory.start_ms(self.metadata.serials.values()), frames),
+            recording.read,
+            intrinsics=intrinsics,
+            cam_to_world=None if poses is None else poses[:frames],
+            baseline_m=baseline_m,
+            own_depth="zed" if isinstance(recording, Svo) else None,
+            why_no_depth=why_no_depth or "",
+            why_no_intrinsics=(
+                "--droid-calibration has no intrinsics for the camera"
+                if self.settings.droid_calibration
+                else "DROID's MP4s have no intrinsics; give --droid-calibration"
+            ),
+            meta={
+                "serial": serial,
+                "recording": uris.name(recording.uri),
+                "calibration": origins,
+                "baseline_m": baseline_m,
+                "source_intrinsics": None if intrinsics is None else intrinsics.tolist(),
+            },
+        )
+
+
+def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
+    metadata = read_metadata(_only(ref, layout.METADATA, "metadata_<uuid>.json"))
+    if settings.droid_successful_only:
+        _check_success(metadata)
+    uri = _only(ref, layout.TRAJECTORY, layout.TRAJECTORY)
+    serials, published = _chosen_serials(ref, metadata, settings), load(settings.droid_calibration)
+    with open_hdf5(uri) as file:
+        trajectory = Trajectory(file, next(iter(serials.values())))
+        captures_ms = {name: trajectory.capture_ms(serial) for name, serial in serials.items()}
+    # Outside the block, where a recording's OSError would be blamed on the trajectory.
+    opened = {
+        name: recordings.open_recording(ref, serial, captures_ms[name], settings) for name, serial in serials.items()
+    }
+    frames = common_length({uri: trajectory.rows} | {each.uri: each.frames for each in opened.values()})
+    with open_hdf5(uri) as file:
+        trajectory = Trajectory(file, next(iter(serials.values())))
+        rig = _Rig(ref, metadata, trajectory, published, settings)
+        cameras = tuple(rig.camera(name, recording, frames) for name, recording in opened.items())
+        action, state = trajectory.columns("action"), trajectory.columns("observation/robot_state")
+        span = trajectory.active_span(frames) if settings.droid_trim_idle else slice(0, frames)
+    instructions, language_source = _language(metadata, published)
+    meta = {
+        "source_metadata": metadata.values,
+        "language_instructions": instructions,
+        "language_source": language_source,
+        "trim": {
+            "rows": trajectory.rows,
+            "video_frames": {name: recording.frames for name, recording in opened.items()},
+            "kept": span.stop - span.start,
+            "first": span.start,
+        },
+    }
+    attachments = {layout.TRAJECTORY: read_limited(local_path(uri), limits.MAX_TABLE_BYTES)}
+    return Episode(cameras, next(iter(instructions), None), action, state, span, meta, attachments)

@@ -1,0 +1,79 @@
+"""--droid-calibration: finds the published files by name, and reads them once in each process."""
+
+import dataclasses
+import functools
+import hashlib
+import re
+
+from motionshards import storage, uris
+from motionshards.errors import EpisodeError, UsageError
+from motionshards.settings import Settings
+from motionshards.sources.base import Folder
+from motionshards.sources.droid import tables
+from motionshards.sources.droid.factory import Factory, read_factory
+from motionshards.sources.droid.tables import Lens, Table, read_table
+
+_INTRINSICS = ("intrinsics.json",)
+_EXTRINSICS = ("cam2base_extrinsic_superset.json", "cam2base_extrinsics.json")
+_LANGUAGE = ("droid_language_annotations.json", "aggregated-annotations-030724.json")
+_TABLES = (*_INTRINSICS, *_EXTRINSICS, *_LANGUAGE)
+_FACTORY = re.compile(r"sn(\d+)\.conf")
+
+
+@dataclasses.dataclass(frozen=True)
+class Published:
+    """Of several tables, the first that has a value gives it."""
+
+    intrinsics: list[Table[Lens]]
+    extrinsics: list[Table[tuple[float, ...]]]
+    language: list[Table[str]]
+    factory: dict[str, Factory]
+    """By serial number."""
+
+
+def _sha256(uri: str) -> str:
+    return hashlib.sha256(storage.read_bytes(uri)).hexdigest()
+
+
+def _find(uri: str) -> dict[str, str]:
+    """The known files at `uri`, in it or one level down, by their name in lower case."""
+    files = [storage.info(uri)]
+    if files[0].is_folder:
+        top = Folder.of(uri, storage.list_folder(uri))
+        below = [Folder.of(each.uri, storage.list_folder(each.uri)) for each in top.folders.values()]
+        files = [file for folder in (top, *below) for file in folder.files.values()]
+    found: dict[str, str] = {}
+    for file in files:
+        if (name := file.name.lower()) in _TABLES or _FACTORY.fullmatch(name):
+            first = found.setdefault(name, file.uri)
+            if first != file.uri and _sha256(first) != _sha256(file.uri):
+                raise EpisodeError(f"{first} and {file.uri} differ; keep one")
+    if not found:
+        raise EpisodeError(f"{uri} has no file named {', '.join(_TABLES)} or SN<serial>.conf")
+    return found
+
+
+@functools.lru_cache(maxsize=1)
+def load(uri: str | None) -> Published:
+    try:
+        files = {} if uri is None else _find(uris.absolute(uri))
+        return Published(
+            [read_table(files[name], tables.parse_intrinsics) for name in _INTRINSICS if name in files],
+            [read_table(files[name], tables.parse_extrinsics) for name in _EXTRINSICS if name in files],
+            [read_table(files[name], tables.parse_language) for name in _LANGUAGE if name in files],
+            {match[1]: read_factory(files[name]) for name in files if (match := _FACTORY.fullmatch(name))},
+        )
+    except EpisodeError as error:
+        raise UsageError(f"--droid-calibration: {error}") from error
+    except OSError as error:
+        raise UsageError(f"--droid-calibration {uri} cannot be read: {error}") from error
+
+
+def describe(settings: Settings) -> dict[str, str]:
+    """Checks every file, and gives its hash by name."""
+    if settings.droid_calibration is None:
+        return {}
+    load.cache_clear()  # The files may have changed since this process's last build.
+    load(settings.droid_calibration)
+    files = _find(uris.absolute(settings.droid_calibration))
+    return {name: _sha256(files[name]) for name in sorted(files)}

@@ -1,0 +1,87 @@
+"""`trajectory.h5`: a row for each control step, and row i belongs to frame i of every camera."""
+
+from collections.abc import Iterable
+
+import h5py
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from motionshards.arrays import Array
+from motionshards.errors import EpisodeError, EpisodeRejected
+from motionshards.geometry.camera import rigid
+from motionshards.sources.hdf5 import Hdf5
+
+_CAPTURE = "observation/timestamp/cameras/{}_estimated_capture"
+
+
+def poses_from_vectors(vectors: Array) -> Array:
+    """(N,6) x, y, z and angles about the fixed x, y and z axes, to (N,4,4). Zero or NaN rows are unknown."""
+    known = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+    usable = np.where(known[:, None], vectors, 0.0)
+    poses = rigid(Rotation.from_euler("xyz", usable[:, 3:]).as_matrix(), usable[:, :3])
+    poses[~known] = np.nan
+    return poses
+
+
+class Trajectory:
+    def __init__(self, file: Hdf5, serial: str) -> None:
+        """The camera `serial` says how many rows there must be."""
+        self.file = file
+        self.rows = len(file.array(_CAPTURE.format(serial), (None,)))
+        if not self.rows:
+            raise EpisodeError(f"{file.uri} has no steps")
+
+    def start_ms(self, serials: Iterable[str]) -> float:
+        """When the first of these cameras took its first frame. A broken one does not count."""
+        names = [name for name in map(_CAPTURE.format, serials) if name in self.file]
+        firsts = [float(stamp) for name in names for stamp in self.file.array(name).ravel()[:1]]
+        return min((first for first in firsts if first > 0), default=0.0)
+
+    def capture_ms(self, serial: str) -> Array:
+        return self.file.array(_CAPTURE.format(serial), (self.rows,)).astype(float)
+
+    def time_s(self, serial: str, start_ms: float, frames: int) -> Array:
+        stamps = self.capture_ms(serial)[:frames]
+        if len(wrong := np.flatnonzero(~(np.diff(stamps, prepend=0) > 0) | ~np.isfinite(stamps))):
+            raise EpisodeError(
+                f"{self.file.uri}: {_CAPTURE.format(serial)} must be increasing times, "
+                f"but row {wrong[0]} is {stamps[wrong[0]]:.0f}"
+            )
+        return (stamps - start_ms) / 1000
+
+    def cam_to_world(self, serial: str) -> Array | None:
+        """(rows,4,4) of the left eye, in the robot base's frame; None if no row is known."""
+        name = f"observation/camera_extrinsics/{serial}_left"
+        if name not in self.file:
+            return None
+        poses = poses_from_vectors(self.file.array(name, (self.rows, 6)))
+        return poses if np.isfinite(poses).any() else None
+
+    def intrinsics(self, serial: str) -> Array | None:
+        """(3,3) of the left eye, which only newer recorders write."""
+        name = f"observation/camera_intrinsics/{serial}_left"
+        if name not in self.file:
+            return None
+        matrix = self.file.array(name, (self.rows, 3, 3))[0]
+        return matrix if matrix[0, 0] else None
+
+    def columns(self, group: str) -> dict[str, Array]:
+        """The numeric datasets directly in a group."""
+        members = self.file.file.get(group)
+        if not isinstance(members, h5py.Group):
+            raise EpisodeError(f"{self.file.uri} has no group {group}")
+        return {
+            name: self.file.array(f"{group}/{name}", (self.rows, *member.shape[1:]))
+            for name, member in members.items()
+            if isinstance(member, h5py.Dataset)
+            and member.dtype.kind in "biuf"
+            # The recorder writes no targets while the controller is silent, and then they fit no rows.
+            and (member.shape[:1] == (self.rows,) or not name.startswith("target_"))
+        }
+
+    def active_span(self, frames: int) -> slice:
+        """The first `frames` rows without the idle ones at both ends."""
+        idle = self.file.array("observation/timestamp/skip_action", (self.rows,))[:frames]
+        if not len(active := np.flatnonzero(idle == 0)):
+            raise EpisodeRejected("every step is idle (--droid-trim-idle)")
+        return slice(int(active[0]), int(active[-1]) + 1)
