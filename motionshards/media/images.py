@@ -31,9 +31,7 @@ def _opened(uri: str) -> Iterator[Image.Image]:
             check_frame_size(uri, image.size)
             yield image
     except Image.DecompressionBombError as error:
-        raise EpisodeError(
-            f"{uri} is past the limit of {limits.MAX_FRAME_PIXELS:,} pixels a frame"
-        ) from error
+        raise EpisodeError(f"{uri} is past the limit of {limits.MAX_FRAME_PIXELS:,} pixels a frame") from error
     except Image.UnidentifiedImageError as error:
         raise EpisodeError(f"{uri} is {'not an image' if data else 'empty'}") from error
     except (OSError, SyntaxError, ValueError) as error:
@@ -92,9 +90,7 @@ def load_depth(uri: str, scale_m: float | None) -> tuple[Array, Orientation]:
         with _opened(uri) as image:
             raw, orientation = np.asarray(image), _orientation(image)
     if raw.ndim != 2 or (raw.dtype.itemsize == 1 and scale_m is None):
-        raise EpisodeError(
-            f"{uri} is {raw.dtype} of shape {raw.shape}; depth needs one channel of 16 bits or more"
-        )
+        raise EpisodeError(f"{uri} is {raw.dtype} of shape {raw.shape}; depth needs one channel of 16 bits or more")
     is_float = raw.dtype.kind == "f"
     known = (raw > 0) & (np.isfinite(raw) if is_float else raw != 2 ** min(16, 8 * raw.dtype.itemsize) - 1)
     depth_m = raw.astype(np.float32) * np.float32(scale_m or (1 if is_float else 0.001))

@@ -1,6 +1,8 @@
 """A video file: every frame once, at its true time, upright, or an error that says what is wrong."""
 
+import bisect
 import contextlib
+import itertools
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -45,6 +47,21 @@ def _orientation(frame: av.VideoFrame) -> Orientation:
         return Orientation()
     a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
     return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
+
+
+def _missing_frames(kind: str, container: Any, stream: Any, packets: int, end_s: float, time_s: Array) -> int:
+    """How many frames the header promises beyond the `packets` found, which end at `end_s`."""
+    rate = float(stream.guessed_rate or stream.average_rate or 30)
+    if kind == "mov":
+        return len(stream.index_entries) - packets
+    if kind == "avi":
+        return round((float(stream.frames * stream.time_base) - end_s) * rate)
+    if kind == "matroska" and container.duration:
+        # It states only a duration, which takes in the last frame's length and the sound's padding.
+        slack_s = 1.5 * np.diff(time_s).max(initial=1 / rate) + 0.25 * (len(container.streams) > 1)
+        short_s = container.duration / av.time_base - end_s
+        return round(short_s * rate) if short_s > slack_s else 0
+    return 0
 
 
 class Video:
@@ -96,56 +113,52 @@ class Video:
     def _index(self, container: Any, stream: Any) -> None:
         """Finds each frame's time, and holds what is there against what the header promised."""
         kind = container.format.name.split(",")[0]
-        promised = len(stream.index_entries) if kind == "mov" else 0
-        stamps, packets, end_s, damaged = [], 0, 0.0, False
-        for packet in container.demux():
+        stamps, keyframes, packets, end_s, damaged = [], [], 0, 0.0, False
+        for packet in filter(lambda packet: packet.size, container.demux()):
+            ours = packet.stream_index == stream.index
             stamp = packet.dts if kind == "avi" or packet.pts is None else packet.pts
-            if packet.size and stamp is not None:
-                end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
-            if packet.stream_index != stream.index or not packet.size:
+            if packet.is_corrupt:
+                damaged |= ours
                 continue
-            damaged |= packet.is_corrupt
-            packets += not packet.is_corrupt
-            if not (packet.is_discard or packet.is_corrupt):
+            if stamp is not None and (ours or kind == "matroska"):
+                end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
+            packets += ours
+            if ours and not packet.is_discard:
                 stamps.append(stamp)
+                keyframes += [stamp] * packet.is_keyframe
             if packets > limits.MAX_EPISODE_FRAMES:
                 raise EpisodeError(f"{self.uri} is past the limit of {limits.MAX_EPISODE_FRAMES:,} frames")
-        rate = float(stream.guessed_rate or stream.average_rate or 30)
-        promised_s = {
-            "avi": float(stream.frames * stream.time_base),
-            "matroska": (container.duration or 0) / av.time_base,
-        }.get(kind, 0)
-        if (promised_s - end_s) * rate > (0.5 if kind == "avi" else 1.5):
-            promised = packets + round((promised_s - end_s) * rate)
-        if packets < promised or damaged:
-            expected = max(promised, packets + 1)
-            raise EpisodeError(f"{self.uri} is cut short: found {packets} frames, expected {expected}")
+        if None in stamps or len(set(stamps)) < len(stamps):
+            raise EpisodeError(f"{self.uri} has frames with missing or repeated timestamps; remux it with FFmpeg")
+        ordered = np.sort(stamps)
+        self.time_s = (ordered - ordered[:1]) * stream.time_base.numerator / stream.time_base.denominator
+        if missing := max(damaged, _missing_frames(kind, container, stream, packets, end_s, self.time_s)):
+            raise EpisodeError(f"{self.uri} is cut short: found {packets} frames, expected {packets + missing}")
         if not stamps:
             raise EpisodeError(f"{self.uri} has no frames")
-        if None in stamps or len(set(stamps)) < len(stamps):
-            raise EpisodeError(
-                f"{self.uri} has frames with missing or repeated timestamps; remux it with FFmpeg"
-            )
-        ordered = np.sort(stamps)
-        self.time_s = (ordered - ordered[0]) * stream.time_base.numerator / stream.time_base.denominator
         # Only these containers stamp decoded frames reliably, which is what makes seeking exact.
         self._stamps = ordered if kind in ("mov", "matroska") else None
+        self._keyframes = sorted(keyframes)
+
+    def _packets(self, container: Any, stream: Any, first: int) -> Iterator[Any]:
+        """What must be decoded for frame `first` and all after it."""
+        before = 0 if self._stamps is None else bisect.bisect_right(self._keyframes, self._stamps[first])
+        if before < 2:
+            return container.demux(stream)
+        # Seeking goes by decoding order, and may land one keyframe late; so aim one early and skip forward.
+        start = self._keyframes[before - 1]
+        container.seek(self._keyframes[before - 2], stream=stream)
+        packets = itertools.dropwhile(lambda packet: packet.pts != start, container.demux(stream))
+        return (packet for packet in packets if packet.pts is None or packet.pts >= start)
 
     def _decoded(self, first: int) -> Iterator[tuple[int, av.VideoFrame]]:
         """Numbered frames, from the keyframe at or before frame `first`."""
         with self._open() as (container, stream):
-            if first and self._stamps is not None:
-                container.seek(int(self._stamps[first]), stream=stream)
-                landed = next(container.decode(stream), None)
-                if landed is None or landed.pts > self._stamps[first]:
-                    yield from self._decoded(0)
-                    return
-                container.seek(int(self._stamps[first]), stream=stream)
-            for count, frame in enumerate(container.decode(stream)):
-                yield (
-                    (count if self._stamps is None else int(np.searchsorted(self._stamps, frame.pts))),
-                    frame,
-                )
+            if first:  # An open group of pictures refers to frames before it, which is no fault.
+                stream.codec_context.options.clear()
+            frames = (frame for packet in self._packets(container, stream, first) for frame in packet.decode())
+            for count, frame in enumerate(frames):
+                yield (count if self._stamps is None else int(np.searchsorted(self._stamps, frame.pts))), frame
 
     def images(self, indices: Array, sizes: Sequence[Size]) -> Iterator[list[Array]]:
         """For each of the increasing `indices`, that frame as upright RGB at each of `sizes`."""
@@ -154,9 +167,7 @@ class Video:
         for wanted in indices.tolist():
             frame = self._advance(decoded, wanted)
             scaled = {
-                size: scaler.reformat(
-                    frame, *self.orientation.size(size), "rgb24", interpolation=_SCALING, threads=1
-                )
+                size: scaler.reformat(frame, *self.orientation.size(size), "rgb24", interpolation=_SCALING, threads=1)
                 for size, scaler in scalers.items()
             }
             upright = {size: self.orientation.image(image.to_ndarray()) for size, image in scaled.items()}
@@ -167,9 +178,7 @@ class Video:
         try:
             for index, frame in decoded:
                 if (frame.width, frame.height) != self._stored_size:
-                    problem = "changes size from {}x{} to {}x{}".format(
-                        *self._stored_size, frame.width, frame.height
-                    )
+                    problem = "changes size from {}x{} to {}x{}".format(*self._stored_size, frame.width, frame.height)
                     break
                 if frame.is_corrupt or index > wanted:
                     problem = "is damaged"
