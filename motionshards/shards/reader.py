@@ -17,7 +17,7 @@ from motionshards.shards.members import ATTACHMENTS, FIELDS, decode_members, fie
 _manifest = functools.lru_cache(maxsize=32)(read_manifest)
 
 
-def _checked(what: str, wanted: str | Iterable[str] | None, known: Iterable[str]) -> set[str]:
+def checked_names(what: str, wanted: str | Iterable[str] | None, known: Iterable[str]) -> set[str]:
     if wanted is None:
         return set(known)
     names = {wanted} if isinstance(wanted, str) else set(wanted)
@@ -61,11 +61,11 @@ def open_dataset(
     """Opens a dataset, local or remote. Every sample has `meta`; fields that were not stored are absent."""
     uri = uris.absolute(uri)
     index = read_index(uri)
-    chosen = _checked("component", components, index.components)
-    splits = _checked("split", split, {shard.split for shard in index.shards if shard.component in chosen})
+    chosen = checked_names("component", components, index.components)
+    splits = checked_names("split", split, {shard.split for shard in index.shards if shard.component in chosen})
     shards = [shard for shard in index.shards if shard.component in chosen and shard.split in splits]
     return Dataset(
         uri,
         shards,
-        _checked("field", FIELDS if fields is None else fields, (*FIELDS, ATTACHMENTS)) | {"meta"},
+        checked_names("field", FIELDS if fields is None else fields, (*FIELDS, ATTACHMENTS)) | {"meta"},
     )

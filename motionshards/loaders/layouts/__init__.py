@@ -1,0 +1,1 @@
+"""The layouts on disk that the streams read, each as `Clips`."""

@@ -1,0 +1,45 @@
+"""The layout that `motionshards build` writes. Opening it reads dataset.json alone."""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Sequence
+
+from motionshards.loaders.layouts.clips import EpisodeClips, Sample
+from motionshards.shards.index import Shard, read_index
+from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
+from motionshards.shards.members import META, decode_members, field_of
+
+
+@dataclasses.dataclass
+class BuiltClips(EpisodeClips):
+    shards: Sequence[Shard]
+
+    def entries(self, shard: int) -> Sequence[SampleEntry]:
+        return read_manifest(self.dataset, self.shards[shard])
+
+    def read(
+        self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None = None
+    ) -> Sample:
+        names = [name for name in entry["members"] if name == META or field_of(name) in fields]
+        if images is not None:
+            names = [name for name in names if field_of(name) != "rgb" or int(name.split(".")[1]) in images]
+        return decode_members(read_members(self.dataset, self.shards[shard], entry, names))
+
+    def clock(self, entry: SampleEntry) -> int | None:
+        members = entry["members"]
+        # Actions and states are one table for the episode, which every camera indexes by its frame number.
+        return None if "action.npz" in members or "state.npz" in members else members["time.npy"][2]
+
+
+def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
+    index = read_index(dataset)
+    for component, record in index.components.items():
+        shards = [shard for shard in index.shards_of(component) if split in (None, shard.split)]
+        clip_frames = record["settings"]["clip_frames"]
+        yield BuiltClips(
+            dataset,
+            component,
+            [shard.samples for shard in shards],
+            record["fields"],
+            clip_frames if isinstance(clip_frames, int) else None,
+            shards,
+        )

@@ -1,0 +1,19 @@
+"""Names the file when a layout without checksums turns out to be damaged."""
+
+import contextlib
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+
+from motionshards.errors import DatasetError
+
+_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+
+
+@contextlib.contextmanager
+def naming_damage(uri: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise DatasetError(f"{uri} is missing or damaged: {error!r}") from error

@@ -1,0 +1,101 @@
+"""A folder in the PointZero layout, whoever wrote it. Its manifests give counts, so offsets come from a scan."""
+
+import dataclasses
+import io
+import json
+import tarfile
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from motionshards import storage, uris
+from motionshards.loaders.layouts.clips import Clips, Sample
+from motionshards.loaders.layouts.damage import naming_damage
+from motionshards.loaders.threads import read_ahead
+from motionshards.shards.layout import manifest_path
+from motionshards.shards.manifest import SampleEntry
+
+FIELDS = ("points", "graspers", "rgb", "segmentation")
+
+
+@dataclasses.dataclass
+class PointZeroClips(Clips):
+    paths: Sequence[str]
+
+    def entries(self, shard: int) -> Sequence[SampleEntry]:
+        uri = uris.join(self.dataset, self.paths[shard])
+        members: dict[str, dict[str, tuple[int, int]]] = {}
+        metas = {}
+        fs, path = storage.filesystem(uri)
+        with naming_damage(uri), fs.open(path, "rb") as file, tarfile.open(fileobj=file, mode="r:") as tar:
+            for member in filter(tarfile.TarInfo.isfile, tar):
+                key, _, name = uris.name(member.name).partition(".")
+                if not key:  # A hidden file, such as macOS's tar adds.
+                    continue
+                key = member.name.removesuffix(f".{name}")
+                members.setdefault(key, {})[name] = member.offset_data, member.size
+                if name == "json":
+                    file.seek(member.offset_data)
+                    metas[key] = json.loads(file.read(member.size))
+            if not len(members) == len(metas) == self.counts[shard]:
+                raise ValueError(
+                    f"it has {len(members)} samples, {len(metas)} of them with JSON, "
+                    f"and its manifest says {self.counts[shard]}"
+                )
+            return [
+                {
+                    "frames": len(meta["timestep_names"]),
+                    "quality": meta.get("quality", {}),
+                    "meta": meta,
+                    "members": members[key],
+                }
+                for key, meta in metas.items()
+            ]
+
+    def read(self, shard: int, entry: SampleEntry, fields: Collection[str]) -> Sample:
+        uri, split = uris.join(self.dataset, self.paths[shard]), self.paths[shard].split("/")[2]
+        sample: Sample = {"meta": {**entry["meta"], "component": self.component, "split": split}}
+        places = {name: place for name, place in entry["members"].items() if _field(name) in fields}
+        if not places:
+            return sample
+        start, end = min(places.values())[0], sum(max(places.values()))
+        images: dict[str, list[Any]] = {}
+        with naming_damage(uri):
+            data = storage.read_bytes(uri, start=start, end=end)
+            for name, (offset, size) in sorted(places.items()):
+                member, field = io.BytesIO(data[offset - start : offset - start + size]), _field(name)
+                if field == "rgb":
+                    images.setdefault(field, []).append(Image.open(member).convert("RGB"))
+                elif field == "segmentation":
+                    images.setdefault(field, []).append(_foreground(Image.open(member)))
+                else:
+                    sample[field] = np.load(member)
+            return sample | {field: np.stack(frames) for field, frames in images.items()}
+
+
+def _field(member: str) -> str | None:
+    field = member.partition(".")[0].rstrip("0123456789").removesuffix("_")
+    return field if field in FIELDS else None
+
+
+def _foreground(image: Image.Image) -> Any:
+    values = np.asarray(image.convert("RGB") if len(image.getbands()) > 1 else image)
+    return np.atleast_3d(values).any(axis=2)
+
+
+def _count(manifest_uri: str) -> int:
+    with naming_damage(manifest_uri):
+        count = json.loads(storage.read_bytes(manifest_uri))["trajectories"]
+        if not isinstance(count, int) or count < 0:
+            raise ValueError(f"`trajectories` must be a count, not {count!r}")
+        return count
+
+
+def open_pointzero(dataset: str, split: str | None) -> Iterator[PointZeroClips]:
+    every = [uris.below(entry.uri, dataset) for entry in storage.glob(dataset, "data/*/*/shard-*.tar")]
+    for component in sorted({path.split("/")[1] for path in every}):
+        paths = [path for path in every if path.split("/")[1] == component and split in (None, path.split("/")[2])]
+        counts = read_ahead(_count, (uris.join(dataset, manifest_path(path)) for path in paths))
+        yield PointZeroClips(dataset, component, list(counts), paths)

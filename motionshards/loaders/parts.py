@@ -1,0 +1,102 @@
+"""One component's share of a stream: numbered items, in blocks that are read from the same shard."""
+
+import abc
+import collections
+import logging
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from motionshards.arrays import Array
+from motionshards.errors import DatasetError
+from motionshards.loaders.layouts.clips import Clips, Sample
+from motionshards.loaders.selection import Selection
+from motionshards.loaders.threads import read_ahead
+from motionshards.shards.filters import drop_still_tracks
+from motionshards.shards.manifest import SampleEntry
+
+OPEN_SHARDS = 16
+"""Training shuffles this many shards of a component together."""
+
+_log = logging.getLogger(__name__)
+
+
+def starts_of(counts: Sequence[int] | Array) -> Array:
+    """Where each of consecutive runs begins, and then their total."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def locate(starts: Array, item: int) -> tuple[int, int]:
+    """The run that holds `item`, and its place in that run."""
+    run = int(starts.searchsorted(item, "right")) - 1
+    return run, item - int(starts[run])
+
+
+class Part(abc.ABC):
+    blocks: Array
+    """The first item of each block, and then the number of items."""
+
+    def __init__(self, clips: Clips, selection: Selection) -> None:
+        self.clips, self.selection = clips, selection
+        self.left_out: collections.Counter[str] = collections.Counter()
+        self._open: dict[int, Sequence[SampleEntry]] = {}
+
+    def __len__(self) -> int:
+        return int(self.blocks[-1])
+
+    @abc.abstractmethod
+    def read(self, item: int, seed: object) -> Sample:
+        """`seed` is a JSON value that settles whatever is left to chance, or None in an evaluation."""
+
+    def _entry(self, shard: int, number: int) -> SampleEntry:
+        entries = self._open.pop(shard, None) or self.clips.entries(shard)
+        self._open[shard] = entries
+        # Twice as many as are shuffled together, since an episode can run on into the next shard.
+        if len(self._open) > OPEN_SHARDS * (2 if self.selection.window else 1):
+            del self._open[next(iter(self._open))]
+        return entries[number]
+
+    def _every_shard(self) -> Iterator[tuple[int, Sequence[SampleEntry]]]:
+        def entries_or_error(shard: int) -> Sequence[SampleEntry] | DatasetError:
+            try:
+                return self.clips.entries(shard)
+            except DatasetError as error:
+                return error
+
+        for shard, found in enumerate(read_ahead(entries_or_error, range(len(self.clips.counts)))):
+            if isinstance(found, DatasetError):
+                self._leave_out(found, "samples in damaged shards", self.clips.counts[shard])
+            yield shard, [] if isinstance(found, DatasetError) else found
+
+    def _leave_out(self, error: DatasetError, reason: str, count: int) -> None:
+        if not self.selection.skip_damaged:
+            raise error
+        _log.warning("skipped: %s", error)
+        self.left_out[reason] += count
+
+    def _keeps(self, entry: SampleEntry) -> bool:
+        if reason := self.selection.why_not(entry):
+            self.left_out[reason] += 1
+        return not reason
+
+    def _thinned(self, sample: Sample) -> Sample:
+        return drop_still_tracks(sample, self.selection.min_track_variance)
+
+    def _wanted(self, sample: Sample) -> Sample:
+        return {name: value for name, value in sample.items() if name == "meta" or name in self.selection.fields}
+
+
+class SamplePart(Part):
+    """Stored samples as they are. Without a filter, no manifest is read until one of its samples is."""
+
+    def __init__(self, clips: Clips, selection: Selection) -> None:
+        super().__init__(clips, selection)
+        self._kept: list[Array] | None = None
+        if selection.filters:
+            self._kept = [np.flatnonzero(list(map(self._keeps, entries))) for _, entries in self._every_shard()]
+        self.blocks = starts_of(clips.counts if self._kept is None else list(map(len, self._kept)))
+
+    def read(self, item: int, seed: object) -> Sample:
+        shard, number = locate(self.blocks, item)
+        entry = self._entry(shard, number if self._kept is None else self._kept[shard][number])
+        return self._wanted(self._thinned(self.clips.read(shard, entry, self.selection.fields_to_read)))

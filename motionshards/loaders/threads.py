@@ -1,0 +1,17 @@
+"""Reads many small files at once, since each costs a round trip on an object store."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+T, R = TypeVar("T"), TypeVar("R")
+_THREADS = 16
+
+
+def read_ahead(read: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
+    """As `map`. Only a few results are held at a time, and no thread outlives it, so a fork is safe."""
+    rest = iter(items)
+    with ThreadPoolExecutor(_THREADS) as pool:
+        while some := list(itertools.islice(rest, _THREADS)):
+            yield from pool.map(read, some)

@@ -1,0 +1,1 @@
+"""Multi-view windows: where they fit in an episode, and how they are cut from its clips."""

@@ -1,0 +1,145 @@
+"""A component's windows as the items of a stream. Finding them reads every manifest once."""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from motionshards.arrays import Array
+from motionshards.errors import DatasetError, UsageError
+from motionshards.loaders.layouts.clips import Clips, EpisodeClips, Sample
+from motionshards.loaders.parts import Part, locate, starts_of
+from motionshards.loaders.selection import Selection
+from motionshards.loaders.threads import read_ahead
+from motionshards.loaders.windows.chaining import PAIR_FIELDS
+from motionshards.loaders.windows.joining import cut_view
+from motionshards.loaders.windows.placing import Reel, place_windows
+from motionshards.shards.filters import TRACK_AXES
+from motionshards.shards.keys import fraction
+from motionshards.shards.members import ATTACHMENTS
+
+
+class _Clip(NamedTuple):
+    first_row: int
+    last_row: int
+    shard: int
+    number: int
+    stride: int
+    clock: int | None
+
+
+class WindowPart(Part):
+    clips: EpisodeClips
+
+    def __init__(self, clips: Clips, selection: Selection) -> None:
+        if not isinstance(clips, EpisodeClips):
+            raise UsageError(f"{clips} does not say which episode a sample is from, so it has no windows")
+        assert selection.window
+        super().__init__(clips, selection)
+        self._window = selection.window
+        self._fields = self._fields_to_read()
+        self._reach = None if "tracks" in self._fields else 0
+        self._episodes: list[tuple[str, list[Reel]]] = []
+        counts, in_shard = [], np.zeros(len(clips.counts), np.int64)
+        for episode, reels in self._reels():
+            if count := len(place_windows(reels, self._window, self._reach)[0]):
+                self._episodes.append((episode, reels))
+                counts.append(count if self._window.by == "window" else 1)
+                in_shard[min(reel.clips[0, 2] for reel in reels)] += counts[-1]
+            else:
+                self.left_out[f"episodes too short for a window of {self._window.span} stored frames"] += 1
+        self._starts, self.blocks = starts_of(counts), starts_of(in_shard)
+
+    def _fields_to_read(self) -> set[str]:
+        """The fields asked for, and those that it takes to cut them."""
+        window, clips = self._window, self.clips
+        fields = {"time", *self.selection.fields.intersection([*clips.stored, ATTACHMENTS])}
+        if not fields.isdisjoint(TRACK_AXES):
+            if clips.clip_frames and window.span > clips.clip_frames:
+                raise UsageError(
+                    f"{clips}: tracks belong to one clip, and the window spans {window.span} frames where a clip "
+                    f"has {clips.clip_frames}; build with --clip-frames {window.span}, or pass fields without tracks"
+                )
+            fields |= {"tracks", "tracks_visible"}
+        if "scene_flow" in fields and "flow" not in clips.stored and window.stride > 1 and window.frames > 1:
+            raise UsageError(
+                f"{clips}: scene flow over a stride of {window.stride} follows the flow, which is not stored; "
+                f"build with flow in --store, or with --frame-stride {window.stride}, or pass fields without scene_flow"
+            )
+        return fields
+
+    def _reels(self) -> Iterator[tuple[str, list[Reel]]]:
+        """Each episode that has the cameras, with a reel for each of those that the window names."""
+        episodes: dict[str, dict[str, list[_Clip]]] = {}
+        for shard, entries in self._every_shard():
+            for number, entry in enumerate(entries):
+                if self._keeps(entry):
+                    row = entry["first_frame"] // entry["frame_stride"]
+                    clip = _Clip(
+                        row, row + entry["frames"] - 1, shard, number, entry["frame_stride"], self.clips.clock(entry)
+                    )
+                    episodes.setdefault(entry["episode"], {}).setdefault(entry["camera"], []).append(clip)
+        named = [*self._window.cameras, *self._window.optional]
+        known = {camera for cameras in episodes.values() for camera in cameras}
+        for episode, cameras in episodes.items():
+            chosen = {name: sorted(cameras[name]) for name in named or sorted(cameras) if name in cameras}
+            if not chosen or not chosen.keys() >= set(self._window.cameras):
+                self.left_out[f"episodes without the window's cameras (seen: {', '.join(sorted(known))})"] += 1
+                continue
+            reels = [Reel(name, np.array([clip[:4] for clip in clips])) for name, clips in chosen.items()]
+            try:
+                yield episode, reels if _in_step(chosen) else self._timed(reels)
+            except DatasetError as error:
+                self._leave_out(error, "episodes in damaged shards", 1)
+
+    def _timed(self, reels: list[Reel]) -> list[Reel]:
+        def timeline(clip: tuple[int, int, Mapping[str, object]]) -> Array:
+            time_s = self.clips.read(clip[1], clip[2], ["time"])["time"]
+            return np.stack([clip[0] + np.arange(len(time_s)), time_s])
+
+        timed = []
+        for reel in reels:
+            clips = [(row, shard, self._entry(shard, number)) for row, _, shard, number in reel.clips.tolist()]
+            joined = np.hstack(list(read_ahead(timeline, clips)))
+            timed.append(dataclasses.replace(reel, timeline=np.unique(joined, axis=1)))
+        return timed
+
+    def read(self, item: int, seed: object) -> Sample:
+        window = self._window
+        number, place = locate(self._starts, item)
+        episode, reels = self._episodes[number]
+        starts, able = place_windows(reels, window, self._reach)
+        if window.by == "episode":
+            place = int((0.5 if seed is None else fraction(seed, "start")) * len(starts))
+        rows = starts[place] + np.arange(window.frames) * window.stride
+        chosen = [reel for reel, can in zip(reels, able[place], strict=True) if can]
+        if window.pick is not None:
+            required, optional = chosen[: len(window.cameras)], chosen[len(window.cameras) :]
+            optional.sort(key=lambda reel: fraction(seed, episode, int(rows[0]), reel.camera))
+            chosen = required + optional[: window.pick]
+        views = [self._view(reel, reel.rows_at(reels[0], rows)) for reel in chosen]
+        zero_s, first = views[0]["time"][0], views[0]["meta"]
+        for index, view in enumerate(views):
+            view["time"], view["meta"] = view["time"] - zero_s, {**view["meta"], "view": index}
+        meta = {name: first.get(name) for name in ("episode", "component", "split", "language")}
+        meta |= {"key": f"{first['key']}-{rows[0]:06d}", "cameras": [reel.camera for reel in chosen]}
+        return {"meta": meta | {"start_time": float(zero_s)}, "views": list(map(self._wanted, views))}
+
+    def _view(self, reel: Reel, rows: Array) -> Sample:
+        chains = not self._fields.isdisjoint(PAIR_FIELDS) and (np.diff(rows) > 1).any()
+        fields = self._fields | {"flow", "flow_valid", "cam_to_world"} if chains else self._fields
+
+        def read(shard: int, number: int, images: Collection[int]) -> Sample:
+            return self._thinned(self.clips.read(shard, self._entry(shard, number), fields, images))
+
+        return cut_view(reel, rows, read)
+
+
+def _in_step(cameras: Mapping[str, list[_Clip]]) -> bool:
+    """Whether the manifests show that equal rows are the same instant, which saves reading the times."""
+    if len({clip.stride for clips in cameras.values() for clip in clips}) > 1:
+        return False
+    timings = [{(clip.first_row, clip.clock) for clip in clips} for clips in cameras.values()]
+    by_table = all(clock is None for timing in timings for _, clock in timing)
+    return by_table or all(timing <= max(timings, key=len) for timing in timings)
