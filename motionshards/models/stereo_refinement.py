@@ -12,6 +12,7 @@ _NEAR, _WIDE, _EVIDENCE = (5, 5), (15, 15), (25, 25)
 _WEAK_TEXTURE = 24
 """The mean squared gradient, in grey levels a pixel, at which the near and wide windows count equally."""
 _MAX_STEP_PX = 0.7
+_MARGIN_PX = 2
 _COMPANY, _MIN_KNOWN_SHARE = (41, 41), 0.4
 
 
@@ -21,6 +22,8 @@ def refine(left: Array, right: Array, disparity: Array, known: Array) -> tuple[A
     x, y = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32))
     ours, theirs = _detail(left), _detail(right)
     our_slope, counted = _slope(ours), known.astype(np.float32)
+    # Near an image's side, the filters see a mirror image that the other eye does not.
+    usable = counted * ((x - disparity >= _MARGIN_PX) & (x < width - _MARGIN_PX))
     for smoothing, interpolation in _STEPS:
         # Smoothing before the step, and not the step's result, keeps slanted surfaces unbiased.
         disparity = cv2.bilateralFilter(disparity, smoothing, _MAX_STEP_PX, 3)
@@ -29,7 +32,7 @@ def refine(left: Array, right: Array, disparity: Array, known: Array) -> tuple[A
         error, slope = warped - ours, (our_slope + their_slope) / 2
         # An error that a small shift cannot explain is a highlight or another surface.
         explained = 2 + slope * slope / 4
-        weighted = counted * slope * explained / (explained + error * error)
+        weighted = usable * slope * explained / (explained + error * error)
         pull, texture = cv2.blur(weighted * error, _NEAR), cv2.blur(weighted * slope, _NEAR)
         wide_step = cv2.blur(pull, _WIDE) / (cv2.blur(texture, _WIDE) + 0.1)
         step = (pull + _WEAK_TEXTURE * wide_step) / (texture + _WEAK_TEXTURE)
