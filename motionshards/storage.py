@@ -1,13 +1,17 @@
 """All reading and writing, through fsspec: writes are atomic and remote calls are retried.
 
-A missing or forbidden file raises its usual OSError. A failed write, or a store that stays down, raises
-StoreError. `gs://anonymous@bucket/...` and `s3://anonymous@bucket/...` use no credentials.
+A missing file, or a forbidden local one, raises its usual OSError. A failed write, a full disk, and a store
+that refuses access or stays down raise StoreError. `gs://anonymous@bucket/...` and
+`s3://anonymous@bucket/...` use no credentials.
 """
 
 import contextlib
 import dataclasses
+import errno
 import fnmatch
+import functools
 import os
+import random
 import tempfile
 import time
 import uuid
@@ -16,18 +20,22 @@ from glob import has_magic
 from typing import IO, Any, TypeVar
 
 import fsspec
+import fsspec.asyn
 
 from motionshards import uris
 from motionshards.errors import StoreError, UsageError
 
 T = TypeVar("T")
-RETRY_PAUSES_S = (0.1, 0.3, 1, 2, 4, 8, 15)
+PATIENCE_VARIABLE = "MOTIONSHARDS_STORE_PATIENCE"
+"""Seconds for which a failing remote call is tried again."""
+_PATIENCE_S = 120
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.1, 15
 _ANONYMOUS: dict[str, dict[str, Any]] = {
     "gs": {"token": "anon"},
     "gcs": {"token": "anon"},
     "s3": {"anon": True},
 }
-_FINAL = (FileNotFoundError, IsADirectoryError, NotADirectoryError, PermissionError)
+_FINAL = (FileNotFoundError, IsADirectoryError, NotADirectoryError, UsageError)
 _UNFINISHED = ".motionshards-unfinished-"
 
 
@@ -46,48 +54,82 @@ class Entry:
         return uris.name(self.uri)
 
 
+@functools.cache
+def _client(protocol: str, anonymous: bool, process: int) -> fsspec.AbstractFileSystem:
+    """One for each process. A forked child keeps its parent's alive, since closing it would close theirs."""
+    if protocol in ("gs", "gcs"):
+        # gcsfs's default class also asks a gRPC service about each bucket, and gRPC does not survive a fork.
+        from gcsfs.core import GCSFileSystem as kind
+    else:
+        kind = fsspec.get_filesystem_class(protocol)
+    options = _ANONYMOUS[protocol] if anonymous else {}
+    return kind(use_listings_cache=False, skip_instance_cache=True, **options)
+
+
 def filesystem(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
     """The file system that holds `uri`, and the path within it."""
     if not uris.is_remote(uri):
         return fsspec.filesystem("file"), uri
     protocol, path = uri.split("://", 1)
-    options: dict[str, Any] = {"use_listings_cache": False}
-    if protocol in _ANONYMOUS and path.startswith("anonymous@"):
-        options, path = options | _ANONYMOUS[protocol], path.removeprefix("anonymous@")
+    if anonymous := protocol in _ANONYMOUS and path.startswith("anonymous@"):
+        path = path.removeprefix("anonymous@")
     try:
-        fs = fsspec.filesystem(protocol, **options)
+        fs = _client(protocol, anonymous, os.getpid())
     except (ImportError, ValueError) as error:
         raise UsageError(f"{uri}: {error}") from error
     return fs, fs._strip_protocol(f"{protocol}://{path}")
 
 
+def _lasting_fault(error: Exception) -> str | None:
+    """What to say of an error that no retry would mend."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return f"the local disk is full ({error}); free some of it, or point TMPDIR at a larger one"
+    if (
+        isinstance(error, PermissionError)
+        or type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError")
+        or getattr(error, "code", None) == 401
+        or str(error).startswith("Forbidden")
+    ):
+        return (
+            f"access is refused ({' '.join(str(error).split())}); check this machine's credentials, "
+            "or put anonymous@ before the name of a public bucket"
+        )
+    return None
+
+
+def _patience_s() -> float:
+    try:
+        return float(os.environ.get(PATIENCE_VARIABLE, _PATIENCE_S))
+    except ValueError as error:
+        raise UsageError(f"{PATIENCE_VARIABLE} must be a number of seconds: {error}") from error
+
+
 def _call(uri: str, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
-    fs, path = filesystem(uri)
     if not uris.is_remote(uri):
-        return action(fs, path)
-    pauses_s = iter(RETRY_PAUSES_S)
+        return action(*filesystem(uri))
+    pause_s, patience_s, deadline = _FIRST_PAUSE_S, _patience_s(), None
     while True:
         try:
-            return action(fs, path)
+            return action(*filesystem(uri))
         except _FINAL:
             raise
         except Exception as error:  # Each store's client has its own family of errors.
-            if (pause_s := next(pauses_s, None)) is None:
-                raise StoreError(f"{uri}: the store keeps failing: {error!r}") from error
-            time.sleep(pause_s)
+            if fault := _lasting_fault(error):
+                raise StoreError(f"{uri}: {fault}") from error
+            deadline = deadline or time.monotonic() + patience_s
+            if time.monotonic() >= deadline:
+                raise StoreError(f"{uri}: the store kept failing for {patience_s:g} s: {error!r}") from error
+        time.sleep(random.SystemRandom().uniform(pause_s / 2, pause_s))
+        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
 
 def _entry(uri: str, info: dict[str, Any]) -> Entry:
     stamps = (info.get(key) for key in ("crc32c", "ETag", "blob_id", "mtime", "updated"))
-    return Entry(
-        uri, int(info.get("size") or 0), str(next(filter(None, stamps), "")), info["type"] == "directory"
-    )
+    return Entry(uri, int(info.get("size") or 0), str(next(filter(None, stamps), "")), info["type"] == "directory")
 
 
 def info(uri: str) -> Entry:
-    return _entry(
-        uri, _call(uri if uris.is_remote(uri) else os.path.realpath(uri), lambda fs, path: fs.info(path))
-    )
+    return _entry(uri, _call(uri if uris.is_remote(uri) else os.path.realpath(uri), lambda fs, path: fs.info(path)))
 
 
 def exists(uri: str) -> bool:
@@ -98,10 +140,17 @@ def exists(uri: str) -> bool:
     return True
 
 
+def _list(fs: fsspec.AbstractFileSystem, path: str) -> list[dict[str, Any]]:
+    if "s3" in fs.protocol:
+        # For a missing folder, s3fs's `ls` goes on to list the whole parent, which may hold every episode.
+        return fsspec.asyn.sync(fs.loop, fs._lsdir, path)
+    return fs.ls(path, detail=True)
+
+
 def list_folder(uri: str) -> list[Entry]:
     """What a folder holds, by name; nothing if it does not exist. Links stand for their targets."""
     try:
-        found = _call(uri, lambda fs, path: fs.ls(path, detail=True))
+        found = _call(uri, _list)
     except (FileNotFoundError, NotADirectoryError):
         return []
     own_path = filesystem(uri)[1].rstrip("/")
@@ -128,20 +177,39 @@ def glob(folder: str, pattern: str) -> list[Entry]:
         real = [entry for entry in shown if entry.is_folder and not os.path.islink(entry.uri)]
         return glob(folder, rest or "*") + [found for entry in real for found in glob(entry.uri, pattern)]
     matches = [entry for entry in shown if entry.name == part or fnmatch.fnmatchcase(entry.name, part)]
-    return (
-        [found for entry in matches if entry.is_folder for found in glob(entry.uri, rest)]
-        if rest
-        else matches
-    )
+    return [found for entry in matches if entry.is_folder for found in glob(entry.uri, rest)] if rest else matches
 
 
 def read_bytes(uri: str, start: int | None = None, end: int | None = None) -> bytes:
-    return _call(uri, lambda fs, path: fs.cat_file(path, start=start, end=end))
+    """The file, or as much of it as lies from `start` up to `end`."""
+
+    def read(fs: fsspec.AbstractFileSystem, path: str) -> bytes:
+        try:
+            return fs.cat_file(path, start=start, end=end)
+        except Exception:
+            # Object stores refuse a range that starts past the end, each with an error of its own.
+            if start is not None and start >= fs.size(path):
+                return b""
+            raise
+
+    # S3 answers an empty range with the whole object.
+    return b"" if end is not None and 0 <= end <= (start or 0) else _call(uri, read)
 
 
 def download(uri: str, local_path: str) -> None:
-    """Copies a file to this machine."""
-    _call(uri, lambda fs, path: fs.get_file(path, local_path))
+    """Copies a file to this machine, or leaves nothing at `local_path`."""
+    try:
+        _call(uri, lambda fs, path: fs.get_file(path, local_path))
+    except BaseException:
+        remove(local_path)
+        raise
+
+
+def _upload(local_path: str, uri: str) -> None:
+    try:
+        _call(uri, lambda fs, path: fs.put_file(local_path, path))
+    except FileNotFoundError as error:
+        raise StoreError(f"{uri} cannot be written: its bucket does not exist ({error})") from error
 
 
 @contextlib.contextmanager
@@ -158,7 +226,7 @@ def writing(uri: str) -> Iterator[IO[bytes]]:
             file.flush()
             os.fsync(file.fileno())
         if remote:
-            _call(uri, lambda fs, path: fs.put_file(unfinished, path))
+            _upload(unfinished, uri)
         else:
             os.replace(unfinished, uri)
     except OSError as error:

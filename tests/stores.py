@@ -15,6 +15,7 @@ import socket
 import threading
 import uuid
 from pathlib import Path
+from urllib.parse import quote
 
 import fsspec
 import pytest
@@ -22,6 +23,9 @@ import pytest
 from motionshards import storage, uris
 
 LOOPBACK = "127.0.0.1"
+DOWN = 521
+"""A gateway's "origin is down". Unlike 503, gcsfs and botocore leave its retries to storage.py."""
+_S3_PUBLIC = {"x-amz-acl": "public-read", "Content-Type": "application/octet-stream"}
 
 
 def free_port():
@@ -118,10 +122,29 @@ def _s3():
     return proxy
 
 
+def _send(proxy, method, path, body, headers):
+    store = http.client.HTTPConnection(LOOPBACK, proxy.store_port)
+    store.request(method, path, body, headers)
+    with store.getresponse() as response:
+        assert response.status == 200, response.read()
+
+
 @dataclasses.dataclass(frozen=True)
 class Bucket:
     uri: str
     proxy: Proxy
+
+    def put(self, name, data):
+        """Makes a publicly readable object of exactly this name, which may end in a slash."""
+        protocol, bucket_name = self.uri.split("://")
+        if protocol == "gs":
+            storage.filesystem(self.uri)[0].pipe_file(f"{bucket_name}/{name}", data)
+        else:
+            _send(self.proxy, "PUT", f"/{bucket_name}/{quote(name)}", data, _S3_PUBLIC)
+
+    def is_read(self, method, path):
+        """Whether a logged request asks for an object's content."""
+        return "alt=media" in path if self.uri.startswith("gs") else method == "GET" and "?" not in path
 
     def upload(self, folder, name):
         """Copies a local folder into the bucket, and returns its URI there."""
@@ -143,13 +166,10 @@ class Bucket:
 def new_bucket(protocol):
     proxy, name = {"gs": _gcs, "s3": _s3}[protocol](), f"test-{uuid.uuid4().hex}"
     proxy.reset()
-    store = http.client.HTTPConnection(LOOPBACK, proxy.store_port)
     if protocol == "gs":
-        store.request("POST", "/storage/v1/b", f'{{"name": "{name}"}}', {"Content-Type": "application/json"})
+        _send(proxy, "POST", "/storage/v1/b", f'{{"name": "{name}"}}', {"Content-Type": "application/json"})
     else:
-        store.request("PUT", f"/{name}")
-    with store.getresponse() as response:
-        assert response.status == 200, response.read()
+        _send(proxy, "PUT", f"/{name}", b"", _S3_PUBLIC)
     return Bucket(f"{protocol}://{name}", proxy)
 
 
