@@ -42,26 +42,30 @@ class _Numbers:
                 raise EpisodeError(f"{self.uri}: {key} in [{section}] must be a number, found {found!r}")
         return values
 
+    def or_zero(self, section: str, *keys: str) -> list[float]:
+        """For the small terms that older files leave out."""
+        return [self.get(section, key)[0] if self.file.has_option(section, key) else 0.0 for key in keys]
+
 
 def _lens(numbers: _Numbers, eye: str, mode: str) -> tuple[Array, Array]:
     fx, fy, cx, cy = numbers.get(f"{eye}_CAM_{mode}", "fx", "fy", "cx", "cy")
     if numbers.file.has_section(f"{eye}_DISTO"):
         distortion = numbers.get(f"{eye}_DISTO", *_DISTORTION)
     else:
-        distortion = numbers.get(f"{eye}_CAM_{mode}", *_DISTORTION[:5])
+        section = f"{eye}_CAM_{mode}"
+        distortion = [*numbers.get(section, "k1", "k2"), *numbers.or_zero(section, "p1", "p2", "k3")]
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.array(distortion)
 
 
 def _rectified(numbers: _Numbers, size: Size, baseline_mm: float) -> Array:
-    mode, stereo = _MODES[size], numbers.file["STEREO"]
+    mode = _MODES[size]
     angles = numbers.get("STEREO", f"RX_{mode}", f"CV_{mode}", f"RZ_{mode}")
-    offset = [numbers.get("STEREO", key)[0] if key in stereo else 0.0 for key in ("TY", "TZ")]
     projection = cv2.stereoRectify(
         *_lens(numbers, "LEFT", mode),
         *_lens(numbers, "RIGHT", mode),
         size,
         cv2.Rodrigues(np.array(angles))[0],
-        np.array([-baseline_mm, *offset]).reshape(3, 1),
+        np.array([-baseline_mm, *numbers.or_zero("STEREO", "TY", "TZ")]).reshape(3, 1),
         flags=cv2.CALIB_ZERO_DISPARITY,
         alpha=0,
     )[2]
@@ -69,7 +73,7 @@ def _rectified(numbers: _Numbers, size: Size, baseline_mm: float) -> Array:
 
 
 def _has_known_lens(file: configparser.ConfigParser, mode: str) -> bool:
-    """Some ZED Minis list k1 to k4 alone, for a lens model that Stereolabs does not publish."""
+    """Newer ZED Minis list k1 to k4 of another lens model, whose rectification we have no value to check."""
     section = f"LEFT_CAM_{mode}"
     return file.has_section(section) and (file.has_section("LEFT_DISTO") or "k4" not in file[section])
 

@@ -1,6 +1,7 @@
 """An episode's `metadata_<uuid>.json`: its id, and which serial number is which camera."""
 
 import dataclasses
+import json
 import re
 from typing import Any
 
@@ -52,7 +53,8 @@ def _sides(values: dict[str, Any], exterior: dict[str, str], uri: str) -> dict[s
 
 
 def read_metadata(uri: str) -> Metadata:
-    values = read_json(uri)
+    # The recorder writes NaN, which the samples' strict JSON cannot hold.
+    values = json.loads(json.dumps(read_json(uri)), parse_constant=lambda _: None)
     uuid = values.get("uuid")
     if not isinstance(uuid, str) or not uuid.strip():
         raise EpisodeError(f"{uri}: uuid must be the episode's id as text, found {uuid!r}")
