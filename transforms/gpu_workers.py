@@ -1,12 +1,8 @@
-"""One process for each GPU, which holds its models and serves every Beam worker on the machine.
+"""One process for each GPU, which holds its models and serves every Beam worker on the machine."""
 
-While one Beam worker waits for a GPU, the others decode, compute scene flow and write.
-"""
-
-import dataclasses
+import logging
 import os
 import random
-import sys
 import threading
 import traceback
 from concurrent.futures import ThreadPoolExecutor
@@ -16,42 +12,27 @@ from apache_beam.utils.multi_process_shared import MultiProcessShared
 
 from motionshards import models
 from motionshards.arrays import Array
-from motionshards.errors import EpisodeError, UsageError
+from motionshards.errors import EpisodeError
+from motionshards.models.choice import ModelChoice
 from motionshards.models.devices import local_devices
 from motionshards.models.interfaces import Flow, Tracks, Views
-from motionshards.settings import Settings
 
 _ATTEMPTS = 3
-
-
-@dataclasses.dataclass(frozen=True)
-class ModelChoice:
-    """A model as the launcher saw it."""
-
-    role: models.Role
-    settings: Settings
-    weights_sha256: str | None
-
-    def load(self, device: str) -> Any:
-        settings = dataclasses.replace(self.settings, device=device)
-        if models.weights_sha256(self.role, settings) != self.weights_sha256:
-            raise UsageError(
-                f"The weights of --{self.role} {models.model_name(self.role, settings)} on this worker differ "
-                f"from those that dataset.json records; give one unchanging file with --{self.role}-weights"
-            )
-        return models.load_model(self.role, settings)
 
 
 class _GpuWorker:
     """Lives in a GPU's own process. Requests arrive on many threads and take turns on one."""
 
     def __init__(self) -> None:
+        # Beam turns the root logger up in this process, and reports an ordinary exit as a warning.
+        logging.getLogger().setLevel(logging.WARNING)
+        logging.getLogger().addFilter(lambda record: record.levelno >= logging.ERROR)
         self._loaded: dict[models.Role, tuple[ModelChoice, Any]] = {}
         self._turns = ThreadPoolExecutor(1)
         self._waiting: set[int] = set()
 
     def load(self, choice: ModelChoice, device: str) -> list[str]:
-        """Returns all the devices that the choice stands for, so that Beam's workers need not import torch."""
+        """Returns all the devices that the choice means, so that Beam's workers need not import torch."""
         self._turns.submit(self._model, choice, device).result()
         return local_devices(choice.settings.device)
 
@@ -77,18 +58,18 @@ class _GpuWorker:
             if "CUDA error" not in str(error):
                 raise
             # After such a fault every later call in this process fails too. Callers start a new one.
-            traceback.print_exc(file=sys.stderr)
+            traceback.print_exc()
             os._exit(1)
 
 
 class SharedGpuModel:
     """Stands for a flow model, tracker or depth model, and sends each call to the least busy GPU.
 
-    Those with the same `job` share the GPUs' processes.
+    Those with the same `launcher` share the GPUs' processes.
     """
 
-    def __init__(self, choice: ModelChoice, job: str) -> None:
-        self._choice, self._job = choice, job
+    def __init__(self, choice: ModelChoice, launcher: str) -> None:
+        self._choice, self._launcher = choice, launcher
         self._workers: dict[str, Any] = {}
         first = "cuda:0" if choice.settings.device == "cuda" else choice.settings.device
         self._devices = self._worker(first).load(choice, first)
@@ -107,7 +88,7 @@ class SharedGpuModel:
 
     def _worker(self, device: str) -> Any:
         if (worker := self._workers.get(device)) is None:
-            tag = f"motionshards-{self._job}-{device.replace(':', '')}"
+            tag = f"motionshards-{self._launcher}-{device.replace(':', '')}"
             shared = MultiProcessShared(_GpuWorker, tag, always_proxy=True, spawn_process=True)
             worker = self._workers[device] = shared.acquire()
         return worker

@@ -85,9 +85,7 @@ def test_a_wrong_checkpoint_is_refused_on_the_launcher(saved, state, message):
 
 def test_small_weights_for_the_large_raft_name_the_right_flag(shared):
     with pytest.raises(UsageError, match="--flow raft-small"):
-        describe_model(
-            "flow", Settings(flow="raft", flow_weights=str(shared("models/raft_small.safetensors")))
-        )
+        describe_model("flow", Settings(flow="raft", flow_weights=str(shared("models/raft_small.safetensors"))))
 
 
 def test_a_checkpoint_with_missing_tensors_is_refused(saved):

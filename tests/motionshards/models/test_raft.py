@@ -71,6 +71,21 @@ def test_batches_give_the_same_flow(model, rgb, flow):
     np.testing.assert_allclose(batched.backward, flow.backward, atol=0.01)
 
 
+def test_out_of_memory_halves_the_batch(model, rgb, flow, monkeypatch):
+    batches, encoder = [], model._network.feature_encoder.forward
+
+    def with_room_for_one(images):
+        batches.append(len(images))
+        if len(images) > 1:
+            raise torch.OutOfMemoryError("CUDA out of memory")
+        return encoder(images)
+
+    monkeypatch.setattr(model, "_budget_bytes", 2e9)
+    monkeypatch.setattr(model._network.feature_encoder, "forward", with_room_for_one)
+    np.testing.assert_array_equal(model.flow(rgb).forward, flow.forward)
+    assert [size for size in batches if size > 1] == [3, 2]
+
+
 def test_a_batch_shrinks_as_frames_grow_but_never_to_nothing():
     assert pairs_within(2e9, 224, 398) > pairs_within(2e9, 480, 854) > pairs_within(2e9, 1080, 1920) == 1
 

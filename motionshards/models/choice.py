@@ -1,0 +1,25 @@
+"""Carries a model's identity from the launcher to the workers."""
+
+import dataclasses
+from typing import Any
+
+from motionshards.errors import UsageError
+from motionshards.models import Role, load_model, model_name, weights_sha256
+from motionshards.settings import Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelChoice:
+    role: Role
+    settings: Settings
+    weights_sha256: str | None
+    """As the launcher found them, and as dataset.json records them."""
+
+    def load(self, device: str) -> Any:
+        settings = dataclasses.replace(self.settings, device=device)
+        if weights_sha256(self.role, settings) != self.weights_sha256:
+            raise UsageError(
+                f"this worker's weights for --{self.role} {model_name(self.role, settings)} differ from "
+                f"those that dataset.json records; give one unchanging file with --{self.role}-weights"
+            )
+        return load_model(self.role, settings)
