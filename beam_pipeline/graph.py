@@ -2,6 +2,7 @@
 
 import apache_beam as beam
 
+from beam_pipeline.placement import Placement
 from motionshards.building.committing import BuildReport
 from motionshards.building.job import Job
 from motionshards.building.search import Found
@@ -9,22 +10,27 @@ from transforms import AddDepth, AddFlow, AddSceneFlow, AddTracks, Deal, Decode,
 
 
 def build_graph(
-    inputs: beam.PCollection[str | Found], job: Job, *, label: bool = True
+    inputs: beam.PCollection[str | Found], job: Job, *, label: bool = True, placement: Placement | None = None
 ) -> beam.PCollection[BuildReport]:
-    """Everything from Deal to Stage fuses, so pixels never cross a shuffle.
+    """Everything from Deal to Stage fuses, so pixels never cross a shuffle unless `placement` splits it.
 
     `label` is False when every episode is known to be staged already; then no model is loaded.
     """
-    roles = job.roles if label else ()
-    episodes, tally = inputs | Discover(job)
-    items = episodes | Deal(job) | Decode(job)
+    settings, roles = job.settings, job.roles if label else ()
+    on_gpu = {role for role in roles if settings.device != "cpu" and settings.is_learned(role)}
+    steps: list[tuple[beam.PTransform, bool]] = [(Decode(job), False)]
     if "depth" in roles:
-        items |= AddDepth(job.settings)
+        steps.append((AddDepth(settings), "depth" in on_gpu))
     if "flow" in roles:
-        items |= AddFlow(job.settings)
+        steps.append((AddFlow(settings), "flow" in on_gpu))
     if "tracker" in roles:
-        items |= AddTracks(job.settings)
+        steps.append((AddTracks(settings), "tracker" in on_gpu))
     if "depth" in roles:
-        items |= AddSceneFlow(job.settings)
-    settled = items | Stage(job) | Settle()
-    return (settled, tally) | Pack(job)
+        steps.append((AddSceneFlow(settings), False))
+    steps.append((Stage(job), False))
+
+    episodes, tally = inputs | Discover(job)
+    items = episodes | Deal(job)
+    for step in (placement or Placement()).place(steps):
+        items |= step
+    return (items | Settle(), tally) | Pack(job)

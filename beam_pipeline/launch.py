@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import sys
 import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,9 @@ from typing import Any
 
 import apache_beam as beam
 
+import motionshards
 from beam_pipeline.graph import build_graph
+from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
 from beam_pipeline.progress import run_pipeline
 from beam_pipeline.runners import Runner
 from motionshards import storage, uris
@@ -20,11 +23,14 @@ from motionshards.building.progress_log import cost
 from motionshards.building.resuming import begin, check_output
 from motionshards.building.search import Found
 from motionshards.building.staging import Staging
+from motionshards.episode import EpisodeRef
+from motionshards.errors import StoreError, UsageError
+from motionshards.shards.keys import stable_hash
 
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
-    """What a local launcher knows beforehand."""
+    """What a launcher that has found every episode knows beforehand."""
 
     episodes: int
     unstaged: int
@@ -41,43 +47,92 @@ def survey(job: Job, found: Sequence[Any]) -> Workload:
     return Workload(len(to_do), unstaged, sum(cost(ref.source_bytes) for ref in to_do))
 
 
-def _read_found(uri: str, job_to_check: Job | None) -> Iterator[Found]:
-    """The first step on a worker. The inputs come by file, since a job's graph has a size limit."""
-    if job_to_check:
-        check_machine(job_to_check)
-    yield from pickle.loads(storage.read_bytes(uri))
+def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
+    """The first step on a cluster. It sits where the models will, and all other work waits for it."""
+    if motionshards.__version__ != version:
+        raise UsageError(
+            f"the workers have motionshards {motionshards.__version__} and the launcher {version}; rebuild their image"
+        )
+    if label:
+        check_machine(job)
+    return found_uri
+
+
+def _read_found(uri: str) -> Iterator[Found]:
+    """The inputs come by file, since a job's graph has a size limit."""
+    try:
+        found = storage.read_bytes(uri)
+    except FileNotFoundError as error:
+        raise StoreError(
+            f"a worker cannot find {uri}: --output must be on storage that all workers share, "
+            "and the job must be started by motionshards build, not from a template"
+        ) from error
+    yield from pickle.loads(found)
 
 
 def _write_report(report: BuildReport, uri: str) -> None:
     storage.write_bytes(uri, pickle.dumps(report))
 
 
+def _cluster_pipeline(job: Job, found: Sequence[Found], runner: Runner) -> beam.Pipeline:
+    if runner.name == "DataflowRunner" and not runner.only_describes:
+        for uri in (job.output, *(each.location if isinstance(each, EpisodeRef) else each.folder for each in found)):
+            if not uris.is_remote(uri):
+                raise UsageError(f"Dataflow's workers cannot reach {uri}; use a bucket")
+    if runner.placement.split and runner.placement.accelerator and job.settings.depth == "zed":
+        raise UsageError(f"--depth zed needs a GPU for decoding; drop --experiments={SPLIT_EXPERIMENT}")
+    # Dataflow refuses a second job of the same name, which guards the output once its launcher is gone.
+    return runner.cluster_pipeline(f"motionshards-{stable_hash(job.output, job.options.part)[:16]}")
+
+
+def _scratch(job: Job) -> str:
+    return job.local_folder or uris.join(job.output, "state", ".scratch")
+
+
+def _add_steps(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool) -> tuple[str, str]:
+    """Returns the files from which the graph takes its inputs, and in which it leaves its report."""
+    found_uri, report_uri = (uris.join(_scratch(job), f"{name}-{uuid.uuid4().hex}") for name in ("found", "report"))
+    placement = runner.placement if label else Placement()
+    start = pipeline | beam.Create([found_uri])
+    if not runner.is_local:
+        start |= "CheckWorker" >> placement.on_gpu(beam.Map(_check_worker, job, label, motionshards.__version__))
+    reports = build_graph(start | "ReadInputs" >> beam.FlatMap(_read_found), job, label=label, placement=placement)
+    _ = reports | "WriteReport" >> beam.Map(_write_report, report_uri)
+    return found_uri, report_uri
+
+
+def describe(job: Job, found: Sequence[Found], runner: Runner) -> None:
+    """Has the runner make its template or dry run. It needs no lease, since the output is only read."""
+    pipeline = _cluster_pipeline(job, found, runner)
+    _add_steps(pipeline, check_output(job), runner, label=True)
+    run_pipeline(pipeline, job.component, None, 0)
+    print(f"component {job.component}: the job was described, not started", file=sys.stderr)
+
+
 def launch(job: Job, found: Sequence[Found], runner: Runner, local_folder: str) -> BuildReport | None:
     """Runs the job; the caller holds the output's lease. None means that the runner only described it."""
+    if runner.only_describes:
+        describe(job, found, runner)
+        return None
+    # Before `begin`, so that a wrong option cannot cost what --overwrite removes.
+    cluster = None if runner.is_local else _cluster_pipeline(job, found, runner)
     job = begin(job)
-    workload = survey(job, found) if runner.is_local else None
-    if workload:
+    workload = survey(job, found) if all(isinstance(each, EpisodeRef) for each in found) else None
+    if workload and runner.is_local:
         workers = min(job.options.workers or runner.cores, max(1, workload.episodes))
         options = dataclasses.replace(job.options, workers=workers)
         job = dataclasses.replace(job, options=options, local_folder=tempfile.mkdtemp(dir=local_folder))
-    scratch = job.local_folder or uris.join(job.output, "state", ".scratch")
-    found_uri, report_uri = (uris.join(scratch, f"{name}-{uuid.uuid4().hex}") for name in ("found", "report"))
+    pipeline = cluster or runner.pipeline(job.options.workers or 1)
+    found_uri, report_uri = _add_steps(pipeline, job, runner, label=not workload or workload.unstaged > 0)
     storage.write_bytes(found_uri, pickle.dumps(list(found)))
-
-    pipeline = runner.pipeline(job.options.workers or 1)
-    inputs = pipeline | beam.Create([found_uri]) | beam.FlatMap(_read_found, None if workload else job)
-    reports = build_graph(inputs, job, label=workload is None or workload.unstaged > 0)
-    _ = reports | beam.Map(_write_report, report_uri)
     run_pipeline(pipeline, job.component, job.local_folder, workload.cost if workload else 0)
 
-    if not storage.exists(report_uri):
-        return None
     report: BuildReport = pickle.loads(storage.read_bytes(report_uri))
     # A whole build holds the output alone, so other scratch files are those of killed builds.
-    alone = not workload and not job.options.part
-    for uri in [entry.uri for entry in storage.list_folder(scratch)] if alone else (found_uri, report_uri):
+    alone = cluster and not job.options.part
+    for uri in [entry.uri for entry in storage.list_folder(_scratch(job))] if alone else (found_uri, report_uri):
         storage.remove(uri)
     if not job.options.part:
-        for folder in (scratch, job.files.staging, uris.parent(job.files.staging)):
+        for folder in (_scratch(job), job.files.staging, uris.parent(job.files.staging)):
             storage.remove_unfinished(folder)
     return report
