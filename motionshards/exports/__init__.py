@@ -2,6 +2,10 @@
 
 LAYOUTS = {
     "pointzero": "motionshards.exports.pointzero",
+    "egodex-npz": "motionshards.exports.egodex_npz",
+    "droid-folders": "motionshards.exports.droid_folders",
     "camera-tars": "motionshards.exports.camera_tars",
+    "torchdrive": "motionshards.exports.torchdrive",
+    "rerun": "motionshards.exports.rerun_recordings",
 }
 """Each module has a `LAYOUT`, and is imported only when it is chosen."""

@@ -93,12 +93,7 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
         spans = _spans(episode, list(cameras))
         folders = [f"{path}/{name}" for name in cameras.values()]
         unshared = len(episode.samples) - len(spans) * len(cameras)
-        about = {
-            "episode": episode.id,
-            "component": episode.component,
-            "split": episode.split,
-            "cameras": list(cameras.values()),
-        }
+        about = episode.listing | {"cameras": list(cameras.values())}
         listing = path, [f"{_stem(frames)}.tar" for frames, _ in spans], about, strides[0]
         tasks.append(Task(path, functools.partial(_write, folders, spans, unshared), listing))
     return tasks

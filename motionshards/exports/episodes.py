@@ -48,6 +48,11 @@ class Episode:
         return self.component, self.id
 
     @property
+    def listing(self) -> dict[str, Any]:
+        """How an export's list of files names the episode."""
+        return {"episode": self.id, "component": self.component, "split": self.split}
+
+    @property
     def samples(self) -> list[Sample]:
         return [sample for samples in self.cameras.values() for sample in samples]
 

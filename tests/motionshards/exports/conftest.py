@@ -4,14 +4,20 @@ import cv2
 import numpy as np
 import pytest
 
+from beam_pipeline.cli import main
+from motionshards.rendering.droid_episode import write_droid_episode
 from motionshards.rendering.tabletop import painted_texture, tabletop
 from tests.support import build
 
 
 @pytest.fixture(scope="session")
-def views():
-    sides = (900, 48, 48)
-    return tabletop((256, 144), [painted_texture(n, side, (150, 120, 60 * n)) for n, side in enumerate(sides)])
+def textures():
+    return [painted_texture(n, side, (150, 120, 60 * n)) for n, side in enumerate((900, 48, 48))]
+
+
+@pytest.fixture(scope="session")
+def views(textures):
+    return tabletop((256, 144), textures)
 
 
 @pytest.fixture(scope="session")
@@ -23,7 +29,7 @@ def rig(tmp_path_factory, views):
         view = views[name]
         (folder / name).mkdir(parents=True)
         for t in range(24):
-            depth = np.round(view.depth_m(t) * 10_000).astype(np.uint16)
+            depth = np.round(np.nan_to_num(view.depth_m(t)) * 10_000).astype(np.uint16)
             depth[:4, :4] = 0
             cv2.imwrite(str(folder / name / f"rgb{t}.png"), view.rgb(t)[..., ::-1])
             cv2.imwrite(str(folder / name / f"depth{t}.png"), depth)
@@ -42,10 +48,24 @@ def rig(tmp_path_factory, views):
 
 
 @pytest.fixture(scope="session")
+def droid(tmp_path_factory, textures):
+    """The dataset, a stereo episode with three cameras, and a failed one with only the wrist's.
+
+    A third has no stereo. Each keeps the source frames 2 to 13, in clips of 10.
+    """
+    root = tmp_path_factory.mktemp("droid")
+    common = (root, 15, (256, 144), textures)
+    good = write_droid_episode(*common)
+    failed = write_droid_episode(*common, cameras=["wrist"], success=False, number=1)
+    write_droid_episode(*common, cameras=["wrist"], stereo=False, number=2)
+    flags = ("--droid-calibration", good.calibration, "--droid-trim-idle", "--store", "all", "--size", 108)
+    assert build(good.raw, "--output", root / "out", "--clip-frames", 10, *flags) == 0
+    return root / "out", good, failed
+
+
+@pytest.fixture(scope="session")
 def export():
     """Runs `motionshards export` in this process, and returns its status."""
-    from beam_pipeline.cli import main
-
     return lambda dataset, to, output, *flags: main(
         ["export", str(dataset), "--to", to, "--output", str(output), *map(str, flags)]
     )

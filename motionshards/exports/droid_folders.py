@@ -1,0 +1,99 @@
+"""A folder for each DROID episode, with a file for each camera, field and frame."""
+
+import functools
+import io
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import PurePosixPath
+from typing import Any
+
+import cv2
+import h5py
+import numpy as np
+
+from motionshards.exports.episodes import Episode, Sample
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.names import distinct_names, distinct_paths
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output, npy_bytes, npz_bytes
+from motionshards.shards.members import ATTACHMENTS
+from motionshards.sources.droid.layout import TRAJECTORY
+
+_READING_THREADS = 16
+_DENSE = ("scene_flow", "depth", "flow")
+
+
+def _folder(episode: Episode) -> str:
+    """`<time>` is the raw episode's own folder name. Metadata that cannot say it leaves the episode's id."""
+    values = episode.samples[0].read()["meta"]["source_metadata"]
+    lab, date, time = values.get("lab"), values.get("date"), PurePosixPath(str(values.get("hdf5_path"))).parent.name
+    if not (lab and date and time):
+        return episode.id
+    return f"{lab}/{lab}{'' if values.get('success', True) else '+failure'}+{date}+{time}"
+
+
+def _write_camera(folder: str, samples: Sequence[Sample], output: Output) -> None:
+    poses = []
+    for number, sample in enumerate(samples):
+        clip, images = sample.read(*_DENSE, "flow_valid", "cam_to_world"), sample.images()
+        # The frame that two clips share is taken from the later one, which has its motion.
+        frames = sample.frame_index if number == len(samples) - 1 else sample.frame_index[:-1]
+        for t, frame in enumerate(frames):
+            output.write(f"{folder}/rgb/{frame:06d}.{images[t][0]}", images[t][1])
+            for field in _DENSE:
+                if t < len(clip.get(field, ())):
+                    output.write(f"{folder}/{field}/{frame:06d}.npz", npz_bytes(**{field: clip[field][t]}))
+            if t < len(clip.get("flow_valid", ())):
+                mask = cv2.imencode(".png", clip["flow_valid"][t] * np.uint8(255))[1]
+                output.write(f"{folder}/mask/{frame:06d}.png", mask.tobytes())
+        poses += list(clip.get("cam_to_world", ())[: len(frames)])
+    if poses:
+        output.write(f"{folder}/cam_to_world.npy", npy_bytes(poses))
+
+
+def _wrist_extrinsics(trajectory: bytes, values: Mapping[str, Any], frames: list[int]) -> list[Any] | None:
+    with h5py.File(io.BytesIO(trajectory)) as file:
+        rows = file.get(f"observation/camera_extrinsics/{str(values.get('wrist_cam_serial')).strip()}_left")
+        if rows is None:
+            return None
+        return [row.tolist() if np.isfinite(row).all() else None for row in rows[()][frames]]
+
+
+def _write(folder: str, episode: Episode, output: Output) -> None:
+    (holder,) = (sample for sample in episode.samples if ATTACHMENTS in sample.fields)
+    first = holder.read(ATTACHMENTS)
+    values, trajectory = first["meta"]["source_metadata"], first[ATTACHMENTS][TRAJECTORY].tobytes()
+    frames = sorted({frame for sample in episode.samples for frame in sample.frame_index})
+    metadata = {
+        **values,
+        "number_of_frames": len(frames),
+        "frame_index": frames,
+        "h5_wrist_extrinsics": _wrist_extrinsics(trajectory, values, frames),
+    }
+    for camera, name in distinct_names(episode.cameras).items():
+        _write_camera(f"{folder}/camera_{name}", episode.cameras[camera], output)
+        clip = episode.cameras[camera][0].read("intrinsics")
+        metadata[f"{name}_cam_serial"] = clip["meta"]["serial"]
+        metadata[f"{name}_cam_intrinsics"] = clip["intrinsics"][[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
+    output.write(f"{folder}/{TRAJECTORY}", trajectory)
+    output.write_json(f"{folder}/metadata.json", metadata)
+
+
+def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
+    with ThreadPoolExecutor(_READING_THREADS) as pool:
+        wanted = dict(zip((episode.key for episode in episodes), pool.map(_folder, episodes), strict=True))
+    folders = distinct_paths(wanted, nested=True).values()
+    return [
+        Task(folder, functools.partial(_write, folder, episode))
+        for folder, episode in zip(folders, episodes, strict=True)
+    ]
+
+
+LAYOUT = Layout(
+    _plan,
+    needs=("rgb", "scene_flow", "intrinsics"),
+    build_with="raw DROID with --store rgb,scene_flow, from SVO files or from stereo MP4s and --droid-calibration",
+    source="droid",
+    whole_episodes=True,
+    wants={"cam_to_world": "their scene flow includes the camera's own motion"},
+)

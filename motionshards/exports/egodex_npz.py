@@ -1,0 +1,68 @@
+"""One archive for each whole EgoDex episode, with its images, hand joints and tracks."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from motionshards.errors import UsageError
+from motionshards.exports.episodes import Episode, Sample
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output
+from motionshards.shards.filters import drop_still_tracks
+from motionshards.sources.egodex import HAND_JOINTS
+
+DEFAULT_MIN_VARIANCE = math.nextafter(10, math.inf)
+"""A variance of exactly 10 is left out too."""
+_FIELDS = (
+    *("rgb", "intrinsics", "cam_to_world", "tracks", "tracks_visible"),
+    *("keypoints", "keypoints_visible", "keypoint_poses"),
+)
+_BUILD_WITH = "EgoDex recordings with --clip-frames episode --size 224x224 --store rgb,tracks"
+
+
+def _write(path: str, number: int, sample: Sample, min_variance: float, output: Output) -> None:
+    clip = drop_still_tracks(sample.read(*_FIELDS), min_variance)
+    hands = [clip["meta"]["keypoint_names"].index(name) for name in HAND_JOINTS]
+    visible = clip["keypoints_visible"][:, hands]
+    with output.open(path) as file:
+        np.savez_compressed(
+            file,
+            episode_idx=number,
+            images=clip["rgb"],
+            mesh_vertices_2d_exterior=np.where(visible[..., None], clip["keypoints"][:, hands], 0),
+            mesh_vertices_vis_exterior=visible,
+            tracks_exterior=clip["tracks"],
+            tracks_vis_exterior=clip["tracks_visible"],
+            cam_intrinsics=clip["intrinsics"],
+            cam_extrinsics=clip["cam_to_world"],
+            actions=clip["keypoint_poses"][:, hands],
+            keypoint_names=HAND_JOINTS,
+        )
+
+
+def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
+    min_variance = DEFAULT_MIN_VARIANCE if options.min_track_variance is None else options.min_track_variance
+    tasks = []
+    for number, episode in enumerate(episodes):
+        if len(episode.samples) > 1:
+            raise UsageError(
+                f"egodex-npz needs whole episodes, but {episode.id} is cut into {len(episode.samples)} clips; "
+                f"build {_BUILD_WITH}"
+            )
+        path = f"episode_{number:06d}.npz"
+        write = functools.partial(_write, path, number, episode.samples[0], min_variance)
+        tasks.append(Task(path, write, (path, episode.listing)))
+    return tasks
+
+
+LAYOUT = Layout(
+    _plan,
+    needs=_FIELDS,
+    build_with=_BUILD_WITH,
+    source="egodex",
+    whole_episodes=True,
+    index=lambda listings: {"episodes.json": dict(listings)},
+)

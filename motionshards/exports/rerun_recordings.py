@@ -1,0 +1,150 @@
+"""A Rerun recording for each episode: its cameras, point clouds and tracks on one timeline.
+
+Only a file sink is used, so no viewer starts and no connection is made.
+"""
+
+import functools
+import math
+import shutil
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from motionshards.arrays import Array
+from motionshards.errors import UsageError
+from motionshards.exports.episodes import Episode, Sample
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.names import distinct_paths
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output
+from motionshards.geometry.camera import lift, transform
+from motionshards.shards.filters import drop_still_tracks
+from motionshards.shards.members import decode_image
+
+MAX_CLOUD_POINTS = 20_000
+TRAIL_FRAMES = 10
+_FIELDS = ("time", "intrinsics", "cam_to_world", "depth", "tracks", "tracks_visible", "tracks_3d")
+_HALF_PIXEL = 0.5
+"""Rerun counts pixels from the image's corner, not from the first pixel's centre."""
+
+
+def _cloud(depth_m: Array, rgb: Array, intrinsics: Array, cam_to_world: Array) -> tuple[Array, Array]:
+    """World points (N,3) and their colours."""
+    rows, columns = np.nonzero(np.isfinite(depth_m))
+    step = max(1, math.ceil(len(rows) / MAX_CLOUD_POINTS))
+    rows, columns = rows[::step], columns[::step]
+    points = lift(np.column_stack([columns, rows]), depth_m[rows, columns], intrinsics)
+    return transform(cam_to_world, points), rgb[rows, columns]
+
+
+def _trails(tracks_3d: Array, t: int) -> tuple[Array, list[Array]]:
+    """Which tracks have a position at frame t, and each one's unbroken path up to it."""
+    recent = tracks_3d[max(0, t - TRAIL_FRAMES) : t + 1]
+    lengths = np.cumprod(np.isfinite(recent[::-1]).all(axis=-1), axis=0).sum(axis=0)
+    return lengths > 0, [recent[-lengths[n] :, n] for n in np.flatnonzero(lengths)]
+
+
+def _track_colours(count: int) -> Array:
+    hues = (np.arange(count + 1) * 47 % 180).astype(np.uint8)
+    hsv = np.stack([hues, *np.full((2, count + 1), 255, np.uint8)], axis=-1)
+    return cv2.cvtColor(hsv[None], cv2.COLOR_HSV2RGB)[0, :count]
+
+
+def _frame(clip: Mapping[str, Any], t: int, extension: str, image: bytes) -> Iterator[tuple[str, Any]]:
+    """What one frame shows, by its entity below the camera's root."""
+    import rerun as rr
+
+    pose = clip["cam_to_world"][t] if "cam_to_world" in clip else np.eye(4)
+    if not np.isfinite(pose).all():
+        yield "", rr.Clear(recursive=True)
+        return
+    yield "/camera", rr.Transform3D(translation=pose[:3, 3], mat3x3=pose[:3, :3])
+    if "intrinsics" in clip:
+        intrinsics = clip["intrinsics"].copy()
+        intrinsics[:2, 2] += _HALF_PIXEL
+        yield "/camera/image", rr.Pinhole(image_from_camera=intrinsics, resolution=clip["meta"]["size"])
+    media_type = "image/png" if extension == "png" else "image/jpeg"
+    yield "/camera/image", rr.EncodedImage(contents=image, media_type=media_type)
+    if "depth" in clip and "intrinsics" in clip:
+        points, colours = _cloud(clip["depth"][t], decode_image(image), clip["intrinsics"], pose)
+        yield "/cloud", rr.Points3D(points, colors=colours)
+    if "tracks" in clip:
+        colours, visible = _track_colours(clip["tracks"].shape[1]), clip["tracks_visible"][t]
+        xy = clip["tracks"][t, visible] + _HALF_PIXEL
+        yield "/camera/image/tracks", rr.Points2D(xy, colors=colours[visible])
+    if "tracks_3d" in clip:
+        known, trails = _trails(clip["tracks_3d"], t)
+        yield "/tracks", rr.Points3D(clip["tracks_3d"][t, known], colors=colours[known])
+        yield "/trails", rr.LineStrips3D(trails, colors=colours[known])
+
+
+def _log_camera(recording: Any, root: str, samples: Sequence[Sample], min_variance: float) -> None:
+    starts = {sample.frame_index[0] for sample in samples}
+    for sample in samples:
+        clip = drop_still_tracks(sample.read(*_FIELDS), min_variance)
+        for t, (frame, image) in enumerate(zip(sample.frame_index, sample.images(), strict=True)):
+            if t and frame in starts:  # The next clip shows the frame that the two share.
+                continue
+            recording.set_time("time", duration=float(clip["time"][t]))
+            for entity, archetype in _frame(clip, t, *image):
+                recording.log(root + entity, archetype)
+
+
+def _write(path: str, episode: Episode, min_variance: float, output: Output) -> None:
+    import rerun as rr
+    import rerun.blueprint as views
+
+    rr.set_strict_mode(True)
+    # A camera without poses has a space of its own, so that it is never drawn at a false place in the world.
+    roots = {
+        name: rr.new_entity_path(["world" if "cam_to_world" in samples[0].fields else "unposed", name])
+        for name, samples in episode.cameras.items()
+        if samples
+    }
+    spaces = sorted({"/world" if root.startswith("/world/") else root for root in roots.values()})
+    blueprint = views.Vertical(
+        views.Horizontal(*(views.Spatial3DView(origin=space) for space in spaces)),
+        views.Horizontal(
+            *(views.Spatial2DView(origin=f"{root}/camera/image", name=name) for name, root in roots.items())
+        ),
+        row_shares=[2, 1],
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        local, recording = Path(folder) / "episode.rrd", rr.RecordingStream("motionshards")
+        if not rr.is_enabled(recording):
+            raise UsageError("the environment variable RERUN turns Rerun's logging off; unset it")
+        recording.save(local, default_blueprint=blueprint)
+        try:
+            recording.send_recording_name(episode.id)
+            for name, root in roots.items():
+                _log_camera(recording, root, episode.cameras[name], min_variance)
+        finally:
+            recording.disconnect()
+        with local.open("rb") as source, output.open(path) as file:
+            shutil.copyfileobj(source, file)
+
+
+def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
+    names, tasks = distinct_paths({episode.key: f"{episode.id}.rrd" for episode in episodes}, nested=True), []
+    for episode in episodes:
+        path = names[episode.key].removesuffix(".rrd") + ".rrd"
+        write = functools.partial(_write, path, episode, options.min_track_variance or 0)
+        tasks.append(Task(path, write, (path, episode.listing)))
+    return tasks
+
+
+LAYOUT = Layout(
+    _plan,
+    needs=("rgb",),
+    build_with="with --store rgb,tracks,depth",
+    wants={
+        "depth": "they show no point cloud (build with --store rgb,tracks,depth)",
+        "tracks_3d": "they show no 3D tracks",
+    },
+    index=lambda listings: {"episodes.json": dict(listings)},
+    packages={"rerun": "rerun"},
+)
