@@ -53,6 +53,7 @@ class StagedSample(Item):
     absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
     """Time spent in each stage."""
+    probe: str = ""
     reused: bool = False
     """Whether an earlier build staged it."""
 
@@ -85,6 +86,8 @@ class Clip(Item):
     """Wanted fields that this episode cannot give, and why."""
     attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
     """Source files that are kept whole, with an episode's first clip."""
+    probe: str = ""
+    """A small depth image, to hold against the other cameras' once they are done."""
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     @property

@@ -6,6 +6,7 @@ from transforms.depth import AddDepth
 from transforms.discover import Discover
 from transforms.flow import AddFlow
 from transforms.pack import Pack
+from transforms.quality import AddQuality
 from transforms.scene_flow import AddSceneFlow
 from transforms.settle import Settle
 from transforms.stage import Stage
@@ -14,6 +15,7 @@ from transforms.tracks import AddTracks
 __all__ = [
     "AddDepth",
     "AddFlow",
+    "AddQuality",
     "AddSceneFlow",
     "AddTracks",
     "Deal",

@@ -12,6 +12,7 @@ from motionshards import storage, uris
 from motionshards.building.job import Job
 from motionshards.building.settling import Settled
 from motionshards.building.staging import Staging
+from motionshards.quality.flags import with_scores
 from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.layout import manifest_path, shard_path
@@ -23,8 +24,8 @@ from motionshards.shards.tar import END_BYTES, TarWriter
 class PlannedShard:
     split: str
     number: int
-    samples: list[tuple[str, str]]
-    """The staged name of each one's episode, and its key."""
+    samples: list[tuple[str, str, float | None]]
+    """The staged name of each one's episode, its key, and its `camera_disagreement_mm`."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,11 +48,11 @@ def plan_shards(job: Job, episodes: Iterable[Settled]) -> list[PlannedShard]:
         episodes, key=lambda each: (each.outcome.episode.split, uris.natural_order(each.outcome.episode.id))
     ):
         split, name = episode.outcome.episode.split, staging.name(episode.outcome.episode)
-        for key, sample_bytes in episode.samples:
+        for key, sample_bytes, disagreement_mm in episode.samples:
             if not planned or planned[-1].split != split or size + sample_bytes > job.options.shard_size:
                 planned.append(PlannedShard(split, numbers[split], []))
                 numbers[split], size = numbers[split] + 1, END_BYTES
-            planned[-1].samples.append((name, key))
+            planned[-1].samples.append((name, key, disagreement_mm))
             size += sample_bytes
     save_plan(
         job,
@@ -83,10 +84,13 @@ def save_plan(job: Job, plan: Mapping[str, str], index: Index | None) -> None:
         storage.remove(job.files.plan)
 
 
-def _add_sample(tar: TarWriter, record: Mapping[str, Any], members: Mapping[str, bytes]) -> dict[str, Any]:
-    meta = json.loads(members[META])
+def _add_sample(
+    tar: TarWriter, record: Mapping[str, Any], members: dict[str, bytes], disagreement_mm: float | None
+) -> dict[str, Any]:
+    meta = with_scores(json.loads(members[META]), {"camera_disagreement_mm": disagreement_mm})
+    members[META] = json_bytes(meta)
     return {
-        **{name: meta[name] for name in ("key", "episode", "camera", "frame_stride", "quality")},
+        **{name: meta[name] for name in ("key", "episode", "camera", "frame_stride", "quality", "quality_flags")},
         "first_frame": record["first_frame"],
         "frames": record["frames"],
         "members": {
@@ -106,7 +110,7 @@ def write_shard(job: Job, planned: PlannedShard) -> WrittenShard:
     else:
         with storage.writing(uris.join(job.output, path)) as file:
             tar = TarWriter(file)
-            samples = [_add_sample(tar, *staging.load(name, key)) for name, key in planned.samples]
+            samples = [_add_sample(tar, *staging.load(name, key), score) for name, key, score in planned.samples]
             manifest = {
                 "sha256": tar.finish(),
                 "bytes": tar.size,

@@ -7,13 +7,14 @@ from collections.abc import Iterable, Mapping
 from motionshards.building.ledger import Outcome
 from motionshards.clip import Failure, Item, StagedSample
 from motionshards.errors import DatasetError
+from motionshards.quality.surfaces import camera_disagreement_mm
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Settled:
     outcome: Outcome
-    samples: tuple[tuple[str, int], ...] = ()
-    """The key and bytes of each, in the order in which they are packed."""
+    samples: tuple[tuple[str, int, float | None], ...] = ()
+    """The key, bytes and `camera_disagreement_mm` of each, in the order in which they are packed."""
     reused: int = 0
     """How many of them an earlier build had staged."""
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
@@ -40,5 +41,9 @@ def settle(items: Iterable[Item]) -> Settled:
         fields=tuple(sorted({field for sample in samples for field in sample.fields})),
         absent={field: why for sample in samples for field, why in sample.absent.items()},
     )
-    packed = tuple((sample.key, sample.bytes) for sample in samples)
+    probes: dict[int, dict[str, str]] = collections.defaultdict(dict)
+    for sample in samples:
+        probes[sample.first_frame][sample.key] = sample.probe
+    disagreement = {key: mm for together in probes.values() for key, mm in camera_disagreement_mm(together).items()}
+    packed = tuple((sample.key, sample.bytes, disagreement.get(sample.key)) for sample in samples)
     return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds))

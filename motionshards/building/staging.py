@@ -72,6 +72,7 @@ class Staging:
             bytes=tar_size(map(len, members.values())),
             fields=tuple(sorted(fields)),
             absent=clip.absent,
+            probe=clip.probe,
             seconds={**clip.seconds, "encode": time.thread_time() - started},
         )
         header = {
