@@ -14,7 +14,7 @@ from motionshards.labels.queries import grid_queries
 GAP_S = 0.33
 """Frames are compared over this long, since an error in the poses grows with time faster than noise does."""
 NEAREST_M = 0.1
-STILL_SHARE = 0.2
+STILL_SHARE = 0.3
 """At least this share of the image is taken to be still; the score is that quantile of the errors."""
 _PAIRS = 6
 _MIN_POINTS = 20
