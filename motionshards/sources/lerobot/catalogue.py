@@ -1,0 +1,196 @@
+"""Reads a dataset's `meta` folder: which episodes it has, and where each one's rows and frames lie."""
+
+import collections
+import dataclasses
+import functools
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from motionshards import limits, storage, uris
+from motionshards.episode import EpisodeRef
+from motionshards.errors import EpisodeError, UsageError
+from motionshards.settings import Settings
+from motionshards.sources.base import Folder
+from motionshards.sources.lerobot.parquet import read_records
+from motionshards.storage import Entry
+from motionshards.text import read_json, read_text
+
+VERSIONS = ("v2.0", "v2.1", "v3.0")
+_FIELD = re.compile(r"\{(\w+)(?::(0?[0-9]?d))?\}")
+_NUMBER = (int, float)
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Segment:
+    """An episode's part of a video."""
+
+    file: Entry
+    from_s: float
+    to_s: float
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Listing:
+    """What the `meta` folder says of one episode."""
+
+    index: int
+    length: int
+    fps: float
+    robot_type: str | None
+    rows: Entry
+    tasks: Entry
+    cameras: tuple[str, ...]
+    videos: Mapping[str, Segment]
+    """For the cameras asked for, except those whose images are among the rows."""
+    missing: tuple[str, ...]
+
+
+def _field(record: Any, name: str, kinds: type | tuple[type, ...], where: str, default: Any = None) -> Any:
+    value = record.get(name, default) if isinstance(record, dict) else None
+    if not isinstance(value, kinds):
+        raise EpisodeError(f"{where}: {name} is missing or of the wrong type")
+    return value
+
+
+def _json_lines(uri: str) -> Iterator[Any]:
+    for number, line in enumerate(read_text(uri, limits.MAX_TABLE_BYTES).split("\n"), 1):
+        try:
+            if line.strip():
+                yield json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise EpisodeError(f"{uri}: line {number} is not valid JSON: {error}") from error
+
+
+@functools.lru_cache(maxsize=4)
+def read_tasks(file: Entry) -> dict[int, str]:
+    tasks = {}
+    for record in read_records(file.uri) if file.name.endswith(".parquet") else _json_lines(file.uri):
+        index = _field(record, "task_index", int, file.uri)
+        # LeRobot keeps the text as a pandas index, which has had no name.
+        tasks[index] = _field(record, "task", str, file.uri, record.get("__index_level_0__"))
+    return tasks
+
+
+def _is_camera(feature: Any) -> bool:
+    if not isinstance(feature, dict) or feature.get("dtype") not in ("video", "image"):
+        return False
+    details = feature.get("info") or feature.get("video_info")
+    return not (isinstance(details, dict) and (details.get("video.is_depth_map") or details.get("is_depth_map")))
+
+
+class _Catalogue:
+    def __init__(self, root: str, settings: Settings) -> None:
+        self._root, self._uri = root, uris.join(root, "meta", "info.json")
+        self._info = read_json(self._uri)
+        if (version := self._info.get("codebase_version")) not in VERSIONS:
+            raise EpisodeError(f"{self._uri}: codebase_version is {version!r}, not one of {', '.join(VERSIONS)}")
+        self._concatenated = version == "v3.0"
+        self._fps = _field(self._info, "fps", _NUMBER, self._uri)
+        self._chunk_size = _field(self._info, "chunks_size", int, self._uri, 1000)
+        if not (self._fps > 0 and self._chunk_size > 0):
+            raise EpisodeError(f"{self._uri}: fps and chunks_size must be positive")
+        features = _field(self._info, "features", dict, self._uri)
+        self._cameras = tuple(name for name in features if _is_camera(features[name]))
+        asked = settings.cameras or self._cameras
+        self._videos = [name for name in self._cameras if name in asked and features[name]["dtype"] == "video"]
+        self._tasks = storage.info(uris.join(root, "meta", "tasks.parquet" if self._concatenated else "tasks.jsonl"))
+        self._table = uris.join(root, "meta", "episodes" if self._concatenated else "episodes.jsonl")
+        self._folder = functools.cache(lambda uri: {each.uri: each for each in storage.list_folder(uri)})
+
+    def split(self, index: int) -> str | None:
+        for name, span in _field(self._info, "splits", dict, self._uri, {}).items():
+            bounds = re.fullmatch(r"([0-9]{1,18}):([0-9]{1,18})", str(span))
+            if not (bounds and re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)):
+                raise EpisodeError(f'{self._uri}: a split must be like "train": "0:50", found {name!r}: {span!r}')
+            if int(bounds[1]) <= index < int(bounds[2]):
+                return name
+        return None
+
+    def listings(self) -> list[Listing]:
+        if self._concatenated:
+            files = storage.glob(self._table, "*/*.parquet")
+            records = [
+                record
+                for file in files
+                for record in read_records(file.uri, lambda name: not name.startswith(("stats/", "tasks")))
+            ]
+        else:
+            records = list(_json_lines(self._table))
+        listings = [self._listing(record, alone=len(records) == 1) for record in records]
+        if len({each.index for each in listings}) < len(listings):
+            raise EpisodeError(f"{self._table} lists an episode twice")
+        if len(listings) < (total := _field(self._info, "total_episodes", int, self._uri, 0)):
+            raise EpisodeError(f"{self._table} lists {len(listings)} episodes, but {self._uri} counts {total}")
+        return listings
+
+    def _listing(self, record: Any, alone: bool) -> Listing:
+        index = _field(record, "episode_index", int, self._table)
+        where = f"{self._table}, episode {index}"
+        # A guess at where an episode starts in a shared video could give it another's frames.
+        start = 0 if alone or not self._concatenated else None
+        videos = {
+            name: Segment(
+                self._file("video_path", record, f"videos/{name}", name),
+                _field(record, f"videos/{name}/from_timestamp", _NUMBER, where, start),
+                _field(record, f"videos/{name}/to_timestamp", _NUMBER, where, float("inf")),
+            )
+            for name in self._videos
+        }
+        rows, robot_type = self._file("data_path", record, "data", ""), self._info.get("robot_type")
+        files = (rows, *(video.file for video in videos.values()))
+        return Listing(
+            index,
+            _field(record, "length", int, where),
+            self._fps,
+            robot_type if isinstance(robot_type, str) else None,
+            rows,
+            self._tasks,
+            self._cameras,
+            videos,
+            tuple(file.uri for file in files if file.uri not in self._folder(uris.parent(file.uri))),
+        )
+
+    def _file(self, template_name: str, record: dict[str, Any], column: str, camera: str) -> Entry:
+        index, template = record["episode_index"], _field(self._info, template_name, str, self._uri)
+        chunk, file = (_field(record, f"{column}/{each}_index", int, self._table, 0) for each in ("chunk", "file"))
+        chunk = chunk if self._concatenated else index // self._chunk_size
+        values = {"episode_index": index, "video_key": camera}
+        values |= {"chunk_index": chunk, "episode_chunk": chunk, "file_index": file, "episode_file": file}
+        try:  # str.format would also follow attributes, and pad to any width.
+            path = _FIELD.sub(lambda field: format(values[field[1]], field[2] or ""), template)
+        except (KeyError, ValueError) as error:
+            raise EpisodeError(f"{self._uri}: {template_name} has a field that cannot be filled: {error}") from error
+        if path.startswith("/") or ".." in path.split("/"):
+            raise EpisodeError(f"{self._uri}: {template_name} gives {path!r}, which is outside the dataset")
+        uri = uris.join(self._root, path)
+        return self._folder(uris.parent(uri)).get(uri, Entry(uri))
+
+
+def _files(listing: Listing) -> list[Entry]:
+    return [listing.rows, *(video.file for video in listing.videos.values())]
+
+
+def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
+    try:
+        catalogue = _Catalogue(folder.uri, settings)
+        listings = catalogue.listings()
+        splits = [catalogue.split(listing.index) for listing in listings]
+    except EpisodeError as error:
+        raise UsageError(str(error)) from error
+    except OSError as error:
+        raise UsageError(f"{folder.uri}: its LeRobot metadata cannot be read: {error}") from error
+    # Equal shares of a file give its episodes equal costs, so they are dealt in a row and it is fetched once.
+    users = collections.Counter(file for listing in listings for file in _files(listing))
+    share = {file: dataclasses.replace(file, size=file.size // count) for file, count in users.items()}
+    return [
+        EpisodeRef(
+            uris.join(folder.uri, f"episode_{listing.index:06d}"),
+            tuple(share[file] for file in _files(listing)),
+            f"{uris.name(folder.uri)}/episode_{listing.index:06d}",
+            split,
+            listing,
+        )
+        for listing, split in zip(listings, splits, strict=True)
+    ]
