@@ -1,6 +1,7 @@
 """The rows that benchmarks report, and their Markdown table."""
 
 import dataclasses
+import importlib
 from collections.abc import Iterable
 
 
@@ -23,6 +24,10 @@ def markdown(rows: Iterable[Row]) -> str:
         met = "" if row.met is None else "yes" if row.met else "**no**"
         lines.append(f"| {row.measure} | {row.baseline} | {row.fast} | {row.best} | {row.target} | {met} |")
     return "\n".join(lines)
+
+
+def table_of(benchmark: str) -> str:
+    return markdown(importlib.import_module(f"benchmarks.{benchmark}").measure())
 
 
 def print_rows(rows: Iterable[Row]) -> None:

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import importlib.metadata
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -19,7 +18,7 @@ from motionshards.errors import DatasetError
 from motionshards.shards import layout
 from motionshards.shards.failures import replace_failures
 from motionshards.shards.index import Index, find_index
-from motionshards.shards.members import json_bytes
+from motionshards.shards.seconds import add_seconds, read_seconds  # noqa: F401
 from motionshards.sources import get_source
 
 _PACKAGES = ("av", "numpy", "opencv-python-headless", "torch", "torchvision", "cotracker")
@@ -86,27 +85,6 @@ def _component_record(job: Job, outcomes: Sequence[Outcome], versions: Mapping[s
     }
 
 
-def read_seconds(files: layout.ComponentFiles, shards: int) -> collections.Counter[str]:
-    """Seconds by stage, over the builds that made the component's first `shards` shards."""
-    return collections.Counter(_seconds_by_build(files).get(str(shards), {}))
-
-
-def _seconds_by_build(files: layout.ComponentFiles) -> dict[str, dict[str, float]]:
-    try:
-        return json.loads(storage.read_bytes(files.seconds))
-    except FileNotFoundError:
-        return {}
-
-
-def _save_seconds(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard]) -> None:
-    before = read_seconds(job.files, job.shards_before)
-    seconds = before.copy()
-    for spent in (*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)):
-        seconds.update(spent)
-    totals = {str(job.shards_before): before, str(job.shards_before + len(written)): seconds}
-    storage.write_bytes(job.files.seconds, json_bytes(totals))
-
-
 def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> list[Outcome]:
     """Earlier outcomes, less those that this build tried again, and then this build's."""
     tags = [each.outcome.episode for each in episodes]
@@ -139,7 +117,8 @@ def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard
             (_failure_line(job, each) for each in outcomes if each.kind != "written"),
         )
     if new:
-        _save_seconds(job, episodes, written)
+        spent = [*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)]
+        add_seconds(job.files, job.shards_before, len(shards), spent)
     if found is None or index.to_bytes() != found.to_bytes():
         storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
     save_plan(job, {}, index)

@@ -49,5 +49,4 @@ class ComponentFiles:
 
     @property
     def seconds(self) -> str:
-        """Kept out of dataset.json, whose bytes do not depend on the machine's speed."""
         return uris.join(self.state, "seconds.json")

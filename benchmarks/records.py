@@ -1,0 +1,81 @@
+"""Planning and packing the records of very many episodes, through the real transforms, with no pixels.
+
+python -m benchmarks.records
+
+Each episode stands for an EgoDex one of six samples. Writing a shard's bytes is left out: it is done for each
+shard by itself, on any worker.
+"""
+
+import multiprocessing
+import resource
+import tempfile
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from unittest import mock
+
+import apache_beam as beam
+
+from benchmarks.table import Row, print_rows
+from motionshards.building.job import Job, make_job
+from motionshards.building.ledger import Outcome
+from motionshards.building.packing import PlannedShard, WrittenShard
+from motionshards.building.planning import tag_episode
+from motionshards.building.resuming import begin
+from motionshards.building.settling import Settled
+from motionshards.episode import EpisodeRef
+from motionshards.shards.index import Shard, read_index
+from motionshards.shards.keys import sample_key
+from motionshards.shards.layout import manifest_path, shard_path
+from motionshards.storage import Entry
+from transforms import Discover, Pack
+
+SAMPLES = 6
+
+
+def _refs(count: int) -> Iterator[EpisodeRef]:
+    for number in range(count):
+        name = f"part{1 + number % 5}/basic_pick_and_place_{number % 194}/{number}"
+        files = (Entry(f"gs://bucket/egodex/{name}{end}", 10**6 + number, f"{number:08x}") for end in (".hdf5", ".mp4"))
+        yield EpisodeRef(f"gs://bucket/egodex/{name}", tuple(files), id=name)
+
+
+def _settled(ref: EpisodeRef, job: Job) -> Settled:
+    samples = tuple((sample_key("egodex", ref.id, "ego", 47 * n), 10**6, None) for n in range(SAMPLES))
+    seconds = dict.fromkeys(("decode", "flow", "tracker", "quality", "encode"), 1.0)
+    outcome = Outcome(tag_episode(job, ref), "written", frames=283, fields=("rgb", "tracks"), absent={"depth": "none"})
+    return Settled(outcome, samples, seconds=seconds)
+
+
+def _unwritten(job: Job, planned: PlannedShard) -> WrittenShard:
+    path = shard_path(job.component, planned.split, planned.number)
+    return WrittenShard(Shard(job.component, planned.split, path, manifest_path(path), len(planned.samples), 0, ""), 0)
+
+
+def _plan_and_pack(count: int) -> tuple[float, float]:
+    """Seconds, and peak gigabytes with the runner and its one worker in the same process."""
+    with tempfile.TemporaryDirectory() as output, mock.patch("transforms.pack.write_shard", _unwritten):
+        job, started = begin(make_job(output, "egodex")), time.perf_counter()
+        with beam.Pipeline("FnApiRunner", argv=[]) as pipeline:
+            episodes, tally = pipeline | beam.Create([count]) | beam.FlatMap(_refs) | Discover(job)
+            _ = (episodes | beam.Map(_settled, job), tally) | Pack(job)
+        seconds = time.perf_counter() - started
+        assert sum(shard.samples for shard in read_index(output).shards) == SAMPLES * count
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+
+
+def measure() -> list[Row]:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        (small_s, _), (large_s, peak_gb) = pool.map(_plan_and_pack, (50_000, 500_000))
+    return [
+        Row(
+            "Planning and packing 500,000 episodes' records: time against 50,000; peak memory",
+            fast=f"{large_s / small_s:.1f}× ({large_s:.0f} s); {peak_gb:.1f} GB",
+            target="in proportion (at most 12×); 4 GB",
+            met=large_s <= 12 * small_s and peak_gb <= 4,
+        )
+    ]
+
+
+if __name__ == "__main__":
+    print_rows(measure())

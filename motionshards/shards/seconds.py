@@ -1,0 +1,26 @@
+"""The time that each stage took. It is kept out of dataset.json, whose bytes do not depend on a machine's speed."""
+
+import collections
+import json
+from collections.abc import Iterable, Mapping
+
+from motionshards import storage
+from motionshards.shards.layout import ComponentFiles
+from motionshards.shards.members import json_bytes
+
+
+def read_seconds(files: ComponentFiles, shards: int) -> collections.Counter[str]:
+    """Seconds by stage, over all workers of the builds that made the component's first `shards` shards."""
+    try:
+        return collections.Counter(json.loads(storage.read_bytes(files.seconds)).get(str(shards), {}))
+    except FileNotFoundError:
+        return collections.Counter()
+
+
+def add_seconds(files: ComponentFiles, shards_before: int, shards: int, spent: Iterable[Mapping[str, float]]) -> None:
+    """The earlier total stays beside the new one, for a build that is killed or retried before it commits."""
+    before = read_seconds(files, shards_before)
+    total = before.copy()
+    for each in spent:
+        total.update(each)
+    storage.write_bytes(files.seconds, json_bytes({str(shards_before): before, str(shards): total}))
