@@ -25,6 +25,7 @@ lint: $(TEST_ENV)
 format: $(TEST_ENV)
 	$(BIN)/ruff check --fix .
 	$(BIN)/ruff format .
+	$(BIN)/python docs/update_flags.py
 
 benchmark: $(TEST_ENV)
 	$(BIN)/python -m benchmarks
