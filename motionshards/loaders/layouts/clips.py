@@ -38,7 +38,7 @@ class EpisodeClips(Clips):
     stored: Collection[str]
     """The fields that some sample has."""
     clip_frames: int | None
-    """The most frames in a clip, or None if each is a whole episode."""
+    """The most frames in a clip, or None if there is no limit."""
 
     @abc.abstractmethod
     def read(

@@ -6,9 +6,14 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 
+import cv2
+
 from motionshards.errors import DatasetError
 
-_DAMAGE = (OSError, EOFError, ValueError, LookupError, TypeError, tarfile.TarError, zipfile.BadZipFile, zlib.error)
+_DAMAGE = (
+    *(OSError, EOFError, ValueError, LookupError, TypeError, SyntaxError),  # Pillow raises the last.
+    *(tarfile.TarError, zipfile.BadZipFile, zlib.error, cv2.error),
+)
 
 
 @contextlib.contextmanager

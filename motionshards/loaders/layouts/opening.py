@@ -3,17 +3,13 @@
 from motionshards import storage, uris
 from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.built import open_built
+from motionshards.loaders.layouts.camera_tars import MANIFEST, open_camera_tars
 from motionshards.loaders.layouts.clips import Clips
 from motionshards.loaders.layouts.pointzero import open_pointzero
 from motionshards.shards import layout
 
-# The first of these files or folders that exists decides. An unfinished build has `state` and manifests but
-# no dataset.json, and must not pass for a PointZero folder.
-_OPENERS = {
-    layout.INDEX: open_built,
-    "state": open_built,
-    "manifests/shards": open_pointzero,
-}
+_OPENERS = {layout.INDEX: open_built, "manifests/shards": open_pointzero, MANIFEST: open_camera_tars}
+"""The first of these that exists decides."""
 
 
 def open_clips(dataset: str, split: str | None) -> list[Clips]:

@@ -11,10 +11,11 @@ import numpy as np
 from PIL import Image
 
 from motionshards import storage, uris
+from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.clips import Clips, Sample
 from motionshards.loaders.layouts.damage import naming_damage
 from motionshards.loaders.threads import read_ahead
-from motionshards.shards.layout import manifest_path
+from motionshards.shards.layout import INDEX, manifest_path
 from motionshards.shards.manifest import SampleEntry
 
 FIELDS = ("points", "graspers", "rgb", "segmentation")
@@ -94,6 +95,9 @@ def _count(manifest_uri: str) -> int:
 
 
 def open_pointzero(dataset: str, split: str | None) -> Iterator[PointZeroClips]:
+    # An unfinished build has the same folders.
+    if storage.glob(dataset, "state/*/settings.json"):
+        raise DatasetError(f"{dataset} has no {INDEX}: no build has finished there")
     every = [uris.below(entry.uri, dataset) for entry in storage.glob(dataset, "data/*/*/shard-*.tar")]
     for component in sorted({path.split("/")[1] for path in every}):
         paths = [path for path in every if path.split("/")[1] == component and split in (None, path.split("/")[2])]

@@ -1,0 +1,93 @@
+"""A `camera-tars` export, read back into the fields of a built dataset. Each tar is a shard of one sample."""
+
+import dataclasses
+import io
+import json
+import tarfile
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from motionshards import storage, uris
+from motionshards.loaders.layouts.clips import EpisodeClips, Sample
+from motionshards.loaders.layouts.damage import naming_damage
+from motionshards.shards.keys import sample_key
+from motionshards.shards.manifest import SampleEntry
+from motionshards.shards.members import decode_image
+
+MANIFEST = "manifest.json"
+_PER_FRAME = {"frame_index": "timestep", "time": "time", "cam_to_world": "extrinsics"}
+"""Fields, and their names in a lowdim entry."""
+_FIELDS = (*_PER_FRAME, "intrinsics", "action", "rgb", "depth")
+
+
+@dataclasses.dataclass
+class CameraTarClips(EpisodeClips):
+    tars: Sequence[SampleEntry]
+
+    def entries(self, shard: int) -> Sequence[SampleEntry]:
+        return [self.tars[shard]]
+
+    def clock(self, entry: SampleEntry) -> None:
+        """The export holds only episodes whose cameras are in step."""
+
+    def read(
+        self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None = None
+    ) -> Sample:
+        uri, every = uris.join(self.dataset, entry["path"]), range(entry["frames"])
+        with naming_damage(uri):
+            members = _members(storage.read_bytes(uri))
+            lowdim = [np.load(io.BytesIO(members["lowdim", t])) for t in every]
+            first = lowdim[0]
+            meta = {name: entry[name] for name in ("episode", "split", "camera", "frame_stride")}
+            meta["key"] = sample_key(self.component, entry["episode"], entry["camera"], entry["first_frame"])
+            meta["language"] = str(first["language"]) if "language" in first else None
+            sample: Sample = {"meta": meta | {"component": self.component, "quality": {}}}
+            for field, name in _PER_FRAME.items():
+                if field in fields and name in first:
+                    sample[field] = np.stack([frame[name] for frame in lowdim])
+            if "intrinsics" in fields and "intrinsics" in first:
+                sample["intrinsics"] = first["intrinsics"]
+            if "action" in fields and (names := [name for name in first if name.startswith("action.")]):
+                sample["action"] = {
+                    name.removeprefix("action."): np.stack([frame[name] for frame in lowdim]) for name in names
+                }
+            if "rgb" in fields and (wanted := [t for t in every if images is None or t in images]):
+                sample["rgb"] = np.stack([decode_image(members["rgb", t]) for t in wanted])
+            if "depth" in fields and ("depth", 0) in members:
+                depth_m = np.stack([np.load(io.BytesIO(members["depth", t]))["depth"] for t in every])
+                sample["depth"] = np.where(depth_m > 0, depth_m, np.nan)
+        return sample
+
+
+def _members(data: bytes) -> dict[tuple[str, int], bytes]:
+    """The entries named `<stem>.<label>.(t,cam).…`, by label and t."""
+    members = {}
+    with tarfile.open(fileobj=io.BytesIO(data), mode="r:") as tar:
+        for member in tar:
+            _, label, place, *_ = member.name.split(".")
+            if place.startswith("("):
+                t = int(place[1:].partition(",")[0])
+                members[label, t] = data[member.offset_data : member.offset_data + member.size]
+    return members
+
+
+def open_camera_tars(dataset: str, split: str | None) -> Iterator[CameraTarClips]:
+    uri = uris.join(dataset, MANIFEST)
+    components: dict[str, list[SampleEntry]] = {}
+    with naming_damage(uri):
+        manifest = json.loads(storage.read_bytes(uri))
+        stride = manifest["info"]["stride"]
+        for folder, names in manifest["sequences"].items():
+            about = manifest["episodes"][folder]
+            tars = components.setdefault(about["component"], [])
+            for camera in about["cameras"] if split in (None, about["split"]) else ():
+                for name in names:
+                    path = f"{folder}/{camera}/{name}"
+                    if ".." in path.split("/"):
+                        raise ValueError(f"the path {path!r} leaves the export")
+                    start, end = map(int, name.removesuffix(".tar").split("_"))
+                    frames = {"first_frame": start, "frames": len(range(start, end, stride)), "frame_stride": stride}
+                    tars.append({**about, **frames, "path": path, "camera": camera, "quality": {}})
+    for component, tars in components.items():
+        yield CameraTarClips(dataset, component, [1] * len(tars), _FIELDS, None, tars)
