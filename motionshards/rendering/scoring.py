@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -26,13 +27,20 @@ class Score:
     """The share of pixels that have scene flow."""
 
 
+def _every_third_pixel(view: View) -> View:
+    """The truth at every pixel would take longer than the build."""
+    size = (math.ceil(view.size[0] / 3), math.ceil(view.size[1] / 3))
+    return dataclasses.replace(view, intrinsics=np.diag([1 / 3, 1 / 3, 1]) @ view.intrinsics, size=size)
+
+
 def _errors(sample: Mapping[str, Any], view: View) -> dict[str, Array]:
     view, frames, queries = view.resized(tuple(sample["meta"]["size"])), sample["frame_index"], sample["queries"]
     world, xy, visible = view.tracks(queries, frames)
     # A still camera tracks still points perfectly, and they would hide the others from a median.
     followed = visible & (np.linalg.norm(xy - queries[:, 1:], axis=-1) > 1e-3)
-    truth = np.stack([view.scene_flow(t, to) for t, to in itertools.pairwise(frames)])
-    flow_mm = 1000 * np.linalg.norm(sample["scene_flow"] - truth, axis=-1)
+    sparse, stored = _every_third_pixel(view), sample["scene_flow"][:, ::3, ::3]
+    truth = np.stack([sparse.scene_flow(t, to) for t, to in itertools.pairwise(frames)])
+    flow_mm = 1000 * np.linalg.norm(stored - truth, axis=-1)
     moving = np.linalg.norm(truth, axis=-1) > 1e-6
     return {
         "tracks_px": np.linalg.norm(sample["tracks"] - xy, axis=-1)[followed],

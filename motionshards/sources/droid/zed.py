@@ -32,6 +32,9 @@ def _sdk(needed_by: str, fault: type[Exception]) -> Any:
 
 
 def _depth_mode(sl: Any, settings: Settings) -> Any:
+    """Raises UsageError for settings with which the SDK can give no depth."""
+    if settings.max_depth is None and (settings.min_depth or 0) >= DEFAULT_MAX_DEPTH_M:
+        raise UsageError(f"--min-depth is past zed's limit of {DEFAULT_MAX_DEPTH_M:g} m; give --max-depth")
     if not hasattr(sl.DEPTH_MODE, settings.zed_mode):
         raise UsageError(f"--zed-mode {settings.zed_mode}: the installed ZED SDK has no such mode")
     return getattr(sl.DEPTH_MODE, settings.zed_mode)
@@ -53,8 +56,6 @@ class Svo:
         self.uri, self._capture_ms, self._settings = uri, capture_ms, settings
         self._sl = _sdk(f"{uri} has no MP4, and reading it", EpisodeError)
         self._max_depth_m = settings.max_depth or DEFAULT_MAX_DEPTH_M
-        if settings.depth in ("auto", "zed") and (settings.min_depth or 0) >= self._max_depth_m:
-            raise UsageError(f"--min-depth is past zed's limit of {self._max_depth_m:g} m; give --max-depth")
         self._path = local_path(uri)
         with self._camera(depth=False) as camera:
             configuration = camera.get_camera_information().camera_configuration

@@ -1,0 +1,1 @@
+"""Stands in for Stereolabs' bindings, which need their SDK and an NVIDIA GPU."""
