@@ -1,34 +1,62 @@
-"""The `flow` tracker: follows a flow model's output both ways in time from each query."""
+"""The `flow` tracker: follows a flow model's output both ways in time, held to each query's own patch."""
 
 import numpy as np
 
 from motionshards.arrays import Array
 from motionshards.geometry.camera import inside
-from motionshards.geometry.flow import sample, squared_length
 from motionshards.models.interfaces import Flow, Tracks
+from motionshards.models.tracking.motion import fit_background
+from motionshards.models.tracking.patches import Patches, soften
+from motionshards.models.tracking.points import Effort, Pair, Points
 from motionshards.settings import Settings
+
+_EFFORTS = {"fast": Effort(1, (2, 5)), "best": Effort(3, (1, 2, 4, 7))}
+_BATCH = 1024
+"""Queries followed together, which bounds the working memory."""
 
 
 class FlowTracker:
+    """A track depends on the clip and its own query, never on the other queries."""
+
     needs_flow = True
 
     def __init__(self, settings: Settings) -> None:
-        self._quality = settings.quality
+        self._effort = _EFFORTS[settings.quality]
 
     def track(self, rgb: Array, queries: Array, flow: Flow | None) -> Tracks:
+        frames, height, width = rgb.shape[:3]
         if flow is None:
             raise ValueError("the flow tracker needs the clip's flow")
-        frames, height, width = rgb.shape[:3]
-        start, index = queries[:, 0].astype(int), np.arange(len(queries))
-        xy = np.zeros((frames, len(queries), 2), np.float32)
-        visible = np.zeros((frames, len(queries)), bool)
-        xy[start, index], visible[start, index] = queries[:, 1:], inside(queries[:, 1:], (width, height))
-        steps = [(t, t + 1, flow.forward[t], flow.backward[t], 1) for t in range(frames - 1)]
-        steps += [(t + 1, t, flow.backward[t], flow.forward[t], -1) for t in reversed(range(frames - 1))]
-        for t, to, there, back, sign in steps:
-            on = sign * start <= sign * t
-            step = sample(there, xy[t, on])
-            xy[to, on] = moved = xy[t, on] + step
-            returns = squared_length(step + sample(back, moved)) < 1.5**2
-            visible[to, on] = visible[t, on] & returns & inside(moved, (width, height))
+        if not (np.isfinite(queries).all() and np.isin(queries[:, 0], np.arange(frames)).all()):
+            raise ValueError(f"queries must be finite, and at whole frames from 0 to {frames - 1}")
+        start, query_xy = queries[:, 0].astype(int), queries[:, 1:].astype(np.float32)
+        xy, visible = np.tile(query_xy, (frames, 1, 1)), np.zeros((frames, len(queries)), bool)
+        # A query off the image shows nothing to follow, so it stays put and invisible.
+        followed = np.flatnonzero(inside(query_xy, (width, height)))
+        visible[start[followed], followed] = True
+        if frames == 1 or not followed.size:
+            return Tracks(xy, visible)
+
+        images = soften(rgb)
+        onwards = _pairs(images, flow)
+        backwards = _pairs(images[::-1], Flow(flow.backward[::-1], flow.forward[::-1]))
+        followed = followed[np.argsort(start[followed], kind="stable")]
+        for rows in np.split(followed, range(_BATCH, len(followed), _BATCH)):
+            patches = Patches.cut(images, start[rows], query_xy[rows])
+            self._sweep(onwards, patches, start[rows], rows, Tracks(xy, visible))
+            rows, reversed_tracks = rows[::-1], Tracks(xy[::-1], visible[::-1])
+            self._sweep(backwards, patches[::-1], frames - 1 - start[rows], rows, reversed_tracks)
         return Tracks(xy, visible)
+
+    def _sweep(self, pairs: list[Pair], patches: Patches, start: Array, rows: Array, tracks: Tracks) -> None:
+        """Fills `rows` of `tracks` after each one's `start`, which is sorted so that those under way come first."""
+        points, count = Points.start(patches), 0
+        for t in range(start[0], len(pairs)):
+            earlier, count = count, int(np.searchsorted(start, t, side="right"))
+            moved = points[:count].advance(pairs[t], slice(earlier, count), self._effort)
+            tracks.xy[t + 1, rows[:count]], tracks.visible[t + 1, rows[:count]] = moved
+
+
+def _pairs(images: Array, flow: Flow) -> list[Pair]:
+    parts = images[:-1], images[1:], flow.forward, flow.backward, fit_background(images, flow)
+    return [Pair(*pair) for pair in zip(*parts, strict=True)]
