@@ -1,35 +1,25 @@
 """The summary that `build` ends with and `inspect` prints."""
 
-import collections
 from collections.abc import Iterator
 
 from motionshards import uris
 from motionshards.building.committing import read_seconds
+from motionshards.report.totals import counted, readable_bytes, totals_of
 from motionshards.shards import layout
 from motionshards.shards.index import Index, read_index
 
-
-def readable_bytes(count: float) -> str:
-    power = min(max(0, len(str(int(count))) - 1) // 3, 4)
-    return f"{count / 1000**power:.1f} {'kMGT'[power - 1]}B" if power else f"{count:.0f} B"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+__all__ = ["counted", "readable_bytes", "summary_text"]
 
 
 def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:
-    record, shards = index.components[name], index.shards_of(name)
-    episodes, size = record["episodes"], sum(shard.bytes for shard in shards)
-    splits: collections.Counter[str] = collections.Counter()
-    for shard in shards:
-        splits[shard.split] += shard.samples
-    seconds = read_seconds(layout.ComponentFiles(dataset, name), len(shards))
+    record, totals = index.components[name], totals_of(index, name)
+    episodes, size = totals["episodes"], totals["bytes"]
+    seconds = read_seconds(layout.ComponentFiles(dataset, name), totals["shards"])
     rows = {
-        "episodes": ", ".join(f"{episodes[kind]:,} {kind}" for kind in ("written", "rejected", "failed")),
-        "frames": f"{record['frames']:,}",
-        "samples": ", ".join(f"{count:,} {split}" for split, count in sorted(splits.items())),
-        "bytes": f"{size:,} ({readable_bytes(size)}) in {counted(len(shards), 'shard')}",
+        "episodes": ", ".join(f"{count:,} {kind}" for kind, count in episodes.items()),
+        "frames": f"{totals['frames']:,}",
+        "samples": ", ".join(f"{count:,} {split}" for split, count in totals["splits"].items()),
+        "bytes": f"{size:,} ({readable_bytes(size)}) in {counted(totals['shards'], 'shard')}",
         "fields": ", ".join(record["fields"]),
         "seconds": ", ".join(f"{stage} {spent:.1f}" for stage, spent in seconds.most_common()),
     }

@@ -1,0 +1,42 @@
+"use strict";
+
+const content = JSON.parse(document.getElementById("content").textContent);
+
+// Strings become text nodes, so nothing from the data is ever parsed as HTML.
+function el(selector, ...children) {
+  const [tag, ...classes] = selector.split(".");
+  const element = document.createElement(tag || "div");
+  element.classList.add(...classes.filter(Boolean));
+  element.append(...children.flat().filter((child) => child || child === 0));
+  return element;
+}
+
+const withProperties = Object.assign;
+const number = (value) => value.toLocaleString("en-US");
+const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const rounded = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+const note = (text) => el("p.note", text);
+const more = ({ more }, noun) => more > 0 && note(`${counted(more, `more ${noun}`)} not shown.`);
+const pairs = (rows) => el("dl", rows.flatMap(([name, value]) => [el("dt", name), el("dd", value)]));
+
+function scoreText(name, value) {
+  const unit = content.meanings[name][1];
+  if (value === null || value === undefined) return "unknown";
+  return unit === "share" ? `${rounded(100 * value)}%` : `${rounded(value)} ${unit}`;
+}
+
+function table(headings, rows) {
+  const row = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
+  return el(".scrolls", el("table", row("th", headings), rows.map((cells) => row("td", cells))));
+}
+
+// Makes buttons exclusive, and presses the first.
+function chooseOne(buttons, onChoice) {
+  buttons.forEach((button, index) => {
+    button.onclick = () => {
+      buttons.forEach((other) => other.setAttribute("aria-pressed", other === button));
+      onChoice(index);
+    };
+  });
+  buttons[0]?.click();
+}

@@ -1,0 +1,27 @@
+"""Groups the episodes that were left out by their cause."""
+
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+_EXAMPLES = 3
+_LEADING_PATH = re.compile(r"^(?:/|\w+://).*?(?:: |\.\w{2,5} )")
+_PATH = re.compile(r"(?<!\S)[^\s/]*/\S*[^\s:;,]")
+_NUMBER = re.compile(r"\b\d+(?:[.,]\d+)*")
+
+
+def cause_of(reason: str) -> str:
+    """The reason without the paths and numbers that differ from one episode to the next."""
+    return _NUMBER.sub("N", _PATH.sub("FILE", _LEADING_PATH.sub("", reason[:2000])))
+
+
+def group_by_cause(failures: Iterable[Mapping[str, str]]) -> list[dict[str, Any]]:
+    """The commonest first, each with a few of its lines."""
+    groups: dict[tuple[str, ...], dict[str, Any]] = {}
+    for line in failures:
+        about = {"kind": line["kind"], "stage": line["stage"], "cause": cause_of(line["reason"])}
+        group = groups.setdefault(tuple(about.values()), {**about, "count": 0, "examples": []})
+        group["count"] += 1
+        if group["count"] <= _EXAMPLES:
+            group["examples"].append({name: line[name] for name in ("episode", "reason")})
+    return sorted(groups.values(), key=lambda group: -group["count"])

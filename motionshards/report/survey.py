@@ -1,0 +1,116 @@
+"""One pass over the manifests, in bounded memory: distributions, the worst episodes and typical samples."""
+
+import bisect
+import dataclasses
+import itertools
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from motionshards.quality.flags import LIMITS
+from motionshards.report.scores import Distribution
+from motionshards.shards.filters import SCORES
+from motionshards.shards.index import Shard
+from motionshards.shards.manifest import SampleEntry, read_manifest
+
+WORST_EPISODES = 10
+_DRAWN_SAMPLES = 200
+_MANIFESTS_AT_ONCE = 8
+
+
+@dataclasses.dataclass(frozen=True)
+class Scored:
+    """A manifest's sample, without its members."""
+
+    shard: Shard
+    position: int
+    key: str
+    episode: str
+    camera: str
+    quality: dict[str, float | None]
+    flags: list[str]
+    weakest: str | None
+    """The score that speaks most against it."""
+    badness: tuple[bool, float]
+    """Flagged samples come last; then by an error's share of its limit, or the share of flow or tracks lost."""
+
+
+def _scored(shard: Shard, position: int, entry: SampleEntry) -> Scored:
+    quality, flags = entry["quality"], entry["quality_flags"]
+    against = {
+        name: quality[name] / LIMITS[name] if name in LIMITS else 1 - quality[name]
+        for name in flags or (*LIMITS, "valid_flow", "visible_tracks")
+        if quality.get(name) is not None
+    }
+    weakest = max(against, key=against.__getitem__, default=None)
+    names = entry["key"], entry["episode"], entry["camera"]
+    return Scored(shard, position, *names, quality, flags, weakest, (bool(flags), max(against.values(), default=0)))
+
+
+def _samples(dataset: str, shards: Sequence[Shard]) -> Iterator[Scored]:
+    def read(shard: Shard) -> list[Scored]:
+        return [_scored(shard, *each) for each in enumerate(read_manifest(dataset, shard))]
+
+    with ThreadPoolExecutor(_MANIFESTS_AT_ONCE) as pool:
+        for first in range(0, len(shards), _MANIFESTS_AT_ONCE):
+            yield from itertools.chain.from_iterable(pool.map(read, shards[first : first + _MANIFESTS_AT_ONCE]))
+
+
+def episodes_of(dataset: str, shards: Sequence[Shard]) -> Iterator[list[Scored]]:
+    """Packing keeps an episode's samples together, though they may span shards."""
+    for _, samples in itertools.groupby(_samples(dataset, shards), lambda each: (each.shard.component, each.episode)):
+        yield list(samples)
+
+
+@dataclasses.dataclass(frozen=True)
+class WorstEpisode:
+    sample: Scored
+    """Its worst."""
+    samples: int
+    flagged: int
+
+    def described(self) -> dict[str, Any]:
+        sample = self.sample
+        return {
+            "component": sample.shard.component,
+            **{name: getattr(sample, name) for name in ("episode", "camera", "key")},
+            "samples": self.samples,
+            "flagged_samples": self.flagged,
+            "score": sample.weakest,
+            "value": sample.quality[sample.weakest or ""],
+        }
+
+
+class Survey:
+    def __init__(self) -> None:
+        self.counts = dict.fromkeys(("samples", "flagged_samples", "episodes", "flagged_episodes"), 0)
+        self.scores = {name: Distribution() for name in SCORES}
+        self.worst: list[WorstEpisode] = []
+        self._drawn: list[tuple[int, Scored]] = []
+
+    def add(self, episode: Sequence[Scored]) -> None:
+        flagged = sum(bool(sample.flags) for sample in episode)
+        for name, count in zip(self.counts, (len(episode), flagged, 1, flagged > 0), strict=True):
+            self.counts[name] += count
+        for sample in episode:
+            for name, distribution in self.scores.items():
+                distribution.add(sample.quality.get(name), name in sample.flags)
+            bisect.insort(self._drawn, (zlib.crc32(sample.key.encode()), sample), key=lambda each: each[0])
+            del self._drawn[_DRAWN_SAMPLES:]
+        if (worst := max(episode, key=lambda sample: sample.badness)).weakest:
+            self.worst.append(WorstEpisode(worst, len(episode), flagged))
+            self.worst.sort(key=lambda each: each.sample.badness, reverse=True)
+            del self.worst[WORST_EPISODES:]
+
+    def typical(self) -> list[Scored]:
+        """Samples drawn by their keys' hashes, those nearest the median badness first."""
+        ranked = sorted((sample for _, sample in self._drawn), key=lambda sample: sample.badness)
+        return [ranked[rank] for rank in sorted(range(len(ranked)), key=lambda rank: abs(rank - len(ranked) / 2 + 0.5))]
+
+    def described(self) -> dict[str, Any]:
+        return {
+            **self.counts,
+            "scores": {name: distribution.described(name) for name, distribution in self.scores.items()},
+            "worst_episodes": [each.described() for each in self.worst],
+        }

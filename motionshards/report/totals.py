@@ -1,0 +1,33 @@
+"""A dataset's counts, and how they are worded."""
+
+import collections
+from typing import Any
+
+from motionshards.shards.index import Index
+
+
+def readable_bytes(count: float) -> str:
+    power = min(max(0, len(str(int(count))) - 1) // 3, 4)
+    return f"{count / 1000**power:.1f} {'kMGT'[power - 1]}B" if power else f"{count:.0f} B"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def totals_of(index: Index, *components: str) -> dict[str, Any]:
+    """Counts over some components, from dataset.json alone."""
+    records = {name: index.components[name] for name in components}
+    shards = [shard for shard in index.shards if shard.component in records]
+    splits: collections.Counter[str] = collections.Counter()
+    for shard in shards:
+        splits[shard.split] += shard.samples
+    kinds = ("written", "rejected", "failed")
+    return {
+        "episodes": {kind: sum(record["episodes"][kind] for record in records.values()) for kind in kinds},
+        "frames": sum(record["frames"] for record in records.values()),
+        "samples": splits.total(),
+        "splits": dict(sorted(splits.items())),
+        "shards": len(shards),
+        "bytes": sum(shard.bytes for shard in shards),
+    }
