@@ -81,9 +81,7 @@ def cotracker_methods(folder: Path, settings: Settings) -> list[Method]:
             predictor(video[None], queries=points[None], backward_tracking=both_ways)[0].cpu()
 
     def ours(passes: int) -> Work:
-        chosen = dataclasses.replace(
-            settings, tracker="cotracker", tracker_weights=str(weights), tracker_passes=passes
-        )
+        chosen = dataclasses.replace(settings, tracker="cotracker", tracker_weights=str(weights), tracker_passes=passes)
         model = load_model("tracker", chosen)
         return lambda rgb: model.track(rgb, queries(rgb), None)
 
@@ -185,9 +183,7 @@ def main() -> None:
     print("| Method | GFLOP a frame | Fewer by | Target | Frames a second | GPU busy |\n" + "|---" * 6 + "|")
     with tempfile.TemporaryDirectory() as name:
         folder, device = Path(name), settings.device
-        met = [
-            print_costs(raft_methods(raft, folder, settings), rgb, device) for raft in ("raft-small", "raft")
-        ]
+        met = [print_costs(raft_methods(raft, folder, settings), rgb, device) for raft in ("raft-small", "raft")]
         if with_cotracker:
             met.append(print_costs(cotracker_methods(folder, settings), rgb, device))
         else:

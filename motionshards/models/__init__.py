@@ -51,9 +51,7 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
         "raft-small": _raft("raft_small_C_T_V2-01064c6d.pth", (128, 96, 1, 1)),
     },
     "tracker": {
-        "flow": ModelEntry(
-            "motionshards.models.flow_tracker:FlowTracker", "Apache-2.0", True, needs_flow=True
-        ),
+        "flow": ModelEntry("motionshards.models.flow_tracker:FlowTracker", "Apache-2.0", True, needs_flow=True),
         "cotracker": ModelEntry(
             "motionshards.models.cotracker3:CoTracker",
             "CC-BY-NC-4.0",

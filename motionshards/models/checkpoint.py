@@ -34,9 +34,7 @@ class Checkpoint:
         shapes = {(name, tuple(tensor.shape)) for name, tensor in tensors.items()}
         if self.signature not in shapes:
             found = next((model for mark, model in _KNOWN.items() if mark in shapes), "some other model")
-            raise UsageError(
-                f"{self.label} holds weights for {found}; give those of {_KNOWN[self.signature]}"
-            )
+            raise UsageError(f"{self.label} holds weights for {found}; give those of {_KNOWN[self.signature]}")
         for name, tensor in tensors.items():
             if not tensor.isfinite().all():
                 raise UsageError(f"{self.label} is damaged: {name} holds values that are not finite")

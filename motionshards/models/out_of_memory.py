@@ -26,9 +26,7 @@ def with_halving(attempt: Callable[[int], T], size: int, unit: str, fix: str) ->
         if size == 1:
             raise EpisodeError(f"out of memory even with one {unit} at a time: {fix}")
         size = (size + 1) // 2
-        logging.getLogger(__name__).warning(
-            "Out of memory; retrying, with the %s count cut to %d", unit, size
-        )
+        logging.getLogger(__name__).warning("Out of memory; retrying, with the %s count cut to %d", unit, size)
 
 
 def _release_memory() -> None:

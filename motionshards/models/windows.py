@@ -75,9 +75,7 @@ class WindowedTracker:
                 # Interleaved, so that each group is spread over the image.
                 for part in (slice(first, None, groups) for first in range(groups)):
                     if wanted[:, part].any():
-                        result = self._model.follow(
-                            encoded(window), anchors[part], backwards and not one_pass
-                        )
+                        result = self._model.follow(encoded(window), anchors[part], backwards and not one_pass)
                         known.add(window, points[part], wanted[:, part], *result)
         return known.tracks()
 

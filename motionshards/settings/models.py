@@ -106,13 +106,11 @@ class ModelSettings:
             if getattr(self, f"{role}_weights") and not self.is_learned(role):
                 choices = " or ".join((*learned, "package.module:Class"))
                 raise UsageError(
-                    f"--{role} {getattr(self, role)} takes no weights: "
-                    f"drop --{role}-weights, or add --{role} {choices}"
+                    f"--{role} {getattr(self, role)} takes no weights: drop --{role}-weights, or add --{role} {choices}"
                 )
         if self.tracker_overlap >= self.tracker_window:
             raise UsageError(
-                f"--tracker-overlap {self.tracker_overlap} must be below "
-                f"--tracker-window {self.tracker_window}"
+                f"--tracker-overlap {self.tracker_overlap} must be below --tracker-window {self.tracker_window}"
             )
 
     def is_learned(self, role: str) -> bool:

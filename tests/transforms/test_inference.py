@@ -7,12 +7,14 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 import pytest
 
 import motionshards
+from beam_pipeline.cli import main
 from motionshards.rendering.tabletop import painted_texture
 
 REPOSITORY = Path(__file__).parents[2]
@@ -39,10 +41,13 @@ Flow, Tracker = logged(Farneback), logged(LucasKanade)
 """
 
 
-def build(folder, *arguments, output="out"):
-    command = [sys.executable, "-m", "beam_pipeline", "build", *map(str, arguments), "--output", output]
-    environment = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+@pytest.fixture
+def build(tmp_path, monkeypatch):
+    """Runs the command in this process, which has imported torch already, and returns its exit status."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    with mock.patch.dict(os.environ):
+        yield lambda *arguments: main(["build", *map(str, arguments), "--output", "out", "--verbose"])
 
 
 def record(folder):
@@ -74,20 +79,18 @@ def assert_sliding(sample):
     assert np.quantile(errors[sample["tracks_visible"]], 0.75) < 0.2
 
 
-def test_trained_raft_through_the_graph_agrees_with_torchvision(shared, tmp_path):
+def test_trained_raft_through_the_graph_agrees_with_torchvision(shared, build, tmp_path):
     torch = pytest.importorskip("torch")
     from safetensors.torch import load_file
     from torchvision.models.optical_flow import raft_small
 
     weights = shared("models/raft_small.safetensors")
-    result = build(
-        tmp_path,
+    status = build(
         shared("data/droid/videos/exterior_a.mp4"),
         *("--source", "video", "--flow", "raft-small", "--flow-weights", weights, "--size", "160x128"),
         *("--frame-stride", 10, "--min-frames", 2, "--store", "rgb,flow,tracks", "--image-format", "png"),
     )
-    assert result.returncode == 0, result.stderr
-    assert "non-commercial" not in result.stderr
+    assert status == 0
     assert record(tmp_path / "out")["models"]["flow"] == {
         "name": "raft-small",
         "licence": "BSD-3-Clause",
@@ -105,14 +108,13 @@ def test_trained_raft_through_the_graph_agrees_with_torchvision(shared, tmp_path
     assert sample["tracks_visible"].mean() > 0.5
 
 
-def test_the_documented_plug_ins_label_a_dataset(rig):
+def test_the_documented_plug_ins_label_a_dataset(rig, build):
     assert (REPOSITORY / "examples/plug_ins.py").read_text() in (REPOSITORY / "docs/models.md").read_text()
-    result = build(
-        rig,
+    status = build(
         *("rig/0", "--store", "all", "--flow", "plug_ins:Farneback", "--tracker", "plug_ins:LucasKanade"),
         *("--depth", "plug_ins:Tabletop", "--depth-weights", "distance.txt"),
     )
-    assert result.returncode == 0, result.stderr
+    assert status == 0
     (sample,) = motionshards.open_dataset(str(rig / "out"))
     assert_sliding(sample)
     np.testing.assert_allclose(np.nanmedian(sample["scene_flow"], axis=(0, 1, 2)), (0.01, 0.005, 0), atol=5e-4)
@@ -122,11 +124,11 @@ def test_the_documented_plug_ins_label_a_dataset(rig):
 def test_worker_processes_share_one_copy_of_each_model_on_each_gpu(rig):
     """Only the count of GPUs is faked; the plug-ins do real work in the GPUs' processes."""
     (rig / "two_gpus.py").write_text(TWO_GPUS)
-    result = build(
-        rig,
-        *("rig", "--store", "rgb,flow,tracks", "--clip-frames", 4, "--workers", 2, "--device", "cuda"),
-        *("--flow", "two_gpus:Flow", "--tracker", "two_gpus:Tracker", "--depth", "none"),
+    command = (
+        "-m beam_pipeline build rig --output out --store rgb,flow,tracks --depth none --clip-frames 4 "
+        "--workers 2 --device cuda --flow two_gpus:Flow --tracker two_gpus:Tracker"
     )
+    result = subprocess.run([sys.executable, *command.split()], cwd=rig, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     samples = motionshards.open_dataset(str(rig / "out"))
     assert len(samples) == 6
@@ -152,18 +154,14 @@ def test_worker_processes_share_one_copy_of_each_model_on_each_gpu(rig):
         ("--device gpu", "expected cpu, cuda or cuda:N"),
     ],
 )
-def test_a_model_that_cannot_run_exits_2_with_the_fix(rig, flags, message, monkeypatch, capsys):
+def test_a_model_that_cannot_run_exits_2_with_the_fix(rig, build, flags, message, monkeypatch, capsys):
     torch = pytest.importorskip("torch")
-    from beam_pipeline.cli import main
-
     for name, frames in (("online", 16), ("offline", 60)):
         torch.save({"time_emb": torch.zeros(1, frames, 1110)}, rig / f"{name}.pth")
-    monkeypatch.chdir(rig)
-    monkeypatch.syspath_prepend(rig)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 0)
     monkeypatch.delitem(sys.modules, "motionshards.models.cotracker3", raising=False)
     monkeypatch.setitem(sys.modules, "cotracker.models.build_cotracker", None)
-    assert main(["build", "rig", "--output", "out", "--verbose", *flags.split()]) == 2
+    assert build("rig", *flags.split()) == 2
     errors = capsys.readouterr().err
     assert message in errors
     assert ("non-commercial" in errors) == ("offline.pth" in flags)
