@@ -28,5 +28,5 @@ class ExportOptions:
         metavar="PX2",
     )
     moving_speed: float = setting(
-        0.05, "pointzero: pixels faster than this, in m/s, are foreground.", number(0), metavar="M_S"
+        0.03, "pointzero: pixels faster than this, in m/s, are foreground.", number(0), metavar="M_S"
     )

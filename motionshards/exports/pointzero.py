@@ -39,7 +39,7 @@ def _graspers(clip: Mapping[str, Any]) -> tuple[list[str], Array]:
 
 
 def _known_throughout(positions: Array) -> Array:
-    return np.isfinite(positions).all(axis=(0, 2))
+    return np.asarray(np.isfinite(positions).all(axis=(0, 2)))
 
 
 def _windows(sample: Sample, options: ExportOptions, output: Output) -> Iterator[tuple[str, dict[str, bytes]]]:

@@ -9,6 +9,9 @@ import pytest
 from motionshards import open_dataset
 from motionshards.geometry.camera import pixel_grid, project, transform
 from motionshards.rendering.tabletop import SLIDING_CARD
+from motionshards.sources.egodex import HAND_JOINTS
+from tests.recordings import egodex_episode
+from tests.support import build
 
 
 def read_windows(folder):
@@ -67,7 +70,11 @@ def test_the_image_and_its_moving_pixels_are_of_the_first_step(exported, views, 
         moving = window["segmentation_000.png"] > 0
         # From the left camera the card is 15 px wide, which is too small for the flow model.
         assert camera == "left" or moving[card].mean() > 0.8
-        assert moving[~card].mean() < 0.03
+        # The flow model smears the card's motion over the blurred table beside it.
+        assert moving[~card].mean() < 0.06
+        speed_m_s = np.linalg.norm(clips[camera]["scene_flow"][frame], axis=-1) * 15
+        assert moving[speed_m_s > 0.0301].all()
+        assert not moving[~(speed_m_s > 0.0299)].any()
 
 
 def test_still_random_tracks_can_be_dropped(exported, rig, export, tmp_path):
@@ -89,3 +96,21 @@ def test_droids_flange_is_the_grasper(droid, export, tmp_path):
     for window in windows.values():
         assert window["json"]["grasper_names"] == ["flange"]
         np.testing.assert_allclose(window["graspers.npy"], flange[:, None], atol=1e-6)
+
+
+def test_the_known_hand_joints_are_the_graspers(export, tmp_path, monkeypatch):
+    (tmp_path / "wall_depth.py").write_text(
+        "import numpy as np\n"
+        "class Wall:\n"
+        "    def __init__(self, settings): pass\n"
+        "    def depth(self, views): return np.ones(views.rgb.shape[:3], np.float32)\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "wave").mkdir()
+    egodex_episode(tmp_path / "wave/0", changes={"transforms/leftHand": None})
+    assert build("wave", "--output", "in", "--depth", "wall_depth:Wall") == 0
+    assert export("in", "pointzero", "out") == 0
+    (window,) = read_windows(tmp_path / "out").values()
+    assert window["json"]["grasper_names"] == [name for name in HAND_JOINTS if name != "leftHand"]
+    np.testing.assert_array_equal(window["graspers.npy"], np.broadcast_to([0, 0, 0.5], (10, 13, 3)))
