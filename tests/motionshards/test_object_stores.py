@@ -151,3 +151,14 @@ def test_remote_weights_are_fetched_once_for_each_version(bucket, tmp_path, monk
         storage.write_bytes(uri := f"{bucket.uri}/weights.pth", content)
         assert [fetch_weights(uri).read_bytes() for _ in range(2)] == [content] * 2
     assert sum(bucket.is_read(method, path) for method, path, _ in bucket.proxy.requests) == 2
+
+
+def test_a_large_upload_survives_a_fault_midway(bucket):
+    """Past 5 MiB, gcsfs opens a session first and sends the content in a second request."""
+    faults = iter([DOWN])
+    bucket.proxy.fault = lambda method, path: (
+        next(faults, None) if method == "PUT" or "upload_id" in path else None
+    )
+    storage.write_bytes(uri := f"{bucket.uri}/shard.tar", DATA * 600)
+    assert bucket.proxy.faults == [DOWN]
+    assert storage.read_bytes(uri) == DATA * 600
