@@ -230,3 +230,32 @@ def synthetic_release(
                 if key and thing.category:
                     release.box(sample, index, thing.category, thing.pose(end_s + delay_s(0)), thing.size_m)
     return release.write()
+
+
+def real_release(root, keyframe_folder):
+    """A release from one real keyframe, as mmdetection3d records it.
+
+    A sweep and a second keyframe follow, with the same files: the car drives on, and each box keeps its velocity.
+    """
+    record = json.loads(next(keyframe_folder.glob("*.json")).read_text())
+    (frame,), names = record["data_list"], list(record["metainfo"]["categories"])
+    lidar_to_ego = np.array(frame["lidar_points"]["lidar2ego"])
+    lidar_to_world = frame["ego2global"] @ lidar_to_ego
+    release, start_us = Release(root), round(frame["timestamp"] * 1e6)
+    samples = release.scene("scene-0061", [start_us, start_us + 500_000])
+    for sample, after_us in ((samples[0], 0), (samples[1], 250_000), (samples[1], 500_000)):
+        time_s, key = after_us / 1e6, after_us != 250_000
+        driven = level_pose(9 * time_s, 0, 0, 4 * time_s)
+        where = (sample, "LIDAR_TOP", start_us + after_us, frame["ego2global"] @ driven, lidar_to_ego)
+        release.capture(*where, key=key).symlink_to(keyframe_folder / frame["lidar_points"]["lidar_path"])
+        for channel, image in frame["images"].items():
+            ego_to_world = lidar_to_world @ np.linalg.inv(np.array(image["cam2ego"]) @ image["lidar2cam"])
+            where = (sample, channel, round(image["timestamp"] * 1e6) + after_us, ego_to_world @ driven)
+            path = release.capture(*where, np.array(image["cam2ego"]), (image["cam2img"], (1600, 900)), key)
+            path.symlink_to(keyframe_folder / image["img_path"])
+        for index, box in enumerate(frame["instances"] if key else ()):
+            x, y, z, *size_m, heading = box["bbox_3d"]
+            dx, dy = np.nan_to_num(box["velocity"]) * time_s
+            pose = lidar_to_world @ level_pose(x + dx, y + dy, z, np.degrees(heading) + 5 * time_s)
+            release.box(sample, index, names[box["bbox_label"]], pose, size_m)
+    return release.write()

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
+import av
 import numpy as np
 
 from motionshards.arrays import Array
@@ -31,12 +32,22 @@ def _indexed(file: Entry, path: str) -> Video:
     return Video(file.uri)
 
 
+def _start_s(uri: str) -> float:
+    with av.open(local_path(uri), metadata_errors="replace") as container:
+        return (container.start_time or 0) / av.time_base
+
+
 def video_camera(name: str, listing: Listing, timestamp_s: Array) -> Camera:
     segment, tolerance_s = listing.videos[name], TOLERANCE_FRAMES / listing.fps
     video = _indexed(segment.file, local_path(segment.file.uri))
+    # Times count from the first frame, so losing that one would shift every episode in the file.
+    is_short = video.time_s[-1] < segment.file_end_s - 1.5 / listing.fps
+    if is_short and (start_s := _start_s(video.uri)) > tolerance_s:
+        raise EpisodeError(f"{video.uri} lacks its first frames: it is too short, and starts at {start_s:.3f} s")
     wanted_s = segment.from_s + timestamp_s
     frames = np.searchsorted((video.time_s[1:] + video.time_s[:-1]) / 2, wanted_s)
-    found = (np.abs(video.time_s[frames] - wanted_s) < tolerance_s) & (np.diff(frames, prepend=-1) > 0)
+    found = np.abs(video.time_s[frames] - wanted_s) < tolerance_s
+    found[1:] &= (np.diff(frames) > 0) | ~found[:-1]
     found &= wanted_s < segment.to_s - tolerance_s
     if not found.all():
         raise EpisodeError(

@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from motionshards import limits, storage, uris
@@ -29,6 +29,8 @@ class Segment:
     file: Entry
     from_s: float
     to_s: float
+    file_end_s: float = 0
+    """Where the last episode in the file ends."""
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -42,7 +44,7 @@ class Listing:
     rows: Entry
     tasks: Entry
     cameras: tuple[str, ...]
-    videos: Mapping[str, Segment]
+    videos: dict[str, Segment]
     """For the cameras asked for, except those whose images are among the rows."""
     missing: tuple[str, ...]
 
@@ -123,6 +125,13 @@ class _Catalogue:
             raise EpisodeError(f"{self._table} lists an episode twice")
         if len(listings) < (total := _field(self._info, "total_episodes", int, self._uri, 0)):
             raise EpisodeError(f"{self._table} lists {len(listings)} episodes, but {self._uri} counts {total}")
+        ends_s: dict[Entry, float] = {}
+        for listing in listings:
+            for video in listing.videos.values():
+                ends_s[video.file] = max(ends_s.get(video.file, 0), video.from_s + listing.length / self._fps)
+        for listing in listings:
+            for name, video in listing.videos.items():
+                listing.videos[name] = dataclasses.replace(video, file_end_s=ends_s[video.file])
         return listings
 
     def _listing(self, record: Any, alone: bool) -> Listing:

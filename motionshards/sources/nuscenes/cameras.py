@@ -73,7 +73,8 @@ class SceneCamera:
         )
 
     def _read(self, request: FrameRequest) -> Iterator[Frame]:
-        for index, following in itertools.pairwise([*request.indices.tolist(), None]):
+        indices = request.indices.tolist()
+        for index, following in itertools.zip_longest(indices, indices[1:]):
             uri = self._stream.files[self._rows[index]]
             rgb, label_rgb = read_image(uri, (request.size, request.label_size), self._size)
             if not (request.depth and self._lidar):

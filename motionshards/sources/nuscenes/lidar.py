@@ -49,9 +49,12 @@ def _hidden(points: Array, range_m: Array, raised: Array) -> Array:
     """
     direction, z = points[:, :2] / points[:, 2:], points[:, 2]
     gaps_rad = np.array([BEAM_GAP_RAD, RING_GAP_RAD])
+    # The nearest return in each half gap stands for the rest, which bounds the pairs in however dense a cloud.
+    in_gaps, by_depth = direction / gaps_rad, np.argsort(z, kind="stable")
+    front = by_depth[np.unique(np.floor(2 * in_gaps[by_depth]) @ (1, 2**20), return_index=True)[1]]
     # Three gaps, since a surface is nearer to the camera than to the lidar, and wider at the image's edge.
-    pairs = KDTree(direction / gaps_rad).query_pairs(3, p=np.inf, output_type="ndarray")
-    near, far = np.concatenate([pairs, pairs[:, ::-1]]).T
+    pairs = KDTree(in_gaps[front]).sparse_distance_matrix(KDTree(in_gaps), 3, np.inf, output_type="ndarray")
+    near, far = front[pairs["i"]], pairs["j"]
     behind = z[far] > HIDDEN_RATIO * z[near]
     near, far = near[behind], far[behind]
     right, down = ((direction[far] - direction[near]) * (z / range_m)[near, None] / gaps_rad).T

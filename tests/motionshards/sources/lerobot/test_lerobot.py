@@ -1,0 +1,187 @@
+import json
+import shutil
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from motionshards.errors import UsageError
+from tests.lerobot_datasets import CAMERAS, TASKS, lerobot_dataset, numbers_in, write_numbers, write_table
+from tests.source_reading import decode, find, reason
+
+TOP, WRIST = CAMERAS
+TOP_VIDEO = f"videos/{TOP}/chunk-000/file-000.mp4"
+ROWS, EPISODES = "data/chunk-000/file-001.parquet", "meta/episodes/chunk-000/file-000.parquet"
+
+
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    return lerobot_dataset(tmp_path_factory.mktemp("lerobot") / "cubes")
+
+
+@pytest.fixture
+def root(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "cubes [1]#")
+
+
+def edit_table(path, change):
+    records = pq.read_table(path).to_pylist()
+    change(records)
+    write_table(path, records)
+
+
+def edit_info(root, **changes):
+    path = root / "meta/info.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+@pytest.mark.parametrize("version", ["v2.1", "v3.0"])
+def test_frames_actions_state_and_tasks(tmp_path, version):
+    root = lerobot_dataset(tmp_path / "cubes", version)
+    assert [(ref.id, ref.split) for ref in find("lerobot", root)] == [
+        ("cubes/episode_000000", "train"),
+        ("cubes/episode_000001", "train"),
+        ("cubes/episode_000002", "val"),
+    ]
+    for episode, indices in enumerate([np.arange(5), np.arange(5, 12), np.arange(12, 18)]):
+        top, wrist = decode("lerobot", root, episode)
+        assert (top.camera, wrist.camera) == CAMERAS
+        assert numbers_in(top.rgb) == top.fields["action"]["action"][:, 0].tolist() == indices.tolist()
+        assert numbers_in(wrist.rgb) == (indices + 10_000).tolist()
+        assert top.fields["action"]["action"].dtype == np.float32
+        assert top.fields["state"].keys() == {"observation.state", "next.done"}
+        assert top.fields["state"]["observation.state"][3].tolist() == [0.5, episode, 3]
+        np.testing.assert_allclose(top.fields["time"], np.arange(len(indices)) / 30, atol=1e-6)
+        assert top.meta["language"] == TASKS[episode % 2]
+
+
+@pytest.mark.parametrize("codec", ["libx264", "libsvtav1"])
+def test_each_episode_of_a_concatenated_video_starts_on_its_own_frame(tmp_path, codec):
+    lengths = np.random.default_rng(0).integers(3, 12, 52).tolist()
+    root = lerobot_dataset(tmp_path / "long", lengths=lengths, cameras=[TOP], codec=codec)
+    shown = [numbers_in(decode("lerobot", root, episode)[0].rgb) for episode in range(len(lengths))]
+    assert list(map(len, shown)) == lengths
+    assert np.concatenate(shown).tolist() == list(range(sum(lengths)))
+
+
+def test_a_stride_keeps_frames_and_actions_together(original):
+    (clip,) = decode("lerobot", original, 1, frame_stride=3, cameras=(TOP,))
+    assert numbers_in(clip.rgb) == clip.fields["action"]["action"][:, 0].tolist() == [5, 8, 11]
+
+
+def test_episodes_that_share_their_files_cost_the_same(root):
+    refs = find("lerobot", root, cameras=(TOP,))
+    total = (root / ROWS).stat().st_size + (root / TOP_VIDEO).stat().st_size
+    assert len({ref.source_bytes for ref in refs}) == 1
+    assert sum(ref.source_bytes for ref in refs) == pytest.approx(total, abs=6)
+
+
+def test_a_task_that_changes_is_kept_for_each_frame(root):
+    edit_table(root / ROWS, lambda rows: rows[4].update(task_index=1))
+    meta = decode("lerobot", root)[0].meta
+    assert meta["language"] == "; ".join(TASKS)
+    assert meta["tasks"] == [TASKS[0]] * 4 + [TASKS[1]]
+
+
+@pytest.mark.parametrize(
+    ("lost", "episode", "counts"), [([8], 1, "6 frames, expected 7"), ([16, 17], 2, "4 frames, expected 6")]
+)
+def test_missing_frames_fail_their_episode_alone(root, lost, episode, counts):
+    write_numbers(root / TOP_VIDEO, range(18), lost=lost)
+    assert f"file-000.mp4 lacks frames of episode {episode}: found {counts}" in reason(decode("lerobot", root, episode))
+    assert numbers_in(decode("lerobot", root, 0)[0].rgb) == list(range(5))
+
+
+def test_a_video_that_starts_late_is_read_only_if_it_is_whole(root):
+    write_numbers(root / TOP_VIDEO, range(-2, 18), lost=[0, 1])
+    assert numbers_in(decode("lerobot", root, 1)[0].rgb) == list(range(5, 12))
+    write_numbers(root / TOP_VIDEO, range(18), lost=[0])
+    assert "file-000.mp4 lacks its first frames" in reason(decode("lerobot", root, 1))
+
+
+def test_a_short_segment_does_not_borrow_from_the_next_episode(root):
+    edit_table(root / EPISODES, lambda episodes: episodes[0].update({f"videos/{TOP}/to_timestamp": 4 / 30}))
+    assert "found 4 frames, expected 5" in reason(decode("lerobot", root))
+
+
+def test_a_missing_video_is_named_with_the_way_around_it(root):
+    (root / TOP_VIDEO).unlink()
+    assert reason(decode("lerobot", root)).endswith(f"{TOP_VIDEO}; to build without them, pass --cameras {WRIST}")
+    assert numbers_in(decode("lerobot", root, cameras=(WRIST,))[0].rgb)[0] == 10_000
+    assert f"has no camera top; it has {TOP}, {WRIST}" in reason(decode("lerobot", root, cameras=("top",)))
+
+
+def test_a_depth_map_is_no_camera(root):
+    edit_info(root, features={TOP: {"dtype": "video", "info": {"video.is_depth_map": True}}, WRIST: {"dtype": "video"}})
+    assert [clip.camera for clip in decode("lerobot", root)] == [WRIST]
+
+
+def test_images_among_the_rows(tmp_path):
+    root = lerobot_dataset(tmp_path / "stills", cameras=["image"], images=True)
+    (clip,) = decode("lerobot", root, 1)
+    assert numbers_in(clip.rgb) == list(range(5, 12))
+    edit_table(root / ROWS, lambda rows: rows[7].update(image={"bytes": b"junk"}))
+    assert "file-001.parquet: frame 2 of image is not an image" in reason(decode("lerobot", root, 1))
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda rows: rows.pop(2), "has 4 rows of episode 0, expected 5"),
+        (lambda rows: rows[2].update(frame_index=1), "skips or repeats"),
+        (lambda rows: rows[2].update(timestamp=None), "timestamp must be one finite number"),
+        (lambda rows: rows[2].update(task_index=7), "tasks.parquet has no task 7"),
+        (lambda rows: rows[2]["observation.state"].pop(), "observation.state has empty cells or rows of unequal"),
+        (lambda rows: rows[0].pop("timestamp"), "has no column timestamp"),
+    ],
+)
+def test_bad_rows_fail_the_episode(root, change, cause):
+    edit_table(root / ROWS, change)
+    assert cause in reason(decode("lerobot", root))
+
+
+def test_rows_that_are_not_parquet(root):
+    (root / ROWS).write_text("version https://git-lfs.github.com/spec/v1")
+    assert "file-001.parquet cannot be read as a Parquet table" in reason(decode("lerobot", root))
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ({"codebase_version": "v1.6"}, "codebase_version is 'v1.6'"),
+        ({"fps": "30"}, "fps is missing or of the wrong type"),
+        ({"total_episodes": 4}, "lists 3 episodes, but .* counts 4"),
+        ({"splits": {"../up": "0:3"}}, "a split must be like"),
+        ({"data_path": "../{episode_index}.parquet"}, "outside the dataset"),
+        ({"video_path": "{camera}.mp4"}, "video_path has a field that cannot be filled: 'camera'"),
+    ],
+)
+def test_a_bad_info_file_stops_the_build(root, changes, cause):
+    edit_info(root, **changes)
+    with pytest.raises(UsageError, match=cause):
+        find("lerobot", root)
+
+
+def test_the_start_of_an_episode_is_never_guessed(root):
+    edit_table(root / EPISODES, lambda episodes: episodes[1].pop(f"videos/{TOP}/from_timestamp"))
+    with pytest.raises(UsageError, match=r"episode 1: videos/.*/from_timestamp is missing"):
+        find("lerobot", root)
+
+
+@pytest.mark.parametrize("name", ["meta/info.json", "meta/tasks.parquet", EPISODES])
+def test_missing_metadata_stops_the_build(root, name):
+    (root / name).unlink()
+    with pytest.raises(UsageError, match=name[:13]):
+        find("lerobot", root)
+
+
+def test_the_real_sample(shared):
+    root = shared("data/lerobot")
+    problem = reason(decode("lerobot", root))
+    assert "wrist_image_left/chunk-000/file-000.mp4" in problem
+    assert "exterior_image_1_left/chunk-000/file-000.mp4" in problem
+    clips = decode("lerobot", root, cameras=(problem.split()[-1],), size="32", frame_stride=103)
+    assert clips[-1].fields["frame_index"][-1] == 721
+    assert clips[-1].fields["time"][-1] == pytest.approx(721 / 15)
+    assert clips[0].fields["state"]["observation.state.cartesian_position"].shape == (8, 6)
+    assert clips[0].meta["language"] is None
