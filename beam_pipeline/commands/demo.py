@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--output",
         default="demo",
         metavar="FOLDER",
-        help="A local folder for the dataset and the rendered recording (default: demo).",
+        help="A local folder for the dataset, its report and the rendered recording (default: demo).",
     )
 
 
@@ -37,6 +37,7 @@ def run(arguments: argparse.Namespace) -> int:
     from beam_pipeline.building import build
     from motionshards.rendering.droid_episode import write_droid_episode
     from motionshards.rendering.scoring import score, score_text
+    from motionshards.report.page import write_report
     from motionshards.shards.reader import open_dataset
 
     print(f"rendering {FRAMES} frames of three stereo cameras to {output}/{_RECORDING}", flush=True)
@@ -47,5 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
     samples = open_dataset(
         output, components=["demo"], fields=("frame_index", "queries", "tracks", "tracks_3d", "scene_flow")
     )
-    print(score_text(score(samples, episode.views)))
+    print(score_text(score(samples, episode.views)), flush=True)
+    write_report(output, f"{output}/{_REPORT}")
+    print(f"report: {output}/{_REPORT}")
     return 0

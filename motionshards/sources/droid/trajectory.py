@@ -16,7 +16,7 @@ _CAPTURE = "observation/timestamp/cameras/{}_estimated_capture"
 
 def poses_from_vectors(vectors: Array) -> Array:
     """(N,6) x, y, z and angles about the fixed x, y and z axes, to (N,4,4). Zero or NaN rows are unknown."""
-    known = np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+    known = np.asarray(np.isfinite(vectors).all(axis=1) & vectors.any(axis=1))
     usable = np.where(known[:, None], vectors, 0.0)
     poses = rigid(Rotation.from_euler("xyz", usable[:, 3:]).as_matrix(), usable[:, :3])
     poses[~known] = np.nan

@@ -13,7 +13,9 @@ def test_the_demo_labels_the_scene_truly_and_can_run_again(tmp_path, monkeypatch
     monkeypatch.setattr(demo, "EYE_SIZE", (400, 224))
     assert main(["demo"]) == 0
     scores = score(open_dataset("demo"), tabletop((400, 224)))
-    assert score_text(scores) in capsys.readouterr().out
+    report = tmp_path / "demo" / "report.html"
+    assert capsys.readouterr().out.endswith(f"{score_text(scores)}\nreport: {report}\n")
+    assert "<html" in report.read_text()
     wrist = scores["wrist"]
     assert wrist.tracks_px < 0.5
     assert wrist.tracks_3d_mm < 5
