@@ -1,7 +1,7 @@
 """The training stream against stock webdataset, on the same shards: python -m benchmarks.loaders
 
 Both run in one process, from the page cache, and are timed by CPU seconds. The stock loader is given every
-advantage: it does not shuffle, and it leaves unwanted members unread.
+advantage: it does not shuffle, and it does not extract or decode unwanted members.
 """
 
 import dataclasses

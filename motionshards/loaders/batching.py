@@ -1,5 +1,6 @@
 """Batches samples of unequal length, size and content."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -40,9 +41,9 @@ def collate(samples: Sequence[Sample]) -> dict[str, Any]:
     metas = [sample.get("meta") for sample in samples]
     real = [meta is not None and not meta.get("padding") for meta in metas]
     batch: dict[str, Any] = {"meta": metas, "sample_mask": torch.tensor(real)}
-    if views := max(len(sample.get("views", ())) for sample in samples):
-        rows = [[*sample["views"], *[{}] * (views - len(sample["views"]))] for sample in samples]
-        batch["views"] = [collate(column) for column in zip(*rows, strict=True)]
+    if any("views" in sample for sample in samples):
+        columns = itertools.zip_longest(*(sample["views"] for sample in samples), fillvalue={})
+        batch["views"] = list(map(collate, columns))
         for view in batch["views"]:
             view["sample_mask"] &= batch["sample_mask"]
         return batch
@@ -82,5 +83,5 @@ def _padded(name: str, values: Sequence[Array | None]) -> Any:
     padded = np.full(shape, np.nan, dtype) if name in _UNKNOWN_IS_NAN else np.zeros(shape, dtype)
     for row, value in enumerate(values):
         if value is not None:
-            padded[row, *map(slice, value.shape)] = value
+            padded[row, ...][tuple(map(slice, value.shape))] = value
     return torch.from_numpy(padded)

@@ -45,7 +45,7 @@ class Stream(IterableDataset[Sample]):
         chosen = checked_names("component", components, {clips.component for clips in found})
         kind = WindowPart if selection.window else SamplePart
         self._parts: list[Part] = [
-            kind(clips, selection) for clips in found if clips.component in chosen and sum(clips.counts)
+            kind(clips, selection) for clips in found if clips.component in chosen and any(clips.counts)
         ]
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())

@@ -12,7 +12,7 @@ from motionshards.shards.index import Shard
 SampleEntry = Mapping[str, Any]
 """One of a manifest's `samples`. Its `members` maps each name to offset, size and CRC-32."""
 
-_LARGEST_GAP = 32_768
+_LARGEST_GAP = 65_536
 """Members that lie this close are fetched by one read."""
 
 
@@ -28,9 +28,7 @@ def read_manifest(dataset: str, shard: Shard) -> list[SampleEntry]:
     return manifest["samples"]
 
 
-def read_members(
-    dataset: str, shard: Shard, sample: SampleEntry, names: Iterable[str]
-) -> list[tuple[str, bytes]]:
+def read_members(dataset: str, shard: Shard, sample: SampleEntry, names: Iterable[str]) -> list[tuple[str, bytes]]:
     """The named members of one sample, in the shard's order, each held against its checksum."""
     uri, places = uris.join(dataset, shard.path), sample["members"]
     runs: list[list[str]] = []

@@ -1,12 +1,19 @@
 """The layout that `motionshards build` writes. Opening it reads dataset.json alone."""
 
 import dataclasses
+import functools
 from collections.abc import Collection, Iterator, Sequence
 
 from motionshards.loaders.layouts.clips import EpisodeClips, Sample
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
 from motionshards.shards.members import META, decode_members, field_of
+
+
+# Nearly all samples have the same members, and sorting out sixty names is a tenth of reading their tracks.
+@functools.lru_cache(maxsize=256)
+def _members_of(members: tuple[str, ...], fields: frozenset[str]) -> Sequence[str]:
+    return [name for name in members if name == META or field_of(name) in fields]
 
 
 @dataclasses.dataclass
@@ -19,7 +26,7 @@ class BuiltClips(EpisodeClips):
     def read(
         self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None = None
     ) -> Sample:
-        names = [name for name in entry["members"] if name == META or field_of(name) in fields]
+        names = _members_of(tuple(entry["members"]), frozenset(fields))
         if images is not None:
             names = [name for name in names if field_of(name) != "rgb" or int(name.split(".")[1]) in images]
         return decode_members(read_members(self.dataset, self.shards[shard], entry, names))

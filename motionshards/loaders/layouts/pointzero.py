@@ -76,9 +76,10 @@ class PointZeroClips(Clips):
             return sample | {field: np.stack(frames) for field, frames in images.items()}
 
 
-def _field(member: str) -> str | None:
+def _field(member: str) -> str:
+    """`rgb` for `rgb_000.png`; empty for a member that is not part of the layout."""
     field = member.partition(".")[0].rstrip("0123456789").removesuffix("_")
-    return field if field in FIELDS else None
+    return field if field in FIELDS else ""
 
 
 def _foreground(image: Image.Image) -> Any:

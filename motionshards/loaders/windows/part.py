@@ -101,7 +101,7 @@ class WindowPart(Part):
         timed = []
         for reel in reels:
             clips = [(row, shard, self._entry(shard, number)) for row, _, shard, number in reel.clips.tolist()]
-            joined = np.hstack(list(read_ahead(timeline, clips)))
+            joined: Array = np.hstack(list(read_ahead(timeline, clips)))
             timed.append(dataclasses.replace(reel, timeline=np.unique(joined, axis=1)))
         return timed
 

@@ -8,6 +8,7 @@ from tests.made_datasets import clips, only, write_dataset
 def test_time_tracks_pixels_and_absent_fields_are_padded_and_masked():
     long, short = clips("e", 7)
     long["action"] = {"grip": np.arange(5.0), "mode": np.array(list("abcde"))}
+    long["weight"] = 2.5
     del short["depth"]
     short["tracks"], short["rgb"] = short["tracks"][:, :2], short["rgb"][:, :4]
     batch = collate([long, short])
@@ -24,6 +25,7 @@ def test_time_tracks_pixels_and_absent_fields_are_padded_and_masked():
     assert batch["has"]["depth"].tolist() == batch["has"]["action"]["grip"].tolist() == [True, False]
     assert batch["action"]["grip"].tolist() == [[0, 1, 2, 3, 4], [0] * 5]
     assert batch["action"]["mode"][1] is None
+    assert batch["weight"].tolist() == [2.5, 0]
     assert batch["meta"] == [long["meta"], short["meta"]]
 
 
