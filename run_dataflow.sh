@@ -15,9 +15,9 @@ usage: run_dataflow.sh OPTIONS INPUT... [-- FLAGS OF motionshards build AND BEAM
   --weights             with --build: put the default weights of RAFT and CoTracker3 in it
   --zed                 read depth from SVO files; --build then makes the image with the ZED SDK
   --gpu TYPE            default nvidia-l4
-  --machine TYPE        of the workers that have a GPU; default g2-standard-16
+  --machine TYPE        of the workers that have a GPU; default g2-standard-8
   --gpu-steps WHICH     all (default), labelling, or models; see docs/scale.md
-  --threads N           episodes in progress on each worker; default 8
+  --threads N           episodes in progress on each worker; default 4
   --max-workers N       default 16
   --dry-run             print the commands and run none
 
@@ -42,7 +42,7 @@ run() {
 here=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 python=${PYTHON:-python3}
 project='' region='' output='' temp='' image=''
-gpu=nvidia-l4 machine=g2-standard-16 gpu_steps=all threads=8 max_workers=16
+gpu=nvidia-l4 machine=g2-standard-8 gpu_steps=all threads=4 max_workers=16
 build=false weights='' target=worker dry_run=false
 inputs=()
 

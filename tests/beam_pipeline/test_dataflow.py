@@ -86,7 +86,7 @@ def test_the_job_has_the_gpu_the_image_and_the_options(describe):
     [pool], options = environment["workerPools"], environment["sdkPipelineOptions"]["options"]
     assert environment["serviceOptions"] == [f"worker_accelerator={GPU}"]
     assert {each["containerImage"] for each in pool["sdkHarnessContainerImages"]} == {IMAGE}
-    assert (pool["machineType"], pool["diskSizeGb"]) == ("g2-standard-16", 200)
+    assert (pool["machineType"], pool["diskSizeGb"]) == ("g2-standard-8", 200)
     assert pool["autoscalingSettings"]["maxNumWorkers"] == 40
     assert "no_use_multiple_sdk_containers" in environment["experiments"]
     assert (options["project"], options["region"]) == ("my-lab", "us-central1")
@@ -106,7 +106,7 @@ def test_gpus_go_to_the_chosen_steps_and_the_check(describe, steps, on_gpus):
     job, graph = describe("--gpu-steps", steps)
     asked = accelerators(graph)
     assert not job["environment"].get("serviceOptions")
-    assert all(asked[step] == {f"{GPU};machine_type:g2-standard-16"} for step in (*on_gpus, "CheckWorker"))
+    assert all(asked[step] == {f"{GPU};machine_type:g2-standard-8"} for step in (*on_gpus, "CheckWorker"))
     assert all(asked[step] == {""} for step in ("Discover", "Deal", "Settle", "Pack"))
     if steps == "models":
         assert all(asked[step] == {""} for step in ("Decode", "AddDepth", "AddSceneFlow", "Stage"))
