@@ -8,7 +8,10 @@ import subprocess
 import sys
 import time
 
+import grpc
 import pytest
+from apache_beam.metrics import monitoring_infos
+from apache_beam.portability.api import beam_job_api_pb2, beam_job_api_pb2_grpc
 
 import motionshards
 from tests.cluster_inputs import FLAGS, write_rigs
@@ -64,6 +67,7 @@ def flink(tmp_path_factory, gcs):
         yield [
             *("--runner=FlinkRunner", f"--job_endpoint={LOOPBACK}:{job_port}", "--parallelism=2"),
             *("--environment_type=EXTERNAL", f"--environment_config={LOOPBACK}:{pool_port}"),
+            "--environment_cache_millis=30000",
             "--experiments=disable_logging_submission_environment",
         ]
 
@@ -73,7 +77,22 @@ def rigs(tmp_path_factory):
     return write_rigs(tmp_path_factory.mktemp("rigs"))
 
 
-def test_flink_gives_the_local_bytes_and_goes_on_past_a_bad_episode(flink, tmp_path, capsys):
+def counted(flink, counter):
+    """What Flink has counted, over all its jobs."""
+    [endpoint] = [flag.partition("=")[2] for flag in flink if flag.startswith("--job_endpoint")]
+    with grpc.insecure_channel(endpoint) as channel:
+        service = beam_job_api_pb2_grpc.JobServiceStub(channel)
+        return sum(
+            monitoring_infos.extract_counter_value(metric)
+            for job in service.GetJobs(beam_job_api_pb2.GetJobsRequest()).job_info
+            for metric in service.GetJobMetrics(
+                beam_job_api_pb2.GetJobMetricsRequest(job_id=job.job_id)
+            ).metrics.attempted
+            if metric.labels.get("NAME") == counter
+        )
+
+
+def test_flink_gives_the_local_bytes_and_goes_on_past_a_bad_episode(flink, tmp_path):
     rigs = write_rigs(tmp_path / "rigs")
     (rigs / "lab+1/Fri 09:43/left.mp4").write_bytes(b"no video")
     assert build(rigs, "--output", tmp_path / "local", *FLAGS) == 3
@@ -84,9 +103,10 @@ def test_flink_gives_the_local_bytes_and_goes_on_past_a_bad_episode(flink, tmp_p
 
     write_rigs(tmp_path / "mended")
     (tmp_path / "mended/lab+1/Fri 09:43/left.mp4").replace(rigs / "lab+1/Fri 09:43/left.mp4")
-    capsys.readouterr()
+    before = counted(flink, "samples_computed")
     assert build(rigs, "--output", tmp_path / "flink", *FLAGS, *flink) == 0
-    assert "2 finished before; 2 samples computed" in capsys.readouterr().out
+    assert counted(flink, "samples_computed") - before == 2
+    assert len(motionshards.open_dataset(tmp_path / "flink")) == 6
 
 
 def test_workers_search_a_bucket_and_write_to_it(flink, gcs, rigs, tmp_path, monkeypatch):
