@@ -45,9 +45,7 @@ def rendered() -> Iterator[Case]:
 
 
 def end_point_error(method: Callable[[Array], Array | list[Array]], cases: list[Case]) -> float:
-    errors = [
-        np.linalg.norm((method(rgb)[t] - truth)[known], axis=-1).mean() for rgb, t, truth, known in cases
-    ]
+    errors = [np.linalg.norm((method(rgb)[t] - truth)[known], axis=-1).mean() for rgb, t, truth, known in cases]
     return float(np.mean(errors))
 
 
@@ -63,10 +61,12 @@ def _cost_row() -> Row:
     rgb = baseline.read_video(min(scenes.shared_data().glob("egodex/*/*.mp4")))[: scenes.FRAMES]
     costs = []
     for method in METHODS.values():
+        method(rgb)  # The first touch of fresh memory is slow, and is paid once a worker.
         start = time.process_time()
         method(rgb)
         costs.append(f"{1000 * (time.process_time() - start) / (len(rgb) - 1):.1f} ms")
-    return Row("Flow both ways, CPU time an EgoDex frame", *costs)
+    base, fast, best = costs
+    return Row("Flow both ways, CPU time an EgoDex frame", base, fast, best)
 
 
 def measure() -> list[Row]:

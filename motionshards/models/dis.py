@@ -29,14 +29,14 @@ _ROUGH = _Effort(0.3, 4, 12, 1)
 _LIGHT = _Effort(0.6, 5, 16, 0, (4,), 2)
 _DENSE = _Effort(0.6, 3, 25, 2, (4,), 2)
 _FULL = _Effort(1.0, 4, 16, 2, (6, 3), 3)
-_FULL_DENSE = _Effort(1.0, 3, 25, 5, (6, 3), 3)
+_FULL_DENSE = _Effort(1.0, 3, 25, 8, (6, 3), 3)
 
 # Forward, then backward, which can cost less because it borrows the forward flow's detail.
 _USUAL = {"fast": (_LIGHT, _ROUGH), "best": (_FULL, _LIGHT)}
 # A large motion is found by passing guesses from patch to patch, which takes more overlap.
 _LARGE = {"fast": (_DENSE, _LIGHT), "best": (_FULL_DENSE, _DENSE)}
 _LARGE_MOTION_PX = 8
-_LARGE_MOTION_SHARE = 0.1
+_LARGE_MOTION_SHARE = 0.05
 
 _SHRINK_FLOOR_PX = 48
 _MIN_SIDE_PX = 16
@@ -56,8 +56,7 @@ class _Frame:
     def at(self, scale: float) -> Array:
         if scale not in self._scaled:
             size = [
-                max(round(side * scale), min(side, _SHRINK_FLOOR_PX), _MIN_SIDE_PX)
-                for side in self._grey.shape[::-1]
+                max(round(side * scale), min(side, _SHRINK_FLOOR_PX), _MIN_SIDE_PX) for side in self._grey.shape[::-1]
             ]
             self._scaled[scale] = cv2.resize(self._grey, size, interpolation=cv2.INTER_AREA)
         return self._scaled[scale]
@@ -108,13 +107,21 @@ class _Solver:
         flow = self._search.calc(first, second, None)
         if not self._effort.final_refinements:
             return flow
-        flow = _sharpen_edges(first, second, flow, self._effort.edge_reaches_px)
+        flow = _sharpen_edges(_relit(first, second, flow), second, flow, self._effort.edge_reaches_px)
         return cv2.medianBlur(self._refinement.calc(first, second, cv2.medianBlur(flow, 5)), 5)
 
 
 def _mismatch(first: Array, second: Array, flow: Array) -> Array:
     """(H,W) uint16: the grey-level difference along `flow`, summed over a window."""
     return cv2.boxFilter(cv2.absdiff(first, warp(second, flow)), cv2.CV_16U, _WINDOW, normalize=False)
+
+
+def _relit(first: Array, second: Array, flow: Array) -> Array:
+    """`first` at the local brightness of `second`, so that a change of exposure is no mismatch."""
+    height, width = first.shape
+    brighter = cv2.addWeighted(warp(second, flow), 1, first, -1, 128)
+    coarse = cv2.resize(cv2.blur(brighter, (5, 5)), (width // 8, height // 8))
+    return cv2.addWeighted(first, 1, cv2.resize(cv2.medianBlur(coarse, 5), (width, height)), 1, -128)
 
 
 def _sharpen_edges(first: Array, second: Array, flow: Array, reaches_px: tuple[int, ...]) -> Array:

@@ -15,7 +15,7 @@ from motionshards.models.tracking.patches import Match, Patches, centre_colour, 
 _FOUND = 0.35
 _TRUSTED = 0.2
 _CLEARLY_BETTER = 0.03
-_PROOF = 0.7
+_PROOF = 0.5
 """Of the patch's distinctness."""
 
 # Changes from the recent patch.
@@ -84,7 +84,7 @@ class Points:
             doubt_px=np.zeros(count, np.float32),
         )
 
-    def __getitem__(self, rows: Array | slice) -> "Points":
+    def __getitem__(self, rows: slice) -> "Points":
         return Points(*(values[rows] for values in vars(self).values()))
 
     def advance(self, pair: Pair, new: slice, effort: Effort) -> tuple[Array, Array]:
@@ -110,14 +110,17 @@ class Points:
         found = (match.mismatch < _FOUND) & (unbroken | proven | at_home & (self.doubt_px < _DOUBT_TO_RETURN_PX))
 
         # Where the query's patch is not found, the point is either covered or has changed its look.
-        poses, colours, seen = match.poses, match.colours, found.copy()
-        if (rows := np.flatnonzero(~found & still)).size:
-            poses[rows], colours[rows] = flowed[rows], look(pair.after, flowed[rows])
-            core_change = self.patches[rows].change(self.recent[rows], colours[rows])[1]
-            pushed = (self.trusted & (surprise_px > 1) | (round_trip_px > 1.5))[rows]
-            seen[rows] = self.seen[rows] & (core_change < _COVERED_STILL) & ~pushed
+        poses, colours, seen = np.where(found[:, None, None], match.poses, flowed), match.colours, found.copy()
+        pushed = self.trusted & (surprise_px > 1) | (round_trip_px > 1.5)
+        if (rows := np.flatnonzero(~found & still & self.seen & ~pushed)).size:
+            colours[rows] = look(pair.after, flowed[rows])
+            seen[rows] = self.patches[rows].change(self.recent[rows], colours[rows])[1] < _COVERED_STILL
         if (rows := np.flatnonzero(~found & ~still)).size:
-            poses[rows], colours[rows], seen[rows] = self[rows]._pursue(pair, carried[rows], flowed[rows], effort)
+            colour, own_step = centre_colour(self.recent)[rows], self.own_step[rows]
+            step = object_step(pair.before, pair.forward, xy[rows], colour, background_step[rows], own_step)
+            poses[rows, 2] = xy[rows] + step
+        if (rows := np.flatnonzero(~found & ~still & self.seen)).size:
+            poses[rows], colours[rows], seen[rows] = self._pursue(pair.after, rows, flowed[rows], poses[rows], effort)
         poses[:, :2] = np.clip(poses[:, :2], -8, 8)
         poses[:, 2] = np.clip(poses[:, 2], np.negative(size), np.multiply(size, 2))
         in_view = inside(poses[:, 2], size)
@@ -143,23 +146,22 @@ class Points:
             match.take(rows, other, at_home[rows])
         return match, at_home
 
-    def _pursue(self, pair: Pair, carried: Array, flowed: Array, effort: Effort) -> tuple[Array, Array, Array]:
-        """Poses, colours and visibility of moving points, by their recent look. A lost one stays with its object."""
-        xy, index = self.poses[:, 2], np.arange(len(carried))
-        colour, background_step = centre_colour(self.recent), carried[:, 2] - xy
-        step = object_step(pair.before, pair.forward, xy, colour, background_step, self.own_step)
-        with_object = shifted(carried, step - background_step)
-        by_flow, by_object = self.patches.change(self.recent, look(pair.after, np.stack([flowed, with_object])))[0]
+    def _pursue(
+        self, image: Array, rows: Array, flowed: Array, with_object: Array, effort: Effort
+    ) -> tuple[Array, Array, Array]:
+        """Poses, colours and visibility of moving points, by their recent look."""
+        patches, recent = self.patches[rows], self.recent[rows]
+        by_flow, by_object = patches.change(recent, look(image, np.stack([flowed, with_object])))[0]
         # Flow on a thin or plain part is often the background's, so it must fit clearly better to win.
         prefer_object = (_length(with_object[:, 2] - flowed[:, 2]) > 1) & (by_object < by_flow + 0.1)
         start = np.where(prefer_object[:, None, None], with_object, flowed)
 
         shifts = np.concatenate([np.zeros((1, 2), np.float32), *(COMPASS * r for r in effort.search_radii_px)])
         candidates = shifted(start, shifts[:, None])
-        colours = look(pair.after, candidates)
-        change, core_change = self.patches.change(self.recent, colours)
-        best = np.argmin(change + _SEARCH_COST_PER_PX * _length(shifts)[:, None], axis=0), index
-        seen = self.seen & (core_change[best] < _COVERED_MOVING)
+        colours = look(image, candidates)
+        change, core_change = patches.change(recent, colours)
+        best = np.argmin(change + _SEARCH_COST_PER_PX * _length(shifts)[:, None], axis=0), np.arange(len(rows))
+        seen = core_change[best] < _COVERED_MOVING
         return np.where(seen[:, None, None], candidates[best], with_object), colours[best], seen
 
     def _remember(self, poses: Array, homes: Array, colours: Array, seen: Array, trusted: Array) -> None:
