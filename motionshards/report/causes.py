@@ -5,14 +5,16 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 _EXAMPLES = 3
-_LEADING_PATH = re.compile(r"^(?:/|\w+://).*?(?:: |\.\w{2,5} )")
+_LEADING_PATH = re.compile(r"^(?:/|\w+://).*?(?:: |(\.\w{2,5} ))")
+"""It may hold spaces. Before a colon it only says where; otherwise it is what the sentence is about."""
 _PATH = re.compile(r"(?<!\S)[^\s/]*/\S*[^\s:;,]")
 _NUMBER = re.compile(r"\b\d+(?:[.,]\d+)*")
 
 
 def cause_of(reason: str) -> str:
     """The reason without the paths and numbers that differ from one episode to the next."""
-    return _NUMBER.sub("N", _PATH.sub("FILE", _LEADING_PATH.sub("", reason[:2000])))
+    rest = _LEADING_PATH.sub(lambda match: "FILE " if match[1] else "", reason)
+    return _NUMBER.sub("N", _PATH.sub("FILE", rest))
 
 
 def group_by_cause(failures: Iterable[Mapping[str, str]]) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from motionshards.arrays import Array
 
-UNKNOWN_RGB = (74, 80, 92)
+UNKNOWN_RGB = np.array([74, 80, 92], np.uint8)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,7 +29,7 @@ def _quantile(values: Array, share: float) -> float:
 def _mapped(values: Array, low: float, high: float, unit: str, colour_map: int, direction: int = 1) -> Painted:
     table = cv2.applyColorMap(np.arange(256, dtype=np.uint8)[::direction, None], colour_map)[:, 0, ::-1]
     levels = np.nan_to_num(np.clip((values - low) / (high - low), 0, 1) * 255).round().astype(np.uint8)
-    frames = np.where(np.isnan(values)[..., None], np.uint8(UNKNOWN_RGB), table[levels])
+    frames = np.where(np.isnan(values)[..., None], UNKNOWN_RGB, table[levels])
     return Painted(frames, table[None], low, high, unit)
 
 
@@ -52,8 +52,8 @@ def _wheel(flow: Array, high: float) -> Array:
 
 def paint_flow(flow: Array, valid: Array) -> Painted:
     """Hue is direction and saturation is length. Flow that is not valid is dimmed."""
-    high = max(_quantile(np.linalg.norm(flow[valid], axis=-1), 0.995), 1)
+    high = max(_quantile(np.linalg.norm(flow[valid], axis=-1), 0.98), 1)
     frames = np.stack([_wheel(each, high) for each in flow])
-    frames[~valid] = frames[~valid] // 3 + np.uint8(UNKNOWN_RGB) // 2
+    frames[~valid] = frames[~valid] // 3 + UNKNOWN_RGB // 2
     key = _wheel(np.dstack(np.meshgrid(*[np.linspace(-high, high, 64)] * 2)), high)
     return Painted(frames, key, 0, high, "px a frame")

@@ -69,15 +69,8 @@ def _component(index: Index, name: str, survey: Survey) -> dict[str, Any]:
 
 
 def _shown(survey: Survey) -> list[tuple[str, Scored]]:
-    """Up to half are the worst. The typical ones are of as many components and cameras as can be."""
     worst = [each.sample for each in survey.worst[: min(MAX_PLAYERS, survey.counts["samples"]) // 2]]
-    rest, typical = [sample for sample in survey.typical() if sample not in worst], list[Scored]()
-    while rest and len(typical) < MAX_PLAYERS // 2:
-        seen = [(each.shard.component, each.camera, each.episode) for each in typical]
-        repeats = [
-            [sum((s.shard.component, s.camera, s.episode)[:n] == t[:n] for t in seen) for n in (1, 2, 3)] for s in rest
-        ]
-        typical.append(rest.pop(repeats.index(min(repeats))))
+    typical = survey.typical(MAX_PLAYERS // 2, besides=worst)
     return [*(("typical", sample) for sample in typical), *(("worst", sample) for sample in worst)]
 
 

@@ -2,11 +2,12 @@
 
 import bisect
 import collections
-import dataclasses
 import itertools
 from typing import Any
 
 import numpy as np
+
+from motionshards.quality.flags import LIMITS
 
 MEANINGS = {
     "valid_flow": ("Valid flow", "share", "Pixels whose flow is consistent both ways and stays in view."),
@@ -23,38 +24,44 @@ QUANTILES = {"min": 0, "p5": 0.05, "median": 0.5, "p95": 0.95, "max": 1}
 _BINS = 20
 
 
-@dataclasses.dataclass
 class Distribution:
     """Values are counted to three significant figures, so memory does not grow with their number."""
 
-    counts: collections.Counter[float] = dataclasses.field(default_factory=collections.Counter)
-    unknown: int = 0
-    flagged: int = 0
+    def __init__(self, score: str) -> None:
+        self.score, self.unknown = score, 0
+        self.known: collections.Counter[float] = collections.Counter()
+        self.flagged: collections.Counter[float] = collections.Counter()
 
     def add(self, value: float | None, flagged: bool = False) -> None:
-        self.flagged += flagged
         if value is None:
             self.unknown += 1
-        else:
-            self.counts[float(f"{value:.3g}")] += 1
+            return
+        rounded = float(f"{value:.3g}")
+        self.known[rounded] += 1
+        if flagged:
+            self.flagged[rounded] += 1
 
     def quantile(self, share: float) -> float | None:
-        values = sorted(self.counts)
-        ranks = list(itertools.accumulate(self.counts[value] for value in values))
+        values = sorted(self.known)
+        ranks = list(itertools.accumulate(self.known[value] for value in values))
         return values[bisect.bisect_left(ranks, share * ranks[-1])] if values else None
 
-    def histogram(self, is_share: bool) -> dict[str, list[Any]]:
+    def histogram(self) -> dict[str, list[Any]]:
         """Equal bins from zero. The last also holds the outliers, which would squeeze the rest into the first."""
-        top = 1 if is_share else min(self.quantile(1) or 1, 2 * (self.quantile(0.95) or np.inf))
-        values, weights = np.clip(list(self.counts), 0, top), list(self.counts.values())
-        counts, edges = np.histogram(values, _BINS, (0, top), weights=weights)
-        return {"edges": edges.round(8).tolist(), "counts": counts.astype(int).tolist()}
+        bulk = min(self.quantile(1) or 1, 2 * (self.quantile(0.95) or np.inf))
+        top = 1 if MEANINGS[self.score][1] == "share" else max(bulk, LIMITS.get(self.score, 0))
+        edges = np.linspace(0, top, _BINS + 1)
 
-    def described(self, score: str) -> dict[str, Any]:
+        def binned(counts: collections.Counter[float]) -> list[int]:
+            return np.histogram(np.clip([*counts], 0, top), edges, weights=[*counts.values()])[0].astype(int).tolist()
+
+        return {"edges": edges.round(8).tolist(), "counts": binned(self.known), "flagged": binned(self.flagged)}
+
+    def described(self) -> dict[str, Any]:
         return {
-            "known": self.counts.total(),
+            "known": self.known.total(),
             "unknown": self.unknown,
-            "flagged": self.flagged,
+            "flagged": self.flagged.total(),
             **{name: self.quantile(share) for name, share in QUANTILES.items()},
-            "histogram": self.histogram(MEANINGS[score][1] == "share"),
+            "histogram": self.histogram(),
         }

@@ -3,6 +3,7 @@
 import bisect
 import dataclasses
 import itertools
+import operator
 import zlib
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -82,10 +83,15 @@ class WorstEpisode:
         }
 
 
+def _repeats(sample: Scored, others: Sequence[Scored]) -> list[int]:
+    parts = map(operator.attrgetter, ("shard.component", "camera", "episode"))
+    return [sum(part(sample) == part(other) for other in others) for part in parts]
+
+
 class Survey:
     def __init__(self) -> None:
         self.counts = dict.fromkeys(("samples", "flagged_samples", "episodes", "flagged_episodes"), 0)
-        self.scores = {name: Distribution() for name in SCORES}
+        self.scores = {name: Distribution(name) for name in SCORES}
         self.worst: list[WorstEpisode] = []
         self._drawn: list[tuple[int, Scored]] = []
 
@@ -103,14 +109,20 @@ class Survey:
             self.worst.sort(key=lambda each: each.sample.badness, reverse=True)
             del self.worst[WORST_EPISODES:]
 
-    def typical(self) -> list[Scored]:
-        """Samples drawn by their keys' hashes, those nearest the median badness first."""
-        ranked = sorted((sample for _, sample in self._drawn), key=lambda sample: sample.badness)
-        return [ranked[rank] for rank in sorted(range(len(ranked)), key=lambda rank: abs(rank - len(ranked) / 2 + 0.5))]
+    def typical(self, count: int, besides: Sequence[Scored] = ()) -> list[Scored]:
+        """From the middle half by badness, and of as many components, cameras and episodes as can be."""
+        ranked = sorted((sample for _, sample in self._drawn if sample not in besides), key=lambda each: each.badness)
+        central = sorted(range(len(ranked)), key=lambda rank: abs(2 * rank + 1 - len(ranked)))
+        rest = [ranked[rank] for rank in central[: max(count, len(ranked) // 2)]]
+        chosen: list[Scored] = []
+        while rest and len(chosen) < count:
+            chosen.append(min(rest, key=lambda sample: _repeats(sample, chosen)))
+            rest.remove(chosen[-1])
+        return chosen
 
     def described(self) -> dict[str, Any]:
         return {
             **self.counts,
-            "scores": {name: distribution.described(name) for name, distribution in self.scores.items()},
+            "scores": {name: distribution.described() for name, distribution in self.scores.items()},
             "worst_episodes": [each.described() for each in self.worst],
         }

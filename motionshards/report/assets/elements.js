@@ -13,8 +13,10 @@ function el(selector, ...children) {
 
 const withProperties = Object.assign;
 const number = (value) => value.toLocaleString("en-US");
-const counted = (count, noun) => `${number(count)} ${noun}${count === 1 ? "" : "s"}`;
+const plural = (count, noun) => (count === 1 ? noun : `${noun}s`);
+const counted = (count, noun) => `${number(count)} ${plural(count, noun)}`;
 const rounded = (value) => value.toLocaleString("en-US", { maximumSignificantDigits: 3 });
+const badIf = (bad, text, tag = "span") => el(bad ? `${tag}.bad` : tag, text);
 const note = (text) => el("p.note", text);
 const more = ({ more }, noun) => more > 0 && note(`${counted(more, `more ${noun}`)} not shown.`);
 const pairs = (rows) => el("dl", rows.flatMap(([name, value]) => [el("dt", name), el("dd", value)]));
@@ -30,13 +32,13 @@ function table(headings, rows) {
   return el(".scrolls", el("table", row("th", headings), rows.map((cells) => row("td", cells))));
 }
 
-// Makes buttons exclusive, and presses the first.
-function chooseOne(buttons, onChoice) {
+// Makes buttons exclusive, and presses one.
+function chooseOne(buttons, onChoice, first = 0) {
   buttons.forEach((button, index) => {
     button.onclick = () => {
       buttons.forEach((other) => other.setAttribute("aria-pressed", other === button));
       onChoice(index);
     };
   });
-  buttons[0]?.click();
+  buttons[first]?.click();
 }

@@ -1,12 +1,16 @@
 function totalsView({ totals, survey, warnings }) {
   const { written, rejected, failed } = totals.episodes;
-  const tile = (value, label, detail, bad) => el(".tile", el(bad ? "b.bad" : "b", value), label, note(detail));
+  const { samples, frames, size, shards } = totals;
+  const tile = (value, label, detail, bad) => el(".tile", badIf(bad, value, "b"), label, note(detail));
+  const tally = (count, noun, ...rest) => tile(number(count), plural(count, noun), ...rest);
+  const splits = totals.splits.slice(0, 4).map(([name, count]) => `${number(Number(count))} ${name}`);
+  const flagged = survey.flagged_samples;
   const tiles = [
-    tile(number(written), "episodes", `${number(rejected)} rejected, ${number(failed)} failed`),
-    tile(number(totals.samples), "samples", totals.splits.slice(0, 4).map(([name, count]) => `${number(+count)} ${name}`).join(", ")),
-    tile(number(totals.frames), "frames", "over all cameras"),
-    tile(totals.size, "stored", `in ${counted(totals.shards, "shard")}`),
-    tile(number(survey.flagged_samples), "flagged samples", `in ${counted(survey.flagged_episodes, "episode")}`, survey.flagged_samples),
+    tally(written, "episode", `${number(rejected)} rejected, ${number(failed)} failed`),
+    tally(samples, "sample", splits.join(", ") + (totals.splits.length > splits.length ? ", …" : "")),
+    tally(frames, "frame", "over all cameras"),
+    tile(size, "stored", `in ${counted(shards, "shard")}`),
+    tally(flagged, "flagged sample", `in ${counted(survey.flagged_episodes, "episode")}`, flagged > 0),
   ];
   return [el(".tiles", tiles), ...warnings.rows.map((text) => el("p.warning", text)), more(warnings, "warning")];
 }
@@ -17,31 +21,35 @@ function samplesView({ players }) {
   const buttons = players.map((sample) => {
     const [first] = Object.values(sample.layers);
     const kind = el(sample.flags.length ? "b.bad" : "b", sample.kind, sample.flags.length > 0 && " ⚑");
-    return el("button", first && picture(first.frames[0]), el("span", kind, el("span", sample.camera), el("span", sample.episode)));
+    const names = el("span", kind, el("span", sample.camera), el("span", sample.episode));
+    return el("button", first && picture(first.frames[0]), names);
   });
-  chooseOne(buttons, (index) => stage.replaceChildren(player(players[index])));
+  // The page opens on the sample that moves most, since a still one shows no trails.
+  const motions = players.map((sample) => sample.quality.motion_px ?? 0);
+  chooseOne(buttons, (index) => stage.replaceChildren(player(players[index])), motions.indexOf(Math.max(...motions)));
   return [el(".picker", buttons), stage];
 }
 
 function histogram(name, score) {
   const [title, unit, meaning] = content.meanings[name];
-  const { edges, counts } = score.histogram;
+  const { edges, counts, flagged } = score.histogram;
   const [top, limit] = [edges.at(-1), content.limits[name]];
   const bars = counts.map((count, bin) => {
     const end = bin === counts.length - 1 ? Math.max(top, score.max) : edges[bin + 1];
-    const bar = el(score.flagged && end > limit ? "i.past" : "i");
+    const bar = el("i");
+    bar.style.setProperty("--flagged", `${(100 * flagged[bin]) / (count || 1)}%`);
     bar.title = `${counted(count, "sample")} from ${scoreText(name, edges[bin])} to ${scoreText(name, end)}`;
     bar.style.height = count ? `${Math.max(4, (100 * count) / Math.max(...counts))}%` : "0";
     return bar;
   });
-  const axis = el(".axis", el("span", scoreText(name, 0)), el("span", scoreText(name, top), score.max > top && " or more"));
+  const ends = [scoreText(name, 0), scoreText(name, top) + (score.max > top ? " or more" : "")];
   return el(
     score.known ? ".score.card" : ".score.card.empty",
     el("h3", title, score.flagged > 0 && el("span.bad", `⚑ ${number(score.flagged)}`)),
     el("code.note", name),
     el("p", el("b", scoreText(name, score.median)), score.known > 0 && " median"),
     el(".bars", bars),
-    score.known > 0 && axis,
+    score.known > 0 && el(".axis", ends.map((text) => el("span", text))),
     note(`${meaning}${limit ? ` Limit: ${limit} ${unit}${unit === "px" ? " at size 224" : ""}.` : ""}`),
     note(`${number(score.known)} known, ${number(score.unknown)} unknown`),
   );
@@ -52,7 +60,7 @@ function surveyView({ scores, worst_episodes: worst }) {
     each.episode,
     each.component,
     each.camera,
-    el(each.flagged_samples ? "span.bad" : "span", `${content.meanings[each.score][0]} ${scoreText(each.score, each.value)}`),
+    badIf(each.flagged_samples, `${content.meanings[each.score][0]} ${scoreText(each.score, each.value)}`),
     `${number(each.flagged_samples)} of ${number(each.samples)}`,
   ]);
   const headings = ["Episode", "Component", "Camera", "Weakest score", "Flagged samples"];
@@ -74,16 +82,17 @@ function leftOutView({ causes }) {
   const groups = causes.rows.map(({ count, kind, stage, cause, examples }) =>
     el(
       "details.card",
-      el("summary", el(kind === "failed" ? "b.bad" : "b", `${number(count)} ${kind}`), el("span.note", ` at ${stage} `), cause),
+      el("summary", badIf(kind === "failed", `${number(count)} ${kind}`, "b"), el("span.note", ` at ${stage} `), cause),
       pairs(examples.map(({ episode, reason }) => [episode, reason])),
     ),
   );
-  return [...groups, more(causes, "cause"), note(groups.length ? "failures.jsonl lists every one." : "No episode was left out.")];
+  if (!groups.length) return [note("No episode was left out.")];
+  return [...groups, more(causes, "cause"), note("failures.jsonl lists every one.")];
 }
 
 function componentView({ name, source, totals, fields, absent, licences, settings, versions }) {
   const counts = [counted(totals.episodes.written, "episode"), counted(totals.samples, "sample"), totals.size];
-  const terms = licences.map(([subject, licence, verdict, bad]) => [subject, licence, el(bad ? "span.bad" : "span", verdict)]);
+  const terms = licences.map(([subject, licence, verdict, bad]) => [subject, licence, badIf(bad, verdict)]);
   return el(
     ".component.card",
     el("h3", name),

@@ -70,7 +70,8 @@ function markLegends(sample) {
 function sampleFacts(sample) {
   const scores = Object.entries(content.meanings).map(([name, [title]]) => {
     const text = scoreText(name, sample.quality[name]);
-    return [title, sample.flags.includes(name) ? el("b.bad", `⚑ ${text}`) : el(text === "unknown" ? "span.note" : "b", text)];
+    if (sample.flags.includes(name)) return [title, el("b.bad", `⚑ ${text}`)];
+    return [title, el(text === "unknown" ? "span.note" : "b", text)];
   });
   return el(
     ".facts",
@@ -128,7 +129,9 @@ function player(sample) {
     };
     return el("label", box, el("b", name), key);
   });
-  const buttons = names.map((name, index) => withProperties(el("button", thumbnails[index], LAYERS[name][0]), { name }));
+  const buttons = names.map((name, index) =>
+    withProperties(el("button", thumbnails[index], LAYERS[name][0]), { name }),
+  );
   legend.append(layerLegend(sample));
   chooseOne(buttons, (index) => {
     layer = names[index];

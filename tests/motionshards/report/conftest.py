@@ -1,0 +1,93 @@
+import dataclasses
+import hashlib
+import json
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from motionshards.quality.flags import with_scores
+from motionshards.shards.index import Index, Shard, read_index
+from motionshards.shards.layout import manifest_path, shard_path
+from tests.browser import chromium
+from tests.recordings import INTRINSICS, egodex_episode, rig_episode
+from tests.support import build, panning_video
+from tests.tools import tool
+
+
+@pytest.fixture(scope="session")
+def hostile():
+    """Text that would run or break something if it were taken for markup. It can also be a file's name."""
+    return "<img src=x onerror=window.ran=1><!--<script>${ran=1}$style\"'&amp;\u2028é"
+
+
+@pytest.fixture(scope="session")
+def mixed(tmp_path_factory, hostile):
+    """`frames`: a rig that pans a pixel a frame, a metre from a wall and two from another, and three left out.
+
+    `egodex`: joints and poses that stand still under a moving image.
+    """
+    root = tmp_path_factory.mktemp("mixed")
+    rig = rig_episode(root / "rigs" / hostile, depth="depth/*.png", depth_scale_m=0.001, intrinsics=INTRINSICS)
+    (rig / "depth").mkdir()
+    for t in range(12):
+        Image.fromarray(np.repeat(np.uint16([1000, 2000]), 24)[:, None].repeat(64, 1)).save(rig / f"depth/{t}.png")
+    camera = json.loads((rig / "episode.json").read_text())["cameras"]["front"]
+    (rig / "episode.json").write_text(json.dumps({"language": f"</script>{hostile}", "cameras": {"front": camera}}))
+    for count in (3, 4):
+        rig_episode(root / "rigs" / f"short {count}", count)
+    (rig_episode(root / "rigs" / f"broken {hostile}") / "episode.json").write_text("{")
+    (root / "ego/wave").mkdir(parents=True)
+    egodex_episode(root / "ego/wave/0", changes={"camera/intrinsic": [[60, 0, 40], [0, 60, 12], [0, 0, 1]]})
+    output = root / f"dataset {hostile}"
+    assert build(root / "rigs", root / "ego", "--output", output, "--store", "all") == 3
+    return output
+
+
+@pytest.fixture(scope="session")
+def tracks_only(tmp_path_factory):
+    root = tmp_path_factory.mktemp("tracks")
+    assert build(panning_video(root / "pan.mp4"), "--output", root / "dataset", "--store", "tracks") == 0
+    return root / "dataset"
+
+
+@pytest.fixture(scope="session")
+def invent(mixed):
+    """Writes a dataset with the scores given, as {component: [shard: [(episode, scores)]]}.
+
+    With `playable`, every sample points at the rig's real one; without, there are no shards to read.
+    """
+    index = read_index(str(mixed))
+    [real] = index.shards_of("frames")
+    [entry] = json.loads((mixed / real.manifest).read_text())["samples"]
+
+    def write(folder, components, playable=False):
+        shards = []
+        for name, listed in components.items():
+            for number, rows in enumerate(listed):
+                path = shard_path(name, "train", number)
+                samples = [
+                    with_scores({"size": (64, 48), "quality": {}}, scores)
+                    | {"key": hashlib.sha1(f"{path}{row}".encode()).hexdigest(), "episode": episode, "camera": "front"}
+                    | ({"members": entry["members"], "frames": entry["frames"]} if playable else {})
+                    for row, (episode, scores) in enumerate(rows)
+                ]
+                shard = Shard(name, "train", path, manifest_path(path), len(samples), real.bytes, real.sha256)
+                manifest = {"sha256": real.sha256, "bytes": real.bytes, "trajectories": len(samples)}
+                (folder / shard.manifest).parent.mkdir(parents=True, exist_ok=True)
+                (folder / shard.manifest).write_text(json.dumps(manifest | {"samples": samples}))
+                shards.append(dataclasses.replace(shard, path=real.path) if playable else shard)
+        if playable:
+            shutil.copytree(mixed / "data", folder / "data")
+        records = dict.fromkeys(components, index.components["frames"])
+        (folder / "dataset.json").write_bytes(Index(records, tuple(shards)).to_bytes())
+        return folder
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with chromium(tool("chromium"), tmp_path_factory.mktemp("profile")) as running:
+        yield running

@@ -1,0 +1,26 @@
+import re
+import shlex
+from pathlib import Path
+
+from beam_pipeline.cli import main
+from motionshards.quality.flags import LIMITS
+from motionshards.shards.filters import SCORES
+
+PAGE = (Path(__file__).parents[3] / "docs/quality.md").read_text()
+
+
+def test_it_has_every_score_and_limit():
+    assert all(f"\n| `{score}` | " in PAGE for score in SCORES)
+    assert {name: float(limit) for name, limit in re.findall(r"\| `(\w+)` \| ([\d.]+) \|", PAGE)} == LIMITS
+
+
+def test_its_commands_and_its_filter_run(mixed, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("out").symlink_to(mixed)
+    for line in re.findall(r"^motionshards (.*)", PAGE, re.MULTILINE):
+        assert main(shlex.split(line)) == 0, line
+    assert Path("report.html").exists()
+    assert len(list(Path("trusted").rglob("*.rrd"))) == 1
+    names = {}
+    exec(re.search(r"```python\n(.*?)```", PAGE, re.DOTALL)[1], names)
+    assert [sample["meta"]["component"] for sample in names["stream"]] == ["frames"]

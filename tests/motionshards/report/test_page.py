@@ -1,0 +1,80 @@
+import base64
+import json
+
+import numpy as np
+import pytest
+
+from beam_pipeline.cli import main
+from motionshards.report import player
+from motionshards.report.causes import group_by_cause
+from motionshards.report.colours import UNKNOWN_RGB, paint_depth, paint_flow, paint_scene_flow
+from motionshards.report.page import MAX_PLAYERS, MAX_ROWS, page_content, write_report
+from motionshards.shards.members import decode_image
+from tests.recordings import encode
+from tests.support import build
+
+
+def test_failures_that_differ_in_paths_and_numbers_have_one_cause():
+    reasons = [
+        "/data/my videos/a.mp4: it has 3 frames, fewer than --min-frames 10",
+        "gs://bucket/b.mp4: it has 7 frames, fewer than --min-frames 10",
+        "/data/c: /data/c/trajectory.h5 is missing",
+        "/data/d: /data/d/trajectory.h5 is missing",
+        "/data/my robot/e/trajectory.h5 is missing",
+    ]
+    groups = group_by_cause({"episode": "e", "kind": "failed", "stage": "decode", "reason": each} for each in reasons)
+    assert [(group["count"], group["cause"]) for group in groups] == [
+        (3, "FILE is missing"),
+        (2, "it has N frames, fewer than --min-frames N"),
+    ]
+
+
+def test_flow_has_the_colour_that_its_legend_shows_in_that_direction():
+    painted = paint_flow(np.float32([[[[4, 0], [0, 4], [-4, 0], [0, 0]]]]), np.ones((1, 1, 4), bool))
+    assert painted.high == 4
+    np.testing.assert_allclose(painted.frames[0, 0], painted.key[[32, 63, 32, 32], [63, 32, 0, 32]], atol=10)
+
+
+def test_fields_that_are_unknown_everywhere_are_grey():
+    assert (paint_depth(np.full((2, 3, 4), np.nan)).frames == UNKNOWN_RGB).all()
+    assert (paint_scene_flow(np.full((2, 3, 4, 3), np.nan)).frames == UNKNOWN_RGB).all()
+
+
+def test_more_samples_components_and_failures_do_not_make_the_page_larger(invent, tmp_path):
+    sizes = []
+    for count in (30, 120):
+        rows = [(f"{n}{'long ' * count * 5}", {"pose_error_px": n / count}) for n in range(count // 2)]
+        dataset = invent(tmp_path / str(count), {f"c{n:03d}": [rows] for n in range(count)}, playable=True)
+        line = {"episode": "e", "stage": "decode", "kind": "failed"}
+        lines = (json.dumps(line | {"reason": "why " * count * 5, "stage": f"s{n}"}) for n in range(10 * count))
+        (dataset / "failures.jsonl").write_text("\n".join(lines))
+        write_report(dataset, dataset / "page.html")
+        sizes.append((dataset / "page.html").stat().st_size)
+    assert sizes[1] < 1.02 * sizes[0]
+    content = page_content(str(dataset))
+    assert (content["components"]["more"], content["causes"]["more"]) == (120 - MAX_ROWS, 1200 - MAX_ROWS)
+    assert (content["survey"]["samples"], len(content["players"])) == (7200, MAX_PLAYERS)
+
+
+def test_a_long_clip_of_large_noisy_frames_is_cut_down(tmp_path):
+    noise = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8).repeat(2, 0).repeat(2, 1)
+    video = encode(tmp_path / "noise.mp4", [noise] * 30, options={"preset": "ultrafast"})
+    assert build(video, "--output", tmp_path / "out", "--store", "rgb", "--size", "native") == 0
+    [shown] = page_content(str(tmp_path / "out"))["players"]
+    pictures = [base64.b64decode(frame.partition(",")[2]) for frame in shown["layers"]["rgb"]["frames"]]
+    assert (len(pictures), shown["frame_index"][0], shown["frame_index"][-1]) == (player.MAX_FRAMES, 0, 29)
+    assert max(map(len, pictures)) <= player.MAX_PICTURE_BYTES
+    assert decode_image(pictures[0]).shape[1] <= player.MAX_SIDE
+
+
+@pytest.mark.parametrize("name", ["dataset.json", "folder.html"])
+def test_only_an_html_file_is_written(mixed, tmp_path, name, capsys):
+    (tmp_path / "folder.html").mkdir()
+    assert main(["report", str(mixed), "--output", str(tmp_path / name)]) == 2
+    assert "ends in .html" in capsys.readouterr().err
+
+
+def test_a_folder_without_a_dataset_leaves_no_page(tmp_path, capsys):
+    assert main(["report", str(tmp_path), "--output", str(tmp_path / "page.html")]) == 1
+    assert "has no dataset.json" in capsys.readouterr().err
+    assert not (tmp_path / "page.html").exists()
