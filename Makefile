@@ -39,6 +39,7 @@ $(BASE_ENV): pyproject.toml | $(BIN)/python
 
 $(TEST_ENV): pyproject.toml Makefile | $(BIN)/python
 	$(BIN)/pip install --quiet --editable '.[test]'
+	$(BIN)/pip install --quiet --no-deps nuscenes-devkit==1.2.0
 	touch $@ $(BASE_ENV)
 
 -include flink.mk

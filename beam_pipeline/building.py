@@ -35,7 +35,7 @@ def _jobs(
             f"--component names one source's part, but the inputs hold {' and '.join(sorted(set(sources)))}"
         )
     jobs = {source: make_job(output, source, settings, options) for source in sources}
-    found = collections.defaultdict(list)
+    found: dict[str, list[Found]] = collections.defaultdict(list)
     share = None if to_the_end else max(1, FOLDERS_TO_SHARE // len(resolved))
     for source, searches in zip(sources, resolved, strict=True):
         if not (expanded := finder.expand(source, searches, share)):
@@ -51,9 +51,7 @@ def _print_estimate(job: Job, found: Sequence[Any]) -> None:
     scaled = f" (scaled from {guess.opened} episodes)" * (guess.opened < len(to_do))
     print(f"component {job.component} (source {job.source}): dry run, nothing written")
     print(f"  episodes  {len(to_do):,} to build, {tally.finished:,} finished before")
-    print(
-        f"  left out  {totals['rejected']:,} would be rejected, {totals['failed']:,} cannot be opened{scaled}"
-    )
+    print(f"  left out  {totals['rejected']:,} would be rejected, {totals['failed']:,} cannot be opened{scaled}")
     print(f"  frames    {totals['frames']:,} in {counted(totals['samples'], 'sample')}{scaled}")
     print(f"  3D        {totals['with_3d'] / max(1, usable):.0%} of episodes")
     print(f"  bytes     about {readable_bytes(totals['bytes'])}")

@@ -1,10 +1,15 @@
 """A local worker process: Beam's own, but one that does not outlive a killed launcher."""
 
+import logging
+import threading
+
 from motionshards.building.isolation import exit_with_parent
 
 
 def main() -> None:
     exit_with_parent()
+    # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
+    threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
     from apache_beam.runners.worker import sdk_worker_main
 
     sdk_worker_main.main([])

@@ -91,7 +91,8 @@ class Camera:
     """Set, to the name of its origin, when `read` can give depth."""
     why_no_depth: str = "the recording has neither depth nor a stereo pair"
     why_no_intrinsics: str = "the camera has no intrinsics"
-    """Both reasons are counted in the summary, so they name no file."""
+    why_no_scene_flow: str | None = None
+    """Set when the depth is too sparse for flow to follow. Reasons are counted in the summary, so they name no file."""
     keypoints: Keypoints | None = None
     queries: Array | None = None
     """(N,3) source frame, x, y: the user's own, in place of the automatic ones."""

@@ -43,4 +43,5 @@ def _plan(job: Job, found: list[EpisodeRef]) -> Iterator[EpisodeRef | Tally]:
     to_do, tally = plan_episodes(job, found)
     beam.metrics.Metrics.counter(METRICS, "episodes_to_do").inc(tally.to_do)
     beam.metrics.Metrics.counter(METRICS, "episodes_finished_before").inc(tally.finished)
-    yield from (*to_do, tally)
+    yield from to_do
+    yield tally

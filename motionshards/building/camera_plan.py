@@ -90,8 +90,8 @@ def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -
     _check_limits(camera, min(clip_frames, len(kept)), label_size, settings)
     depth_source, why_not = _depth_source(camera, settings)
     absent = {} if depth_source else dict.fromkeys(("depth", "scene_flow"), why_not)
-    if camera.intrinsics is None:
-        absent.setdefault("scene_flow", camera.why_no_intrinsics)
+    if why_not_3d := (camera.why_no_intrinsics if camera.intrinsics is None else camera.why_no_scene_flow):
+        absent.setdefault("scene_flow", why_not_3d)
     clips = [kept[each] for each in clip_spans(len(kept), clip_frames)]
     wanted = {field: why for field, why in absent.items() if settings.stores(field)}
     return CameraPlan(camera, clips, stride, size, label_size, depth_source, wanted)

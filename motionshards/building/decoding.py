@@ -44,14 +44,16 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
 
 
 def decode_isolated(job: Job, ref: EpisodeRef, child: ChildProcess) -> Iterator[Item]:
-    """Decodes in `child`, one clip ahead of the caller, so that a crash or a hang costs only this episode."""
+    """Decodes in `child`, so that a crash or a hang costs only this episode."""
     tag = tag_episode(job, ref)
     if finished := Staging(job).read_marker(tag):
         yield from finished
         return
     for _ in range(CRASH_TRIES):
         try:
-            yield from child.stream(decode_episode, job, ref, timeout_s=job.options.decode_timeout)
+            yield from child.stream(
+                decode_episode, job, ref, timeout_s=job.options.decode_timeout, ahead=job.decode_ahead
+            )
             return
         except ChildHung as error:
             reason = f"the decoder {error} (--decode-timeout)"

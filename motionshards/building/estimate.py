@@ -17,7 +17,7 @@ from motionshards.shards.keys import fraction
 
 EPISODES_OPENED = 200
 # Typical of real recordings at the default settings; content moves each by a factor of two either way.
-_BYTES_A_PIXEL = {"jpg": 0.3, "png": 1.4, "scene_flow": 0.6, "depth": 0.45, "flow": 0.45}
+_BYTES_A_PIXEL = {"jpg": 0.27, "png": 1.4, "scene_flow": 0.22, "depth": 0.2, "flow": 0.25}
 _BYTES_A_FRAME = 2000
 
 

@@ -81,19 +81,26 @@ class ChildProcess:
         self._pipe.close()
         shutil.rmtree(self._temporary, ignore_errors=True)
 
-    def stream(self, generator: Callable[..., Iterator[Any]], *arguments: Any, timeout_s: float) -> Iterator[Any]:
-        """The values of `generator(*arguments)`. Raises what it raises, or ChildDied, or ChildHung."""
+    def stream(
+        self, generator: Callable[..., Iterator[Any]], *arguments: Any, timeout_s: float, ahead: bool = True
+    ) -> Iterator[Any]:
+        """The values of `generator(*arguments)`. Raises what it raises, or ChildDied, or ChildHung.
+
+        With `ahead`, the child makes the next value while the caller works on this one.
+        """
         if not self._running:
             self._start()
         kind, limit_s = "", max(timeout_s, _START_TIMEOUT_S)
         try:
-            self._pipe.send((generator, arguments))
+            self._pipe.send((generator, arguments, ahead))
             while kind != "end":
                 if not self._pipe.poll(limit_s):
                     raise ChildHung(f"gave nothing for {limit_s:g} s")
                 (kind, value), limit_s = self._pipe.recv(), timeout_s
                 if kind == "value":
                     yield value
+                    if not ahead:
+                        self._pipe.send("more")
                 elif kind == "error":
                     raise value
         except (EOFError, ConnectionError) as error:
@@ -111,11 +118,13 @@ def main() -> None:
     exit_with_parent(lambda: shutil.rmtree(sys.argv[2], ignore_errors=True))
     try:
         while True:
-            generator, arguments = _to_parent.recv()
+            generator, arguments, ahead = _to_parent.recv()
             still_working()
             try:
                 for value in generator(*arguments):
                     _to_parent.send(("value", value))
+                    if not ahead:
+                        _to_parent.recv()
             except Exception as error:
                 _to_parent.send(("error", error))
             else:

@@ -29,6 +29,8 @@ class Job:
     """How many shards the component had when this build began. A retried step starts from there too."""
     local_folder: str | None = None
     """For the work queue and the progress log, when launcher and workers share a machine."""
+    decode_ahead: bool = True
+    """Whether a worker's next clip is decoded while it labels one, which takes a second core."""
 
     @property
     def component(self) -> str:

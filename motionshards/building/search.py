@@ -78,7 +78,8 @@ class Finder:
 
     def detect(self, searches: Sequence[Search]) -> str:
         """The source of one input, from a depth-first look at some of its folders."""
-        pending, layouts, looked = list(reversed(searches)), set(), 0
+        pending, looked = list(reversed(searches)), 0
+        layouts: set[str] = set()
         while pending and (looked < _DETECTION_FOLDERS or not layouts):
             search, looked = pending.pop(), looked + 1
             if layout := self._layout(search):

@@ -3,13 +3,7 @@
 import dataclasses
 
 from motionshards.settings.declare import number, setting
-
-
-def _names(text: str) -> tuple[str, ...]:
-    names = {name.strip() for name in text.split(",")} - {""}
-    if not names:
-        raise ValueError("expected comma-separated names")
-    return tuple(sorted(names))
+from motionshards.settings.samples import name_list
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -18,7 +12,7 @@ class ExportOptions:
 
     split: str | None = setting(None, "Only this split; all by default.", str, metavar="NAME")
     components: tuple[str, ...] | None = setting(
-        None, "Only these components, comma-separated; all by default.", _names, metavar="NAMES"
+        None, "Only these components, comma-separated; all by default.", name_list, metavar="NAMES"
     )
     min_track_variance: float | None = setting(
         None,

@@ -57,8 +57,7 @@ def rigid(rotation: Array, translation_m: Array) -> Array:
 
 def is_rigid(poses: Array) -> Array:
     """Whether each (..., 4, 4) is a finite rotation and translation, to the precision of a typed file."""
-    finite = np.isfinite(poses).all(axis=(-2, -1))
-    poses = np.where(finite[..., None, None], poses, 0)
+    poses = np.where(np.isfinite(poses).all(axis=(-2, -1), keepdims=True), poses, 0)
     rotation = poses[..., :3, :3]
     orthonormal = np.abs(rotation @ np.swapaxes(rotation, -1, -2) - np.eye(3)).max(axis=(-2, -1)) < 0.02
     last_row = np.abs(poses[..., 3, :] - (0, 0, 0, 1)).max(axis=-1) < 1e-3

@@ -18,10 +18,11 @@ def wants_flow(settings: Settings, with_depth: bool) -> bool:
     )
 
 
-def can_lift(clip: Clip) -> bool:
-    """Whether the clip's pixels can be placed in 3D."""
-    return clip.depth_m is not None and clip.label_intrinsics is not None
+def needs_scene_flow(clip: Clip, settings: Settings) -> bool:
+    """Whether scene flow is wanted and can be made from the clip's depth and optical flow."""
+    can_lift = clip.depth_m is not None and clip.label_intrinsics is not None
+    return settings.stores("scene_flow") and can_lift and "scene_flow" not in {*clip.fields, *clip.absent}
 
 
 def needs_flow(clip: Clip, settings: Settings) -> bool:
-    return wants_flow(settings, with_depth=can_lift(clip) and "scene_flow" not in clip.fields)
+    return wants_flow(settings, with_depth=needs_scene_flow(clip, settings))

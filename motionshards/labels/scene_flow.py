@@ -10,6 +10,7 @@ from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
 from motionshards.geometry.scene_flow import displacement, drop_covered, follow, if_still, lift_tracks
+from motionshards.labels.needs import needs_scene_flow
 from motionshards.settings import Settings
 
 
@@ -18,12 +19,12 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
     depth_m, intrinsics, poses = clip.depth_m, clip.label_intrinsics, clip.fields.get("cam_to_world")
     if depth_m is None or intrinsics is None:
         return clip
-    if settings.stores("scene_flow") and "scene_flow" not in clip.fields:
+    if needs_scene_flow(clip, settings):
         # A plug-in may be given the right eye too, but its noise is not known.
         baseline_m = clip.baseline_m if clip.right is not None and ":" not in settings.depth else None
         clip = clip.with_fields(scene_flow=_from_flow(clip, depth_m, intrinsics, poses, baseline_m))
         clip = clip.with_meta(scene_flow_method="stereo" if baseline_m else "depth")
-    elif settings.stores("scene_flow") and (settings.min_depth or settings.max_depth):
+    elif "scene_flow" in clip.fields and (settings.min_depth or settings.max_depth):
         in_range = np.isfinite(resize_depth(depth_m[:-1], clip.size))[..., None]
         clip = clip.with_fields(scene_flow=np.where(in_range, clip.fields["scene_flow"], np.nan))
     if "tracks" in clip.fields:

@@ -17,7 +17,7 @@ def folder_name(text: str) -> str:
     return text
 
 
-def _names(text: str) -> tuple[str, ...]:
+def name_list(text: str) -> tuple[str, ...]:
     names = {name.strip() for name in text.split(",")} - {""}
     if not names:
         raise ValueError("expected comma-separated names")
@@ -41,7 +41,7 @@ def _clip_frames(text: str) -> int | str:
 
 
 def _store(text: str) -> tuple[str, ...]:
-    return tuple(map(one_of(*STORABLE, "all"), _names(text)))
+    return tuple(map(one_of(*STORABLE, "all"), name_list(text)))
 
 
 def _splits(text: str) -> tuple[tuple[str, float], ...]:
@@ -57,11 +57,9 @@ def _splits(text: str) -> tuple[tuple[str, float], ...]:
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SampleSettings:
     cameras: tuple[str, ...] | None = setting(
-        None, "Comma-separated camera names; all by default.", _names, metavar="NAMES"
+        None, "Comma-separated camera names; all by default.", name_list, metavar="NAMES"
     )
-    size: str = setting(
-        "224", "Stored size: the shorter side (never enlarges), WxH exactly, or native.", _size
-    )
+    size: str = setting("224", "Stored size: the shorter side (never enlarges), WxH exactly, or native.", _size)
     label_size: str | None = setting(
         None,
         "Size at which depth, flow and tracks are computed, if larger than --size.",
@@ -73,9 +71,7 @@ class SampleSettings:
     )
     frame_stride: int = setting(1, "Keep every n-th frame.", whole(1, 100_000), metavar="N")
     fps: float | None = setting(None, "Pick the frame stride nearest this rate.", number(0.001))
-    min_frames: int = setting(
-        10, "Reject episodes that keep fewer frames than this.", whole(1, 10**9), metavar="N"
-    )
+    min_frames: int = setting(10, "Reject episodes that keep fewer frames than this.", whole(1, 10**9), metavar="N")
     store: tuple[str, ...] | None = setting(
         None,
         "Fields to store, of rgb, tracks, scene_flow, depth and flow, or all; the first three by default.",
@@ -86,9 +82,7 @@ class SampleSettings:
         0.0002, "Metres to which scene flow is rounded.", number(1e-6, 1), metavar="METRES"
     )
     image_format: str = setting("jpg", "jpg or png.", one_of("jpg", "png"), metavar="FORMAT")
-    grid_size: int = setting(
-        5, "Side of the grid of queries at a clip's first frame.", whole(0, 128), metavar="N"
-    )
+    grid_size: int = setting(5, "Side of the grid of queries at a clip's first frame.", whole(0, 128), metavar="N")
     random_points: int = setting(
         249, "Random queries a clip, at random frames.", whole(0, limits.MAX_QUERIES), metavar="N"
     )

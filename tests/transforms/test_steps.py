@@ -87,7 +87,7 @@ def test_depth_and_scene_flow_of_a_wall_that_slides_past(clips):
     left, right = wide[:, :, :160].copy(), wide[:, :, 8:].copy()
     intrinsics = np.array([[100, 0, 79.5], [0, 100, 47.5], [0, 0, 1]])
     clip = dataclasses.replace(
-        clips[0], rgb=left, label_rgb=left, right=right, baseline_m=0.16, label_intrinsics=intrinsics
+        clips[0], rgb=left, label_rgb=left, absent={}, right=right, baseline_m=0.16, label_intrinsics=intrinsics
     )
 
     def measured(clip):

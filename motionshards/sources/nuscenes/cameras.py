@@ -57,8 +57,8 @@ class SceneCamera:
                 for boxes, cam_to_world in zip(self._boxes, self._cam_to_world, strict=True)
             ]
         meta = {"cam_to_ego": stream.sensor_to_ego.tolist(), "unmatched_images": len(stream.files) - len(rows)}
-        if self._lidar and self._with_scene_flow:
-            meta["scene_flow_method"] = "boxes" if self._boxes else "none"
+        if self._lidar and self._boxes and self._with_scene_flow:
+            meta["scene_flow_method"] = "boxes"
         return Camera(
             stream.channel,
             self._size,
@@ -68,6 +68,7 @@ class SceneCamera:
             cam_to_world=self._cam_to_world,
             own_depth="lidar" if self._lidar else None,
             why_no_depth="the scene has no lidar",
+            why_no_scene_flow=None if self._boxes else "the release has no boxes, and lidar is too sparse for flow",
             meta=meta,
             frame_meta=frame_meta,
         )
@@ -83,7 +84,7 @@ class SceneCamera:
             points, pixels = self._returns(self._lidar, index, request.size)
             depth_m = np.full(rgb.shape[:2], np.nan, np.float32)
             depth_m[pixels] = points[:, 2]
-            scene_flow = np.full(rgb.shape, np.nan, np.float32) if self._with_scene_flow else None
+            scene_flow = np.full(rgb.shape, np.nan, np.float32) if self._with_scene_flow and self._boxes else None
             if scene_flow is not None and self._boxes and following is not None:
                 cam_to_world = self._cam_to_world[index]
                 moved = displacements(transform(cam_to_world, points), self._boxes[index], self._boxes[following])

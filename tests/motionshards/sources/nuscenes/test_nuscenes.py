@@ -9,6 +9,8 @@ import motionshards
 from motionshards.errors import UsageError
 from motionshards.geometry.camera import lift, transform
 from motionshards.geometry.depth import resize_depth
+from motionshards.labels.scene_flow import add_scene_flow
+from motionshards.settings import Settings
 from motionshards.sources.nuscenes import lidar
 from tests.nuscenes_release import EGO, HEADINGS, START_US, THINGS, cam_to_ego, cast, synthetic_release
 from tests.source_reading import decode, find, reason
@@ -136,9 +138,9 @@ def test_clips_agree_with_the_whole_scene(street):
 def test_a_release_without_annotations_calls_nothing_still(root):
     edit(root, "sample_annotation", list.clear)
     (clip,) = decode("nuscenes", root, cameras=FRONT)
-    assert np.isnan(clip.fields["scene_flow"]).all()
+    assert "scene_flow" not in add_scene_flow(clip, Settings()).fields
     assert np.isfinite(clip.depth_m).any()
-    assert clip.meta["scene_flow_method"] == "none"
+    assert "no boxes" in clip.absent["scene_flow"]
     assert "boxes" not in clip.meta
 
 
