@@ -1,0 +1,229 @@
+import errno
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+
+import motionshards
+from tests.support import build, failures, panning_video, public_hashes
+
+FLAGS = ["--clip-frames", "8", "--shard-size", "120kB"]
+KILLED_BEFORE_A_WRITE = """
+import fnmatch, os, signal, sys
+from beam_pipeline.cli import main
+
+pattern, count, replace = sys.argv[1], int(sys.argv[2]), os.replace
+
+def dying(source, target):
+    global count
+    count -= fnmatch.fnmatch(target, pattern)
+    if count == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+    replace(source, target)
+
+os.replace = dying
+main(sys.argv[3:])
+"""
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    """Three episodes of 4, 3 and 2 samples."""
+    folder = tmp_path_factory.mktemp("in")
+    for seed, (name, frames) in enumerate({"a": 29, "b": 22, "c": 15}.items()):
+        panning_video(folder / f"{name}.mp4", frames, seed=seed)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def undisturbed(inputs, tmp_path_factory):
+    output = tmp_path_factory.mktemp("out")
+    assert build(inputs, "--output", output, *FLAGS) == 0
+    return output
+
+
+@pytest.fixture
+def built(undisturbed, tmp_path):
+    return shutil.copytree(undisturbed, tmp_path / "out")
+
+
+@pytest.fixture
+def no_models(monkeypatch):
+    def forbid():
+        monkeypatch.setattr("motionshards.models.dis.DisFlow.__init__", lambda *_: pytest.fail("a model was loaded"))
+
+    return forbid
+
+
+def every_file(output):
+    return sorted(str(file.relative_to(output)) for file in output.rglob("*") if file.is_file())
+
+
+def kill(pattern, count, *arguments):
+    command = [sys.executable, "-c", KILLED_BEFORE_A_WRITE, pattern, str(count), "build", "--workers", "1"]
+    assert subprocess.run([*command, *arguments], capture_output=True).returncode == -signal.SIGKILL
+
+
+@pytest.mark.parametrize(
+    ("pattern", "count", "counters"),
+    [
+        ("*/staging/*-camera-*", 7, "3 samples computed, 6 reused"),
+        ("*/data/*.tar", 2, "0 samples computed, 9 reused"),
+        ("*/dataset.json", 1, "0 samples computed, 9 reused"),
+    ],
+)
+def test_a_killed_build_ends_with_the_same_bytes(inputs, undisturbed, tmp_path, capsys, pattern, count, counters):
+    kill(pattern, count, inputs, "--output", tmp_path, *FLAGS)
+    assert not (tmp_path / "dataset.json").exists()
+    assert build(inputs, "--output", tmp_path, *FLAGS) == 0
+    assert counters in capsys.readouterr().out
+    assert public_hashes(tmp_path) == public_hashes(undisturbed)
+    assert every_file(tmp_path) == every_file(undisturbed)
+
+
+def test_a_killed_addition_leaves_the_dataset_whole_and_its_shards_are_replanned(inputs, built, tmp_path):
+    more = [panning_video(tmp_path / f"{name}.mp4", 29, seed=seed) for seed, name in enumerate("de", 5)]
+    kill("*/dataset.json", 1, inputs, *more, "--output", built, *FLAGS)
+    assert len(motionshards.open_dataset(built)[:]) == 9
+    assert build(more[1], "--output", built, *FLAGS) == 0
+    episodes = [sample["meta"]["episode"] for sample in motionshards.open_dataset(built)]
+    assert "".join(episodes) == "aaaabbbcceeee"
+    assert len([*built.glob("data/*/*/*")]) == len(json.loads((built / "dataset.json").read_text())["shards"])
+
+
+def children(pid):
+    listing = subprocess.run(["ps", "-o", "pid=", "--ppid", str(pid)], capture_output=True, text=True).stdout
+    return [int(child) for child in listing.split()]
+
+
+def is_running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 180
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.mark.parametrize("victim", ["launcher", "worker"])
+def test_no_process_outlives_a_killed_one(tmp_path, victim):
+    videos = [panning_video(tmp_path / f"{name}.mp4", 1500) for name in "ab"]
+    command = [sys.executable, "-m", "beam_pipeline", "build", *videos, "--output", tmp_path / "out", "--workers", "2"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launcher:
+        wait_for(lambda: any(tmp_path.glob("out/staging/video/*/*-camera-*")))
+        workers = children(launcher.pid)
+        family = workers + [child for worker in workers for child in children(worker)]
+        os.kill(launcher.pid if victim == "launcher" else workers[0], signal.SIGKILL)
+        errors = launcher.communicate(timeout=180)[1]
+    wait_for(lambda: not any(map(is_running, family)))
+    assert len(workers) == 2
+    assert not (tmp_path / "out/dataset.json").exists()
+    if victim == "worker":
+        assert launcher.returncode == 1
+        assert "Traceback" not in errors
+
+
+def test_nothing_missing_loads_no_model_even_after_a_move(inputs, built, tmp_path, capsys, no_models):
+    before = public_hashes(built)
+    no_models()
+    assert build(shutil.copytree(inputs, tmp_path / "moved"), "--output", built, *FLAGS, "--limit", "9") == 0
+    assert public_hashes(built) == before
+    printed = capsys.readouterr()
+    assert "3 finished before; 0 samples computed" in printed.out
+    assert "changed" not in printed.err
+
+
+def test_failures_are_retried_additions_leave_old_shards_and_changes_are_reported(tmp_path, capsys):
+    folder, output = tmp_path / "in", tmp_path / "out"
+    panning_video(folder / "a.mp4")
+    (folder / "b.mp4").touch()
+    assert build(folder, "--output", output) == 3
+    old = {path: digest for path, digest in public_hashes(output).items() if "shard-" in path}
+    for seed, name in enumerate("abc", 1):
+        panning_video(folder / f"{name}.mp4", seed=seed)
+    assert build(folder, "--output", output) == 0
+    assert "source files of a changed" in capsys.readouterr().err
+    assert failures(output) == []
+    assert old.items() < public_hashes(output).items()
+    assert [sample["meta"]["episode"] for sample in motionshards.open_dataset(output)] == ["a", "b", "c"]
+
+
+def test_other_settings_need_another_component_or_overwrite(inputs, built, capsys):
+    assert build(inputs, "--output", built, *FLAGS, "--seed", "4") == 2
+    assert "--seed was 0, now 4" in capsys.readouterr().err
+    assert build(inputs / "c.mp4", "--output", built, "--component", "more", "--seed", "4") == 0
+    (built / "data/video/train/notes.txt").write_text("mine")
+    kept = {path: digest for path, digest in public_hashes(built).items() if "/more/" in path or "notes" in path}
+    assert build(inputs / "b.mp4", "--output", built, "--seed", "4", "--overwrite") == 0
+    assert kept.items() < public_hashes(built).items()
+    assert [file.name for file in built.glob("data/video/*/*.tar")] == ["shard-000000.tar"]
+    assert [sample["meta"]["episode"] for sample in motionshards.open_dataset(built)] == ["c", "b"]
+
+
+def test_a_lost_ledger_or_foreign_shards_are_refused(inputs, built, capsys):
+    shutil.rmtree(built / "state")
+    assert build(inputs, "--output", built, *FLAGS) == 2
+    (built / "dataset.json").unlink()
+    assert build(inputs, "--output", built, "--overwrite") == 2
+    ledger, foreign = capsys.readouterr().err.splitlines()
+    assert "episodes would be added twice" in ledger
+    assert "did not write" in foreign
+
+
+def test_parts_run_together_and_a_plain_build_packs_them(inputs, undisturbed, tmp_path, capsys, no_models):
+    command = [sys.executable, "-m", "beam_pipeline", "build", inputs, "--output", tmp_path, *FLAGS, "--workers", "1"]
+    parts = [
+        subprocess.Popen([*command, "--part", f"{share}/2"], stdout=subprocess.PIPE, text=True) for share in (0, 1)
+    ]
+    staged = [int(part.communicate()[0].split(": ")[1].split()[0]) for part in parts]
+    assert ([part.returncode for part in parts], sum(staged)) == ([0, 0], 3)
+    assert not (tmp_path / "dataset.json").exists()
+    no_models()
+    assert build(inputs, "--output", tmp_path, *FLAGS) == 0
+    assert "0 samples computed, 9 reused" in capsys.readouterr().out
+    assert public_hashes(tmp_path) == public_hashes(undisturbed)
+
+
+def test_a_full_disk_stops_the_build_and_blames_no_episode(inputs, undisturbed, tmp_path, monkeypatch, capsys):
+    fsync, calls = os.fsync, iter(range(6))
+
+    def filling(descriptor):
+        if next(calls, None) is None:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        fsync(descriptor)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", filling)
+        assert build(inputs, "--output", tmp_path, *FLAGS) == 1
+    assert capsys.readouterr().err.endswith("No space left on device\n")
+    assert not (tmp_path / "failures.jsonl").exists()
+    assert build(inputs, "--output", tmp_path, *FLAGS) == 0
+    assert public_hashes(tmp_path) == public_hashes(undisturbed)
+
+
+def test_a_decoder_that_crashes_or_hangs_fails_only_its_episode(tmp_path, monkeypatch):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import av, os, time\n"
+        "real = av.open\n"
+        "def faulty(path, **options):\n"
+        "    if path.endswith('crash.mp4'): os.kill(os.getpid(), 11)\n"
+        "    if path.endswith('hang.mp4'): time.sleep(999)\n"
+        "    return real(path, **options)\n"
+        "av.open = faulty\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", "")
+    videos = [panning_video(tmp_path / f"{name}.mp4") for name in ("crash", "hang", "sound")]
+    assert build(*videos, "--output", tmp_path / "out", "--decode-timeout", "5") == 3
+    crash, hang = failures(tmp_path / "out")
+    assert "crash.mp4: the decoder crashed on each of 2 tries: it got signal 11" in crash["reason"]
+    assert "hang.mp4: the decoder gave nothing for 5 s" in hang["reason"]
+    assert len(motionshards.open_dataset(tmp_path / "out")) == 1
