@@ -156,9 +156,13 @@ def test_remote_weights_are_fetched_once_for_each_version(bucket, tmp_path, monk
 def test_a_large_upload_survives_a_fault_midway(bucket):
     """Past 5 MiB, gcsfs opens a session first and sends the content in a second request."""
     faults = iter([DOWN])
-    bucket.proxy.fault = lambda method, path: (
-        next(faults, None) if method == "PUT" or "upload_id" in path else None
-    )
+
+    def fault(method, path):
+        if method == "DELETE":
+            return 499  # GCS's answer to a cancelled session, which the emulator lacks.
+        return next(faults, None) if method == "PUT" or "upload_id" in path else None
+
+    bucket.proxy.fault = fault
     storage.write_bytes(uri := f"{bucket.uri}/shard.tar", DATA * 600)
-    assert bucket.proxy.faults == [DOWN]
+    assert DOWN in bucket.proxy.faults
     assert storage.read_bytes(uri) == DATA * 600
