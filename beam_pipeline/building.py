@@ -60,15 +60,16 @@ def _print_estimate(job: Job, found: Sequence[Any]) -> None:
 def _print_report(job: Job, report: BuildReport) -> None:
     kinds, verb = report.episodes, "staged" if job.options.part else "written"
     print(
-        f"this build of {job.component}: {counted(kinds['written'], 'episode')} {verb}, {kinds['rejected']:,} rejected, "
-        f"{kinds['failed']:,} failed, {report.finished_before:,} finished before; "
+        f"this build of {job.component}: {counted(kinds['written'], 'episode')} {verb}, "
+        f"{kinds['rejected']:,} rejected, {kinds['failed']:,} failed, {report.finished_before:,} finished before; "
         f"{counted(report.samples_computed, 'sample')} computed, {report.samples_reused:,} reused"
     )
     for reason in report.failures:
         print(f"failed: {reason}", file=sys.stderr)
     for episode in report.changed:
         print(
-            f"warning: the source files of {episode} changed since it was built; it keeps its old samples until --overwrite",
+            f"warning: the source files of {episode} changed since it was built; "
+            "it keeps its old samples until --overwrite",
             file=sys.stderr,
         )
 

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -74,7 +75,7 @@ def test_open_dataset_chooses_and_explains(dataset, tmp_path):
         chosen[12]
     with pytest.raises(UsageError, match="no field trakcs"):
         motionshards.open_dataset(dataset, fields=["trakcs"])
-    with pytest.raises(DatasetError, match="has no dataset.json"):
+    with pytest.raises(DatasetError, match=r"has no dataset\.json"):
         motionshards.open_dataset(tmp_path)
 
 
@@ -165,8 +166,6 @@ def test_a_dry_run_counts_and_writes_nothing(inputs, tmp_path, capsys):
 
 
 def test_verify_names_each_bad_shard(dataset, tmp_path, capsys):
-    import shutil
-
     copy = shutil.copytree(dataset, tmp_path / "copy")
     assert main(["verify", str(copy), "--decode"]) == 0
     flipped, short, gone, padded, *_ = sorted(copy.glob("data/*/*/*.tar"))

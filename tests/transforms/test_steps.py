@@ -6,7 +6,9 @@ import pickle
 import apache_beam as beam
 import numpy as np
 import pytest
+from apache_beam.coders.coder_impl import create_InputStream
 from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner.execution import GroupingBuffer
 from apache_beam.testing import test_pipeline
 from apache_beam.testing.util import assert_that, equal_to, is_empty
 
@@ -22,8 +24,20 @@ from motionshards.episode import EpisodeRef
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from tests.recordings import decoded, found
-from tests.support import panning_frames, panning_video
-from transforms import AddDepth, AddFlow, AddSceneFlow, AddTracks, Deal, Decode, Discover, Pack, Settle, Stage
+from tests.support import build, panning_frames, panning_video
+from transforms import (
+    AddDepth,
+    AddFlow,
+    AddQuality,
+    AddSceneFlow,
+    AddTracks,
+    Deal,
+    Decode,
+    Discover,
+    Pack,
+    Settle,
+    Stage,
+)
 
 SETTINGS = Settings(clip_frames=7)
 FAILURE = Failure(EpisodeTag("bad"), "decode", "bad.mp4 is empty")
@@ -100,6 +114,16 @@ def test_depth_and_scene_flow_of_a_wall_that_slides_past(clips):
         assert_that(items | beam.Map(measured), equal_to([(2.0, -0.02)]))
 
 
+def test_quality_scores_what_the_clip_has(clips):
+    def scores(clip):
+        quality = clip.meta["quality"]
+        return round(quality["motion_px"], 1), quality["valid_flow"] > 0.9, quality["visible_tracks"]
+
+    with pipeline() as p:
+        items = p | beam.Create(clips) | AddFlow(SETTINGS) | AddQuality()
+        assert_that(items | beam.Map(scores), equal_to([(1.0, True, None)] * 2))
+
+
 def test_pixels_are_not_pickled_between_fused_steps(tmp_path, video, monkeypatch):
     job, refs = found([video], tmp_path / "out", SETTINGS)
     pickled = []
@@ -154,11 +178,6 @@ def test_pack_commits_only_if_every_planned_episode_arrived(tmp_path, clips):
 
 
 def test_what_crosses_a_shuffle_stays_small_for_a_long_episode(tmp_path, monkeypatch):
-    from apache_beam.coders.coder_impl import create_InputStream
-    from apache_beam.runners.portability.fn_api_runner.execution import GroupingBuffer
-
-    from tests.support import build
-
     sizes, append = [], GroupingBuffer.append
 
     def measuring(buffer, data):
