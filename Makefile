@@ -7,7 +7,7 @@ TEST_ENV := $(VENV)/.installed-for-tests
 # Real recordings and weights for the tests and benchmarks; tests that need them skip without.
 export MOTIONSHARDS_SHARED ?= $(wildcard $(CURDIR)/../shared)
 
-.PHONY: demo test lint format benchmark install
+.PHONY: demo test lint format benchmark install check-pins
 
 demo: $(BASE_ENV)
 	$(BIN)/motionshards demo
@@ -29,6 +29,14 @@ format: $(TEST_ENV)
 
 benchmark: $(TEST_ENV)
 	$(BIN)/python -m benchmarks
+
+# Asks the package index whether the image's pins still resolve together and cover the project.
+check-pins: $(TEST_ENV)
+	mkdir -p .cache
+	$(BIN)/uv pip compile --quiet pyproject.toml --constraints requirements-image.txt --no-annotate --no-header \
+		--extra torch --extra hub --extra gcp --extra s3 --python-version 3.11 \
+		--python-platform x86_64-manylinux_2_35 > .cache/pins.txt
+	grep -v '^#' requirements-image.txt | diff - .cache/pins.txt
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

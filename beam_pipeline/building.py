@@ -5,7 +5,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from beam_pipeline.launch import launch, survey
+from beam_pipeline.launch import describe, launch, survey
 from beam_pipeline.runners import Runner, silence_beam
 from motionshards.building.committing import BuildReport
 from motionshards.building.estimate import estimate
@@ -16,7 +16,8 @@ from motionshards.building.planning import plan_episodes
 from motionshards.building.resuming import check_output
 from motionshards.building.search import Finder, Found
 from motionshards.errors import UsageError
-from motionshards.report.summary import counted, readable_bytes, summary_text
+from motionshards.report.summary import summary_text
+from motionshards.report.totals import counted, readable_bytes
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
@@ -96,16 +97,17 @@ def build(
                 )
         if options.dry_run:
             _print_estimate(job, found)
+        elif runner.only_describes:
+            describe(job, found, runner)
         elif runner.is_local and survey(job, found).unstaged:
             check_machine(job)
-    if options.dry_run:
+    if options.dry_run or runner.only_describes:
         return 0
     output = jobs[0][0].output
     with lease(output, shared=options.part is not None) as local_folder:
         reports = [(job, launch(job, found, runner, local_folder)) for job, found in jobs]
-    finished = [(job, report) for job, report in reports if report]
-    if finished and not options.part:
+    if not options.part:
         print(summary_text(output))
-    for job, report in finished:
+    for job, report in reports:
         _print_report(job, report)
-    return 3 if any(report.episodes["failed"] for _, report in finished) else 0
+    return 3 if any(report.episodes["failed"] for _, report in reports) else 0

@@ -1,6 +1,6 @@
 """The `motionshards` command. Nothing heavy is imported until a command runs."""
 
-import importlib.util
+import importlib
 import os
 import sys
 from collections.abc import Sequence
@@ -9,15 +9,12 @@ import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
 from motionshards.errors import MotionShardsError, UsageError
 
-_PLANNED = ("build", "demo", "inspect", "verify", "report", "export")
-COMMANDS = tuple(name for name in _PLANNED if importlib.util.find_spec(f"beam_pipeline.commands.{name}"))
+COMMANDS = ("build", "demo", "inspect", "verify", "report", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
 
 
 def _parsers() -> tuple[Parser, dict[str, Parser]]:
-    parser = Parser(
-        prog="motionshards", description="Turns recordings into WebDataset shards labelled with motion."
-    )
+    parser = Parser(prog="motionshards", description="Turns recordings into WebDataset shards labelled with motion.")
     parser.add_argument("--version", action="version", version=motionshards.__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name in COMMANDS:
@@ -43,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = commands[argv[0]].parse_intermixed_args(own)
         arguments.beam = beam_arguments
         return int(arguments.run(arguments))
-    except (MotionShardsError, OSError) as error:
+    except (MotionShardsError, OSError, UnicodeError) as error:
         if "--verbose" in argv and not isinstance(error, UsageError):
             raise
         print("motionshards: error:", *str(error).splitlines(), file=sys.stderr)

@@ -6,7 +6,21 @@ from beam_pipeline.placement import Placement
 from motionshards.building.committing import BuildReport
 from motionshards.building.job import Job
 from motionshards.building.search import Found
-from transforms import AddDepth, AddFlow, AddSceneFlow, AddTracks, Deal, Decode, Discover, Pack, Settle, Stage
+from motionshards.clip import Clip, Item
+from motionshards.errors import DatasetError
+from transforms import (
+    AddDepth,
+    AddFlow,
+    AddQuality,
+    AddSceneFlow,
+    AddTracks,
+    Deal,
+    Decode,
+    Discover,
+    Pack,
+    Settle,
+    Stage,
+)
 
 
 def build_graph(
@@ -27,10 +41,17 @@ def build_graph(
         steps.append((AddTracks(settings), "tracker" in on_gpu))
     if "depth" in roles:
         steps.append((AddSceneFlow(settings), False))
-    steps.append((Stage(job), False))
+    steps += [(AddQuality() if label else beam.Map(_no_clip), False), (Stage(job), False)]
 
     episodes, tally = inputs | Discover(job)
     items = episodes | Deal(job)
     for step in (placement or Placement()).place(steps):
         items |= step
     return (items | Settle(), tally) | Pack(job)
+
+
+def _no_clip(item: Item) -> Item:
+    """Without the models, a clip would be stored with no labels."""
+    if isinstance(item, Clip):
+        raise DatasetError(f"what was staged of {item.episode.id} is damaged or gone; run the build again")
+    return item

@@ -38,7 +38,7 @@ class Workload:
 
 
 def survey(job: Job, found: Sequence[Any]) -> Workload:
-    """Writes nothing. Raises UsageError if the job cannot add to its output or cannot run on this machine."""
+    """Writes nothing. Raises UsageError if the job cannot add to its output."""
     job = check_output(job)
     to_do, _ = plan_episodes(job, found)
     staging = Staging(job)
@@ -109,19 +109,21 @@ def describe(job: Job, found: Sequence[Found], runner: Runner) -> None:
     print(f"component {job.component}: the job was described, not started", file=sys.stderr)
 
 
-def launch(job: Job, found: Sequence[Found], runner: Runner, local_folder: str) -> BuildReport | None:
-    """Runs the job; the caller holds the output's lease. None means that the runner only described it."""
-    if runner.only_describes:
-        describe(job, found, runner)
-        return None
+def launch(job: Job, found: Sequence[Found], runner: Runner, local_folder: str) -> BuildReport:
+    """Runs the job; the caller holds the output's lease."""
     # Before `begin`, so that a wrong option cannot cost what --overwrite removes.
     cluster = None if runner.is_local else _cluster_pipeline(job, found, runner)
     job = begin(job)
     workload = survey(job, found) if all(isinstance(each, EpisodeRef) for each in found) else None
     if workload and runner.is_local:
-        workers = min(job.options.workers or runner.cores, max(1, workload.episodes))
-        options = dataclasses.replace(job.options, workers=workers)
-        job = dataclasses.replace(job, options=options, local_folder=tempfile.mkdtemp(dir=local_folder))
+        cores = job.options.workers or runner.cores
+        workers = min(cores, max(1, workload.episodes))
+        job = dataclasses.replace(
+            job,
+            options=dataclasses.replace(job.options, workers=workers),
+            local_folder=tempfile.mkdtemp(dir=local_folder),
+            decode_ahead=workers < cores or job.settings.device != "cpu",
+        )
     pipeline = cluster or runner.pipeline(job.options.workers or 1)
     found_uri, report_uri = _add_steps(pipeline, job, runner, label=not workload or workload.unstaged > 0)
     storage.write_bytes(found_uri, pickle.dumps(list(found)))

@@ -15,8 +15,8 @@ from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from beam_pipeline.options import beam_parser
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
-from motionshards.building.isolation import python_command, python_environment
 from motionshards.errors import UsageError
+from motionshards.isolation import python_command, python_environment
 
 _LOCAL = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner", "PrismRunner")
 _ACCELERATOR = "accelerator="

@@ -3,7 +3,7 @@
 import logging
 import threading
 
-from motionshards.building.isolation import exit_with_parent
+from motionshards.isolation import exit_with_parent
 
 
 def main() -> None:

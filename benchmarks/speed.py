@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.table import Row, print_rows
-from motionshards.building.isolation import ONE_THREAD
+from motionshards.isolation import ONE_THREAD
 from motionshards.shards.index import read_index
 from motionshards.shards.layout import ComponentFiles
 from motionshards.shards.seconds import read_seconds

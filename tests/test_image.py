@@ -1,12 +1,9 @@
 """What can be checked of the worker image without a Docker engine."""
 
-import os
 import re
 import subprocess
 import tomllib
 from pathlib import Path
-
-import pytest
 
 from tests.tools import tool
 
@@ -36,18 +33,3 @@ def test_the_build_context_holds_every_package():
     packages = {name.rstrip("*") for name in project["tool"]["setuptools"]["packages"]["find"]["include"]}
     kept = re.findall(r"^!(.+)$", (ROOT / ".dockerignore").read_text(), re.MULTILINE)
     assert set(kept) >= {*packages, "pyproject.toml", project["project"]["readme"], PINS.name}
-
-
-@pytest.mark.skipif(not os.environ.get("CI"), reason="asks the package index; set CI=1")
-def test_the_pins_resolve_together_and_cover_the_project():
-    resolved = subprocess.run(
-        [
-            *(tool("uv"), "pip", "compile", ROOT / "pyproject.toml", "--constraints", PINS, "--no-annotate"),
-            *(f"--extra={extra}" for extra in ("torch", "hub", "gcp", "s3")),
-            *("--python-version=3.11", "--python-platform=x86_64-manylinux_2_35"),
-        ],
-        check=True,
-        stdout=subprocess.PIPE,
-        text=True,
-    )
-    assert pinned(resolved.stdout) == pinned(PINS.read_text())

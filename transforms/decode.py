@@ -7,10 +7,10 @@ from typing import Any
 import apache_beam as beam
 
 from motionshards.building.decoding import decode_isolated
-from motionshards.building.isolation import ChildProcess
 from motionshards.building.job import Job
 from motionshards.clip import Item
 from motionshards.episode import EpisodeRef
+from motionshards.isolation import ChildProcess
 
 
 @dataclasses.dataclass

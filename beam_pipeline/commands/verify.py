@@ -9,9 +9,7 @@ from motionshards.settings.declare import whole
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="URI")
-    parser.add_argument(
-        "--decode", action="store_true", help="Also decode every sample and check its lengths."
-    )
+    parser.add_argument("--decode", action="store_true", help="Also decode every sample and check its lengths.")
     parser.add_argument(
         "--workers",
         type=parsed_by(whole(1, 256)),
@@ -23,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from motionshards import uris
-    from motionshards.report.summary import counted
+    from motionshards.report.totals import counted
     from motionshards.shards.index import read_index
     from motionshards.shards.verify import shard_fault
 

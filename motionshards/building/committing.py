@@ -1,4 +1,4 @@
-"""The last step of a build: the ledger, the failures, and then dataset.json."""
+"""The last step of a build: the ledger, the failures, the card, and then dataset.json."""
 
 import collections
 import dataclasses
@@ -15,10 +15,11 @@ from motionshards.building.planning import Tally
 from motionshards.building.settling import Settled
 from motionshards.building.staging import Staging, episode_prefix
 from motionshards.errors import DatasetError
+from motionshards.report.card import write_card
 from motionshards.shards import layout
 from motionshards.shards.failures import replace_failures
 from motionshards.shards.index import Index, find_index
-from motionshards.shards.seconds import add_seconds, read_seconds  # noqa: F401
+from motionshards.shards.seconds import add_seconds
 from motionshards.sources import get_source
 
 _PACKAGES = ("av", "numpy", "opencv-python-headless", "torch", "torchvision", "cotracker")
@@ -119,6 +120,7 @@ def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard
     if new:
         spent = [*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)]
         add_seconds(job.files, job.shards_before, len(shards), spent)
+    write_card(job.output, index)
     if found is None or index.to_bytes() != found.to_bytes():
         storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
     save_plan(job, {}, index)

@@ -8,12 +8,12 @@ from motionshards.building.camera_plan import plan_cameras
 from motionshards.building.cutting import Cutter
 from motionshards.building.faults import as_failure
 from motionshards.building.ids import content_digest
-from motionshards.building.isolation import ChildDied, ChildHung, ChildProcess, still_working
 from motionshards.building.job import Job
 from motionshards.building.planning import tag_episode
 from motionshards.building.staging import Staging
 from motionshards.clip import Failure, Item
 from motionshards.episode import Episode, EpisodeRef
+from motionshards.isolation import ChildDied, ChildHung, ChildProcess, still_working
 from motionshards.media import local_copies
 from motionshards.sources import get_source
 

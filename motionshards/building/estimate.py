@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 from motionshards.building.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.decoding import open_episode
 from motionshards.building.faults import as_failure
-from motionshards.building.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.building.job import Job
 from motionshards.building.planning import tag_episode
 from motionshards.episode import EpisodeRef
+from motionshards.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.settings import Settings
 from motionshards.shards.keys import fraction
 

@@ -13,6 +13,7 @@ from motionshards.building.packing import read_plan, save_plan
 from motionshards.building.search import LISTING_THREADS
 from motionshards.building.staging import Staging
 from motionshards.errors import UsageError
+from motionshards.report.card import write_card
 from motionshards.settings import Settings
 from motionshards.shards import layout
 from motionshards.shards.failures import replace_failures
@@ -83,6 +84,7 @@ def _remove_component(job: Job) -> None:
     if index is not None and job.component in index.components:
         save_plan(job, read_plan(job) | {shard.path: "" for shard in index.shards_of(job.component)}, index)
         index = index.replacing(job.component, None, [])
+        write_card(job.output, index)
         storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
     if index is not None:
         replace_failures(job.output, job.component, [])

@@ -116,7 +116,10 @@ class Staging:
     def read_marker(self, tag: EpisodeTag) -> list[Item]:
         try:
             marker = json.loads(storage.read_bytes(self._uri(self.name(tag) + _MARKER)))
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError:
+            return []
+        except ValueError:
+            storage.remove(self._uri(self.name(tag) + _MARKER))
             return []
         tag = dataclasses.replace(tag, digest=marker["digest"], samples=marker["samples"])
         return [Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]]

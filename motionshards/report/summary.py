@@ -3,12 +3,10 @@
 from collections.abc import Iterator
 
 from motionshards import uris
-from motionshards.building.committing import read_seconds
 from motionshards.report.totals import counted, readable_bytes, totals_of
 from motionshards.shards import layout
 from motionshards.shards.index import Index, read_index
-
-__all__ = ["counted", "readable_bytes", "summary_text"]
+from motionshards.shards.seconds import read_seconds
 
 
 def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:

@@ -1,13 +1,12 @@
 """The table of sources. Each is a module of this package that defines SOURCE."""
 
-import importlib.util
+import importlib
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from motionshards.sources.base import Source
 
-_PLANNED = ("frames", "droid", "lerobot", "nuscenes", "egodex", "video")
-SOURCES = tuple(name for name in _PLANNED if importlib.util.find_spec(f"{__name__}.{name}"))
+SOURCES = ("frames", "droid", "lerobot", "nuscenes", "egodex", "video")
 """A folder that several recognise goes to the first."""
 
 

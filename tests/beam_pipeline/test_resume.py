@@ -192,6 +192,17 @@ def test_parts_run_together_and_a_plain_build_packs_them(inputs, undisturbed, tm
     assert public_hashes(tmp_path) == public_hashes(undisturbed)
 
 
+def test_damaged_staged_files_are_made_again_and_never_packed(inputs, undisturbed, tmp_path, capsys):
+    assert build(inputs, "--output", tmp_path, *FLAGS, "--part", "0/1") == 0
+    marker = min(tmp_path.glob("staging/video/*.json"))
+    marker.write_text("{")
+    min(marker.with_suffix("").iterdir()).write_text("{")
+    assert build(inputs, "--output", tmp_path, *FLAGS) == 1
+    assert "is damaged or gone; run the build again" in capsys.readouterr().err
+    assert build(inputs, "--output", tmp_path, *FLAGS) == 0
+    assert public_hashes(tmp_path) == public_hashes(undisturbed)
+
+
 def test_a_full_disk_stops_the_build_and_blames_no_episode(inputs, undisturbed, tmp_path, monkeypatch, capsys):
     fsync, calls = os.fsync, iter(range(6))
 

@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Iterator
 
-from motionshards.building.isolation import still_working
+from motionshards.isolation import still_working
 from motionshards.models.devices import local_devices
 from motionshards.settings import Settings
 

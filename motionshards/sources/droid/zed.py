@@ -9,10 +9,10 @@ import cv2
 import numpy as np
 
 from motionshards.arrays import Array, Size
-from motionshards.building.isolation import still_working
 from motionshards.episode import Frame, FrameRequest
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.depth import resize_depth
+from motionshards.isolation import still_working
 from motionshards.media.local_copies import local_path
 from motionshards.settings import Settings
 from motionshards.sources.droid.alignment import check_in_step
