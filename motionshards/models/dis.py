@@ -35,7 +35,7 @@ _FULL_DENSE = _Effort(1.0, 3, 25, 8, (6, 3), 3)
 _USUAL = {"fast": (_LIGHT, _ROUGH), "best": (_FULL, _LIGHT)}
 # A large motion is found by passing guesses from patch to patch, which takes more overlap.
 _LARGE = {"fast": (_DENSE, _LIGHT), "best": (_FULL_DENSE, _DENSE)}
-_LARGE_MOTION_PX = 8
+_LARGE_MOTION_PX = 10
 _LARGE_MOTION_SHARE = 0.05
 
 _SHRINK_FLOOR_PX = 48
@@ -44,6 +44,7 @@ _MIN_SIDE_PX = 16
 _WINDOW = (5, 5)
 _MARGIN = 15
 """Grey levels, summed over the window, by which a match must be better to be more than noise."""
+_POOR_MATCH = 150
 
 
 class _Frame:
@@ -145,6 +146,6 @@ def _borrow_detail(first: Array, second: Array, rough: Array, opposite: Array) -
     """
     flow = resize_flow(rough, first.shape[::-1])
     inverse = -warp(opposite, -warp(opposite, flow))
-    better = cv2.add(_mismatch(first, second, inverse), _MARGIN) < _mismatch(first, second, flow)
+    better = _mismatch(first, second, inverse) < np.minimum(_mismatch(first, second, flow), _POOR_MATCH)
     close = squared_length(inverse - flow) < 0.5**2
     return cv2.copyTo(inverse, (better | close).view(np.uint8), flow)

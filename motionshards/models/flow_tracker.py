@@ -11,8 +11,9 @@ from motionshards.models.tracking.points import Effort, Pair, Points
 from motionshards.settings import Settings
 
 _EFFORTS = {"fast": Effort(1, (2, 5)), "best": Effort(3, (1, 2, 4, 7))}
-_BATCH = 1024
-"""Queries followed together, which bounds the working memory."""
+# These bound the working memory.
+_QUERIES_A_SWEEP = 1024
+_PAIRS_A_FIT = 256
 
 
 class FlowTracker:
@@ -41,7 +42,7 @@ class FlowTracker:
         onwards = _pairs(images, flow)
         backwards = _pairs(images[::-1], Flow(flow.backward[::-1], flow.forward[::-1]))
         followed = followed[np.argsort(start[followed], kind="stable")]
-        for rows in np.split(followed, range(_BATCH, len(followed), _BATCH)):
+        for rows in np.split(followed, range(_QUERIES_A_SWEEP, len(followed), _QUERIES_A_SWEEP)):
             patches = Patches.cut(images, start[rows], query_xy[rows])
             self._sweep(onwards, patches, start[rows], rows, Tracks(xy, visible))
             rows, reversed_tracks = rows[::-1], Tracks(xy[::-1], visible[::-1])
@@ -58,5 +59,7 @@ class FlowTracker:
 
 
 def _pairs(images: Array, flow: Flow) -> list[Pair]:
-    parts = images[:-1], images[1:], flow.forward, flow.backward, fit_background(images, flow)
+    blocks = [slice(t, t + _PAIRS_A_FIT) for t in range(0, len(flow.forward), _PAIRS_A_FIT)]
+    fits = [fit_background(images[:-1][block], flow.forward[block], flow.backward[block]) for block in blocks]
+    parts = images[:-1], images[1:], flow.forward, flow.backward, np.concatenate(fits)
     return [Pair(*pair) for pair in zip(*parts, strict=True)]

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from motionshards import limits
 from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import inside, pixel_grid, resize_points
 from motionshards.geometry.flow import sample, squared_length
-from motionshards.models.interfaces import Flow
 
 _GRID = (22, 14)
 _OUTLIER_PX = (6, 2.5, 1, 0.5, 0.25, 0.25)
@@ -15,23 +15,29 @@ COMPASS = np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(8) * np.p
 _RINGS = np.concatenate([COMPASS * radius for radius in (4, 9, 16, 26, 42, 66)])
 
 
+def step_at(flow: Array, xy: Array) -> Array:
+    """The flow at pixels (..., 2), bounded so that no model's output can overflow what follows."""
+    return sample(flow, xy).clip(-limits.MAX_SIDE, limits.MAX_SIDE)
+
+
 def _terms(xy: Array, size: Size) -> Array:
     """(..., 6): the terms of a quadratic, held constant well beyond the image, where it would run away."""
     unit = np.clip(xy * (2 / np.array(size, np.float32)) - 1, -1.5, 1.5)
     return np.concatenate([np.ones_like(unit[..., :1]), unit, unit * unit, unit[..., :1] * unit[..., 1:]], -1)
 
 
-def fit_background(images: Array, flow: Flow) -> Array:
-    """(T-1,6,2): for each pair, the quadratic flow that most textured, consistent places follow.
+def fit_background(images: Array, forward: Array, backward: Array) -> Array:
+    """(P,6,2): for each of P pairs, the quadratic flow that most textured, consistent places follow.
 
-    A quadratic is how a plane moves, or any scene when the camera only turns.
+    A quadratic is how a plane moves, or any scene when the camera only turns. `images` are the
+    pairs' first frames.
     """
     size = images.shape[2], images.shape[1]
     nodes = resize_points(pixel_grid(_GRID), _GRID, size).reshape(-1, 2).astype(np.float32)
-    steps = np.stack([sample(forward, nodes) for forward in flow.forward])
-    returns = np.stack([sample(back, nodes + step) for back, step in zip(flow.backward, steps, strict=True)])
+    steps = np.stack([step_at(there, nodes) for there in forward])
+    returns = np.stack([step_at(back, nodes + step) for back, step in zip(backward, steps, strict=True)])
     cross = nodes + 2 * COMPASS[::2, None]
-    texture = np.stack([np.ptp(sample(image, cross)[..., 1], axis=0) for image in images[:-1]]) + np.float32(0.2)
+    texture = np.stack([np.ptp(sample(image, cross)[..., 1], axis=0) for image in images]) + np.float32(0.2)
     trust = inside(nodes + steps, size) * texture / (texture + 12) / (1 + 4 * squared_length(steps + returns))
 
     terms, fitted = _terms(nodes, size), np.median(steps, axis=1, keepdims=True)
@@ -60,7 +66,7 @@ def object_step(
     Those have its `colour` (N,3), move much as it last did (`own_step`), and do not move with the background.
     """
     nodes = xy[:, None] + _RINGS
-    steps = sample(forward, nodes)
+    steps = step_at(forward, nodes)
     relative = steps - background_step[:, None]
     spread_px = 2 + 0.15 * np.sqrt(squared_length(own_step))[:, None]
     unlike = (

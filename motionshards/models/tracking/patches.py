@@ -57,7 +57,8 @@ def _energy(colours: Array) -> Array:
 
 
 def _on_image(image: Array, poses: Array) -> Array:
-    return inside(_OFFSETS @ poses, (image.shape[1], image.shape[0]))
+    """The outermost pixels do not count, since softening mixes in what is not there."""
+    return inside(_OFFSETS @ poses - 1, (image.shape[1] - 2, image.shape[0] - 2))
 
 
 def _looks_around(images: Array, frames: Array, poses: Array, shifts: list[tuple[int, int]]) -> Array:

@@ -7,8 +7,8 @@ import numpy as np
 
 from motionshards.arrays import Array
 from motionshards.geometry.camera import inside
-from motionshards.geometry.flow import sample, squared_length
-from motionshards.models.tracking.motion import COMPASS, object_step, with_background
+from motionshards.geometry.flow import squared_length
+from motionshards.models.tracking.motion import COMPASS, object_step, step_at, with_background
 from motionshards.models.tracking.patches import Match, Patches, centre_colour, look, shifted
 
 # Mismatches with the query's patch.
@@ -57,12 +57,14 @@ class Points:
     drift: Array
     """(N,2): the mean step against the background, between trusted matches."""
     drift_count: Array
+    """How many steps have been measured."""
     own_step: Array
     """(N,2): the last step against the background."""
     gain: Array
     recent: Array
     """(N,3,S): the patch's colours, averaged over the last frames in which it was seen."""
     trusted: Array
+    """Whether the query's patch matched closely in the last frame."""
     seen: Array
     doubt_px: Array
     """How far the point may have slipped since a match last proved its place."""
@@ -88,11 +90,14 @@ class Points:
         return Points(*(values[rows] for values in vars(self).values()))
 
     def advance(self, pair: Pair, new: slice, effort: Effort) -> tuple[Array, Array]:
-        """Moves on to `pair.after`; returns the positions and visibility there. `new` rows take their first step."""
+        """Moves on to `pair.after`, and gives the positions and visibility there.
+
+        The `new` rows are at their query's frame.
+        """
         size = pair.after.shape[1], pair.after.shape[0]
         xy = self.poses[:, 2].copy()
-        flow_step = sample(pair.forward, xy)
-        round_trip_px = _length(flow_step + sample(pair.backward, xy + flow_step))
+        flow_step = step_at(pair.forward, xy)
+        round_trip_px = _length(flow_step + step_at(pair.backward, xy + flow_step))
         carried, homes = with_background(np.stack([self.poses, self.homes]), pair.background, size)
         background_step = carried[:, 2] - xy
         own_flow = flow_step - background_step
@@ -106,11 +111,13 @@ class Points:
 
         match, at_home = self._match(pair.after, flowed, homes, still, effort)
         proven = match.mismatch < _PROOF * self.patches.distinctness
+        # A blank patch matches in many places, so after a break it needs proof, or to be where it was left.
         unbroken = self.seen & (self.trusted | ~at_home)
         found = (match.mismatch < _FOUND) & (unbroken | proven | at_home & (self.doubt_px < _DOUBT_TO_RETURN_PX))
 
         # Where the query's patch is not found, the point is either covered or has changed its look.
         poses, colours, seen = np.where(found[:, None, None], match.poses, flowed), match.colours, found.copy()
+        # Flow pushes a still point along in front of an occluder.
         pushed = self.trusted & (surprise_px > 1) | (round_trip_px > 1.5)
         if (rows := np.flatnonzero(~found & still & self.seen & ~pushed)).size:
             colours[rows] = look(pair.after, flowed[rows])
@@ -126,6 +133,7 @@ class Points:
         in_view = inside(poses[:, 2], size)
         seen &= in_view | found
 
+        # Doubt grows while a point is hidden or its flow is erratic.
         slip_px = (found & ~at_home) * 0.3 * np.maximum(round_trip_px + surprise_px - 0.5, 0)
         self.doubt_px[:] = ~(found & proven) * (self.doubt_px + np.where(seen, slip_px, 0.1 + 0.3 * speed_px))
         self.own_step[:] = np.where((at_home & found & ~self.seen)[:, None], drift, poses[:, 2] - carried[:, 2])

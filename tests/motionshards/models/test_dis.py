@@ -1,0 +1,67 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks import flow_accuracy
+from motionshards.geometry.flow import flow_valid
+from motionshards.models.dis import DisFlow
+from motionshards.rendering.tabletop import painted_texture
+from motionshards.settings import Settings
+
+WALL, CARD = painted_texture(0, 400, (150, 125, 100)), painted_texture(1, 48, (90, 120, 190))
+
+
+@pytest.fixture(params=["fast", "best"])
+def model(request):
+    return DisFlow(Settings(quality=request.param))
+
+
+def panning(step, frames=2, size=(160, 120)):
+    moves = [np.array([[1, 0, step[0] * t - 100], [0, 1, step[1] * t - 100]], float) for t in range(frames)]
+    return np.stack([cv2.warpAffine(WALL, move, size) for move in moves])
+
+
+@pytest.mark.parametrize("step", [(0, 0), (1.5, -0.75), (-14, 6)])
+def test_a_pan_is_found_both_ways(model, step):
+    flow = model.flow(panning(step))
+    assert np.abs(flow.forward[0, 20:-20, 20:-20] - step).mean() < 0.1
+    assert np.abs(flow.backward[0, 20:-20, 20:-20] + step).mean() < 0.1
+
+
+def test_each_direction_is_on_its_own_frame_and_most_covered_pixels_are_not_valid(model):
+    rgb = panning((0, 0))
+    rgb[0, 36:84, 50:98] = rgb[1, 36:84, 56:104] = CARD
+    flow = model.flow(rgb)
+    assert np.median(flow.forward[0, 44:76, 52:56, 0]) == pytest.approx(6, abs=0.5)
+    assert np.median(flow.backward[0, 44:76, 98:102, 0]) == pytest.approx(-6, abs=0.5)
+    valid = flow_valid(flow.forward[0], flow.backward[0])
+    assert valid[40:80, 98:104].mean() < 0.5
+    assert valid[40:80, 56:92].mean() > 0.95
+
+
+@pytest.mark.parametrize("size", [(16, 16), (17, 31), (300, 16), (16, 301), (5, 3)])
+def test_small_and_odd_sizes(model, size):
+    rgb = panning((1, 0), 3, size)
+    flow, black = model.flow(rgb), model.flow(0 * rgb)
+    assert flow.forward.shape == flow.backward.shape == (2, size[1], size[0], 2)
+    assert np.isfinite([flow.forward, flow.backward]).all()
+    assert not np.any([black.forward, black.backward])
+
+
+def test_a_pair_depends_on_nothing_else(model):
+    rgb = panning((4, 1), 6, (97, 65))[[0, 1, 4, 5]]
+    whole = model.flow(rgb)
+    with ThreadPoolExecutor(2) as pool:
+        _, *pairs = pool.map(model.flow, [panning((1, 1), size=(16, 40)), rgb[:2], rgb[1:3], rgb[2:]])
+    np.testing.assert_array_equal([pair.forward[0] for pair in pairs], whole.forward)
+    np.testing.assert_array_equal([pair.backward[0] for pair in pairs], whole.backward)
+
+
+def test_real_pairs_meet_the_accuracy_targets(shared):
+    shared("data/middlebury_flow")
+    cases = list(flow_accuracy.middlebury())
+    base, fast, best = (flow_accuracy.end_point_error(method, cases) for method in flow_accuracy.METHODS.values())
+    assert fast <= base
+    assert best <= 0.75 * base
