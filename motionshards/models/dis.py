@@ -26,7 +26,7 @@ class _Effort:
 
 
 _ROUGH = _Effort(0.3, 4, 12, 1)
-_LIGHT = _Effort(0.6, 5, 16, 0, (4,), 2)
+_LIGHT = _Effort(0.6, 6, 12, 0, (4,), 2)
 _DENSE = _Effort(0.6, 3, 25, 2, (4,), 2)
 _FULL = _Effort(1.0, 4, 16, 2, (6, 3), 3)
 _FULL_DENSE = _Effort(1.0, 3, 25, 8, (6, 3), 3)
