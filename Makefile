@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 BASE_ENV := $(VENV)/.installed
 TEST_ENV := $(VENV)/.installed-for-tests
 
@@ -38,16 +39,18 @@ check-pins: $(TEST_ENV)
 		--python-platform x86_64-manylinux_2_35 > .cache/pins.txt
 	grep -v '^#' requirements-image.txt | diff - .cache/pins.txt
 
-$(BIN)/python:
+# pip takes over ten minutes to reconcile the test extras' boto3 and aiobotocore.
+$(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet uv
 
-$(BASE_ENV): pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable .
+$(BASE_ENV): pyproject.toml | $(BIN)/uv
+	$(INSTALL) --editable .
 	touch $@
 
-$(TEST_ENV): pyproject.toml Makefile | $(BIN)/python
-	$(BIN)/pip install --quiet --editable '.[test]'
-	$(BIN)/pip install --quiet --no-deps nuscenes-devkit==1.2.0
+$(TEST_ENV): pyproject.toml Makefile | $(BIN)/uv
+	$(INSTALL) --editable '.[test]'
+	$(INSTALL) --no-deps nuscenes-devkit==1.2.0
 	touch $@ $(BASE_ENV)
 
--include flink.mk
+include flink.mk

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from beam_pipeline.launch import describe, launch, survey
-from beam_pipeline.runners import Runner, silence_beam
+from beam_pipeline.runners import Runner
 from motionshards.building.committing import BuildReport
 from motionshards.building.estimate import estimate
 from motionshards.building.inputs import resolve_inputs
@@ -83,8 +83,6 @@ def build(
     beam_arguments: Sequence[str] = (),
 ) -> int:
     """Returns 0, or 3 if an episode failed. Every UsageError comes before anything is written."""
-    if not options.verbose:
-        silence_beam()
     runner = Runner.from_arguments(beam_arguments)
     jobs = _jobs(inputs, output, settings, options, to_the_end=runner.is_local or options.dry_run)
     for job, found in jobs:

@@ -1,5 +1,6 @@
 """The `motionshards` command. Nothing heavy is imported until a command runs."""
 
+import contextlib
 import importlib
 import os
 import sys
@@ -7,6 +8,7 @@ from collections.abc import Sequence
 
 import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
+from beam_pipeline.quiet import beam_silenced
 from motionshards.errors import MotionShardsError, UsageError
 
 COMMANDS = ("build", "demo", "inspect", "verify", "report", "export")
@@ -25,6 +27,17 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
     return parser, commands.choices
 
 
+def _run(argv: list[str]) -> int:
+    parser, commands = _parsers()
+    if not argv or argv[0] not in commands:
+        parser.parse_args(argv)
+        raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
+    own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] == "build")
+    arguments = commands[argv[0]].parse_intermixed_args(own)
+    arguments.beam = beam_arguments
+    return int(arguments.run(arguments))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
     argv = list(sys.argv[1:] if argv is None else argv)
@@ -32,14 +45,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
-        parser, commands = _parsers()
-        if not argv or argv[0] not in commands:
-            parser.parse_args(argv)
-            raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
-        own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] == "build")
-        arguments = commands[argv[0]].parse_intermixed_args(own)
-        arguments.beam = beam_arguments
-        return int(arguments.run(arguments))
+        with contextlib.nullcontext() if "--verbose" in argv else beam_silenced():
+            return _run(argv)
     except (MotionShardsError, OSError, UnicodeError) as error:
         if "--verbose" in argv and not isinstance(error, UsageError):
             raise

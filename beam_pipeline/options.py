@@ -63,9 +63,7 @@ def beam_parser() -> Parser:
     return parser
 
 
-def split_beam_arguments(
-    argv: Sequence[str], parser: Parser, takes_beam: bool
-) -> tuple[list[str], list[str]]:
+def split_beam_arguments(argv: Sequence[str], parser: Parser, takes_beam: bool) -> tuple[list[str], list[str]]:
     """Ours, and Beam's. Beam would ignore a misspelt flag, so one that neither knows is refused here."""
     own: list[str] = []
     beams: list[str] = []

@@ -41,9 +41,7 @@ def _start(pipeline: beam.Pipeline) -> Future[None]:
     def on_thread_error(failure: threading.ExceptHookArgs) -> None:
         # Beam's local runner waits for ever for a worker process that has died.
         if failure.thread and failure.thread.name == "run_worker" and not ended.done():
-            message = (
-                f"{failure.exc_value}; if memory ran out, lower --workers. The same command goes on from here"
-            )
+            message = f"{failure.exc_value}; if memory ran out, lower --workers. The same command goes on from here"
             ended.set_exception(errors.MotionShardsError(message))
 
     threading.excepthook = on_thread_error
@@ -53,9 +51,7 @@ def _start(pipeline: beam.Pipeline) -> Future[None]:
 
 def _show(ended: Future[None], name: str, reader: ProgressReader, total_cost: int) -> None:
     interval_s = 0.2 if sys.stderr.isatty() else 30
-    with tqdm(
-        desc=name, total=total_cost, bar_format=_BAR, mininterval=interval_s, miniters=0, smoothing=0
-    ) as bar:
+    with tqdm(desc=name, total=total_cost, bar_format=_BAR, mininterval=interval_s, miniters=0, smoothing=0) as bar:
         finished = False
         while not finished:
             finished = bool(wait([ended], 0.2).done)

@@ -2,10 +2,8 @@
 
 import argparse
 import dataclasses
-import logging
 import os
 import shlex
-import warnings
 from collections.abc import Sequence
 
 import apache_beam as beam
@@ -20,12 +18,6 @@ from motionshards.isolation import python_command, python_environment
 
 _LOCAL = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner", "PrismRunner")
 _ACCELERATOR = "accelerator="
-
-
-def silence_beam() -> None:
-    logging.disable(logging.CRITICAL)
-    warnings.filterwarnings("ignore", module=r"(apache_beam|google)\..*")
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 
 def _placement(given: argparse.Namespace) -> Placement:

@@ -3,6 +3,7 @@
 import logging
 import threading
 
+from beam_pipeline.quiet import beam_silenced
 from motionshards.isolation import exit_with_parent
 
 
@@ -10,6 +11,7 @@ def main() -> None:
     exit_with_parent()
     # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
     threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
-    from apache_beam.runners.worker import sdk_worker_main
+    with beam_silenced():
+        from apache_beam.runners.worker import sdk_worker_main
 
     sdk_worker_main.main([])

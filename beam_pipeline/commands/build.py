@@ -15,9 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="INPUT",
         help="A dataset root, an episode, a video, a glob, or @FILE listing those.",
     )
-    parser.add_argument(
-        "--output", required=True, metavar="URI", help="The dataset's folder, local or remote."
-    )
+    parser.add_argument("--output", required=True, metavar="URI", help="The dataset's folder, local or remote.")
     add_flags(parser, Settings)
     add_flags(parser, RunOptions)
 

@@ -1,0 +1,18 @@
+"""Keeps Beam's log out of the terminal. Beam logs as it is imported, so this module must not import it."""
+
+import contextlib
+import logging
+import os
+import warnings
+from collections.abc import Iterator
+
+
+@contextlib.contextmanager
+def beam_silenced() -> Iterator[None]:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    warnings.filterwarnings("ignore", module=r"(apache_beam|google)\..*")
+    logging.disable(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logging.disable(logging.NOTSET)
