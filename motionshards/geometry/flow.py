@@ -29,6 +29,11 @@ def warp(image: Array, flow: Array) -> Array:
     return cv2.remap(image, np.asarray(flow, np.float32), None, flags, borderMode=cv2.BORDER_REPLICATE)
 
 
+def mismatch(first: Array, second: Array, flow: Array) -> Array:
+    """(H,W) uint16: how much two grey images differ along `flow`, summed over 5×5 pixels."""
+    return cv2.boxFilter(cv2.absdiff(first, warp(second, flow)), cv2.CV_16U, (5, 5), normalize=False)
+
+
 def resize_flow(flow: Array, size: Size) -> Array:
     """The flow between the same two frames once they are resized to `size`."""
     height, width = flow.shape[:2]

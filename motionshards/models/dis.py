@@ -8,8 +8,9 @@ import cv2
 import numpy as np
 
 from motionshards.arrays import Array
-from motionshards.geometry.flow import resize_flow, squared_length, warp
+from motionshards.geometry.flow import mismatch, resize_flow, squared_length, warp
 from motionshards.models.interfaces import Flow
+from motionshards.models.small_objects import is_mostly_still, refine_small_objects
 from motionshards.settings import Settings
 
 
@@ -41,9 +42,8 @@ _LARGE_MOTION_SHARE = 0.05
 _SHRINK_FLOOR_PX = 48
 _MIN_SIDE_PX = 16
 """DIS fails on smaller images."""
-_WINDOW = (5, 5)
 _MARGIN = 15
-"""Grey levels, summed over the window, by which a match must be better to be more than noise."""
+"""Grey levels, summed over `mismatch`'s window, by which a match must be better to be more than noise."""
 _POOR_MATCH = 150
 
 
@@ -84,6 +84,9 @@ class DisFlow:
             there = solvers(ahead).flow(first, second)
             back = _borrow_detail(second.at(ahead.scale), first.at(ahead.scale), back, there)
             forward[t], backward[t] = resize_flow(there, (width, height)), resize_flow(back, (width, height))
+            if is_mostly_still(forward[t]):
+                refine_small_objects(first.at(1), second.at(1), forward[t])
+                refine_small_objects(second.at(1), first.at(1), backward[t])
         return Flow(forward, backward)
 
 
@@ -112,11 +115,6 @@ class _Solver:
         return cv2.medianBlur(self._refinement.calc(first, second, cv2.medianBlur(flow, 5)), 5)
 
 
-def _mismatch(first: Array, second: Array, flow: Array) -> Array:
-    """(H,W) uint16: the grey-level difference along `flow`, summed over a window."""
-    return cv2.boxFilter(cv2.absdiff(first, warp(second, flow)), cv2.CV_16U, _WINDOW, normalize=False)
-
-
 def _relit(first: Array, second: Array, flow: Array) -> Array:
     """`first` at the local brightness of `second`, so that a change of exposure is no mismatch."""
     height, width = first.shape
@@ -128,14 +126,14 @@ def _relit(first: Array, second: Array, flow: Array) -> Array:
 def _sharpen_edges(first: Array, second: Array, flow: Array, reaches_px: tuple[int, ...]) -> Array:
     """Patches smear motion across edges, so each pixel takes a neighbour's vector if that fits better."""
     height, width = first.shape
-    lowest = cv2.subtract(_mismatch(first, second, flow), _MARGIN)
+    lowest = cv2.subtract(mismatch(first, second, flow), _MARGIN)
     for reach in reaches_px:
         padded = cv2.copyMakeBorder(flow, reach, reach, reach, reach, cv2.BORDER_REPLICATE)
         for x, y in ((0, reach), (2 * reach, reach), (reach, 0), (reach, 2 * reach)):
             neighbour = padded[y : y + height, x : x + width]
-            mismatch = _mismatch(first, second, neighbour)
-            cv2.copyTo(neighbour, cv2.compare(mismatch, lowest, cv2.CMP_LT), flow)
-            lowest = cv2.min(mismatch, lowest)
+            misfit = mismatch(first, second, neighbour)
+            cv2.copyTo(neighbour, cv2.compare(misfit, lowest, cv2.CMP_LT), flow)
+            lowest = cv2.min(misfit, lowest)
     return flow
 
 
@@ -146,6 +144,6 @@ def _borrow_detail(first: Array, second: Array, rough: Array, opposite: Array) -
     """
     flow = resize_flow(rough, first.shape[::-1])
     inverse = -warp(opposite, -warp(opposite, flow))
-    better = _mismatch(first, second, inverse) < np.minimum(_mismatch(first, second, flow), _POOR_MATCH)
+    better = mismatch(first, second, inverse) < np.minimum(mismatch(first, second, flow), _POOR_MATCH)
     close = squared_length(inverse - flow) < 0.5**2
     return cv2.copyTo(inverse, (better | close).view(np.uint8), flow)

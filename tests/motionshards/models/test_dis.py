@@ -7,7 +7,7 @@ import pytest
 from benchmarks import flow_accuracy
 from motionshards.geometry.flow import flow_valid
 from motionshards.models.dis import DisFlow
-from motionshards.rendering.tabletop import painted_texture
+from motionshards.rendering.tabletop import painted_texture, tabletop
 from motionshards.settings import Settings
 
 WALL, CARD = painted_texture(0, 400, (150, 125, 100)), painted_texture(1, 48, (90, 120, 190))
@@ -65,3 +65,16 @@ def test_real_pairs_meet_the_accuracy_targets(shared):
     base, fast, best = (flow_accuracy.end_point_error(method, cases) for method in flow_accuracy.METHODS.values())
     assert fast <= base
     assert best <= 0.75 * base
+
+
+@pytest.mark.parametrize("quality", ["fast", "best"])
+def test_a_small_object_before_a_still_camera_keeps_its_motion(quality):
+    view, size = tabletop()["left"], (398, 224)
+    rgb = np.stack([cv2.resize(view.rgb(t), size, interpolation=cv2.INTER_AREA) for t in (7, 8)])
+    truth, seen = view.resized(size).flow(7, 8)
+    moving = np.linalg.norm(truth, axis=-1) > 0.5
+    flow = DisFlow(Settings(quality=quality)).flow(rgb)
+    errors = np.linalg.norm(flow.forward[0] - truth, axis=-1)
+    assert np.median(errors[seen & moving]) < 0.35
+    assert errors[seen & ~moving].mean() < 0.02
+    assert flow_valid(flow.forward[0], flow.backward[0])[seen & moving].mean() > 0.7
