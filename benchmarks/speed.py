@@ -16,7 +16,7 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.table import Row, print_rows
-from motionshards.isolation import ONE_THREAD
+from motionshards.isolation import python_environment
 from motionshards.shards.index import read_index
 from motionshards.shards.layout import ComponentFiles
 from motionshards.shards.seconds import read_seconds
@@ -69,7 +69,7 @@ def _shares(run: Run) -> str:
 def _whole(name: str, folder: Path, script: str, inputs: Path, calibration: Path | None = None) -> Iterator[Row]:
     flags = ["--droid-calibration", calibration] if calibration else []
     fast, best = (_build(folder, inputs, *flags, "--quality", quality) for quality in ("fast", "best"))
-    floor = _run("benchmarks.floor", inputs, *flags[1:], environment=ONE_THREAD)
+    floor = _run("benchmarks.floor", inputs, *flags[1:], environment=python_environment())
     baseline = _run(script, *sorted(inputs.rglob("*.mp4")), "--output", folder / "baseline")
     shutil.rmtree(folder / "baseline")
     base_ms, fast_ms, best_ms = (1000 * run.seconds / fast.frames for run in (baseline, fast, best))

@@ -15,6 +15,8 @@ from typing import Any
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
+# By default glibc hands each clip's arrays back to the kernel, and faulting them in again costs 1 ms a frame.
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
 _START_TIMEOUT_S = 300
 _to_parent: Connection | None = None
 
@@ -34,7 +36,7 @@ def python_command(module: str) -> list[str]:
 
 def python_environment() -> dict[str, str]:
     """Gives a new process this one's imports and a single thread for each library."""
-    return ONE_THREAD | {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
+    return ONE_THREAD | _KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
 
 
 def exit_with_parent(before: Callable[[], None] = lambda: None) -> None:

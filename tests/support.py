@@ -26,9 +26,7 @@ def public_hashes(output):
     output = Path(output)
     files = [*output.glob("data/**/*"), *output.glob("manifests/**/*"), *output.glob("*.json*")]
     return {
-        str(file.relative_to(output)): hashlib.sha256(file.read_bytes()).hexdigest()
-        for file in files
-        if file.is_file()
+        str(file.relative_to(output)): hashlib.sha256(file.read_bytes()).hexdigest() for file in files if file.is_file()
     }
 
 

@@ -19,21 +19,16 @@ class Gather(beam.PTransform):
     def expand(self, inputs: Any) -> beam.PCollection[Any]:
         always = inputs[0].pipeline | beam.Impulse()
         numbered = [
-            each | f"Number{number}" >> beam.Map(_numbered, number)
-            for number, each in enumerate([*inputs, always])
+            each | f"Number{number}" >> beam.Map(_numbered, number) for number, each in enumerate([*inputs, always])
         ]
-        return (
-            tuple(numbered) | beam.Flatten() | beam.GroupByKey() | beam.FlatMap(_call, self.use, len(inputs))
-        )
+        return tuple(numbered) | beam.Flatten() | beam.GroupByKey() | beam.FlatMap(_call, self.use, len(inputs))
 
 
 def _numbered(element: Any, number: int) -> tuple[int, tuple[int, Any]]:
     return 0, (number, element)
 
 
-def _call(
-    group: tuple[int, Iterable[tuple[int, Any]]], use: Callable[..., Iterable[Any]], count: int
-) -> Iterator[Any]:
+def _call(group: tuple[int, Iterable[tuple[int, Any]]], use: Callable[..., Iterable[Any]], count: int) -> Iterator[Any]:
     lists: list[list[Any]] = [[] for _ in range(count + 1)]
     for number, element in group[1]:
         lists[number].append(element)

@@ -27,7 +27,5 @@ def add_flow(clip: Clip, model: FlowModel, settings: Settings) -> Clip:
         return clip
     if clip.size != clip.label_size:
         forward = np.stack([resize_flow(pair, clip.size) for pair in forward])
-    valid = [
-        flow_valid(there, resize_flow(back, clip.size)) for there, back in zip(forward, backward, strict=True)
-    ]
+    valid = [flow_valid(there, resize_flow(back, clip.size)) for there, back in zip(forward, backward, strict=True)]
     return clip.with_fields(flow=forward, flow_valid=np.stack(valid))

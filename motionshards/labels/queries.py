@@ -31,9 +31,7 @@ def choose_queries(clip: Clip, settings: Settings) -> Queries:
     groups = {
         "keypoints": keypoints,
         "grid": grid_queries(settings.grid_size, clip.size),
-        "random": random_queries(
-            settings.random_points, len(clip.rgb), clip.size, _generator(clip, settings)
-        ),
+        "random": random_queries(settings.random_points, len(clip.rgb), clip.size, _generator(clip, settings)),
     }
     rows = np.concatenate(list(groups.values()), dtype=np.float32)
     kind = np.repeat(list(groups), [len(group) for group in groups.values()])

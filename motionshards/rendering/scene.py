@@ -38,9 +38,7 @@ class View:
     size: Size
 
     def resized(self, size: Size) -> "View":
-        return dataclasses.replace(
-            self, size=size, intrinsics=resize_intrinsics(self.intrinsics, self.size, size)
-        )
+        return dataclasses.replace(self, size=size, intrinsics=resize_intrinsics(self.intrinsics, self.size, size))
 
     def right_eye(self, baseline_m: float) -> "View":
         offset = np.eye(4)

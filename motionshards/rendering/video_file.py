@@ -15,9 +15,7 @@ def write_video(path: str | os.PathLike[str], frames: Iterable[Array], fps: int 
     frames = iter(frames)
     first = next(frames)
     with av.open(os.path.abspath(path), "w") as container:
-        stream = container.add_stream(
-            "libx264", fps, options={"crf": str(crf), "preset": "veryfast", "threads": "1"}
-        )
+        stream = container.add_stream("libx264", fps, options={"crf": str(crf), "preset": "veryfast", "threads": "1"})
         stream.height, stream.width = first.shape[:2]
         stream.pix_fmt = "yuv420p"
         for frame in itertools.chain([first], frames):

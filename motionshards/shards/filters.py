@@ -19,9 +19,7 @@ TRACK_AXES = {"queries": 0, "tracks": 1, "tracks_visible": 1, "tracks_3d": 1}
 """The fields with an entry for each track, and the axis along which those lie."""
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_CONDITION = re.compile(
-    r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*"
-)
+_CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -50,9 +50,7 @@ def find_index(dataset: str) -> Index | None:
     try:
         whole = json.loads(storage.read_bytes(uri))
         if whole["format_version"] != layout.FORMAT_VERSION:
-            raise DatasetError(
-                f"{uri} is of format {whole['format_version']}; upgrade motionshards to read it"
-            )
+            raise DatasetError(f"{uri} is of format {whole['format_version']}; upgrade motionshards to read it")
         index = Index(whole["components"], tuple(Shard(**shard) for shard in whole["shards"]))
         for path in (path for shard in index.shards for path in (shard.path, shard.manifest)):
             if not path.startswith(("data/", "manifests/")) or ".." in path.split("/"):
@@ -67,7 +65,5 @@ def find_index(dataset: str) -> Index | None:
 def read_index(dataset: str) -> Index:
     index = find_index(dataset)
     if index is None:
-        raise DatasetError(
-            f"{dataset} has no {layout.INDEX}: it is not a dataset, or no build has finished there"
-        )
+        raise DatasetError(f"{dataset} has no {layout.INDEX}: it is not a dataset, or no build has finished there")
     return index

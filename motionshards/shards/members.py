@@ -56,9 +56,7 @@ def decode_image(data: bytes) -> Array:
     return cv2.cvtColor(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
 
-def encode_members(
-    fields: Mapping[str, Any], image_format: str, scene_flow_step_m: float
-) -> dict[str, bytes]:
+def encode_members(fields: Mapping[str, Any], image_format: str, scene_flow_step_m: float) -> dict[str, bytes]:
     """Member names, without the key, and their bytes."""
     archives: dict[str, Callable[[Any], bytes]] = {
         "depth": encode_depth,
@@ -69,9 +67,7 @@ def encode_members(
     }
     members = {}
     # The small members come first, side by side, so that one short read fetches them all.
-    for field in sorted(
-        fields, key=lambda field: (field != "meta", field in archives, field == "rgb", field)
-    ):
+    for field in sorted(fields, key=lambda field: (field != "meta", field in archives, field == "rgb", field)):
         if field == "meta":
             members[META] = json_bytes(fields[field])
         elif field == "rgb":

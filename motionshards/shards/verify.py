@@ -54,9 +54,7 @@ def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None
     lengths = dict.fromkeys(_PER_FRAME, entry["frames"]) | dict.fromkeys(_PER_PAIR, entry["frames"] - 1)
     for field, expected in lengths.items():
         if field in sample and len(sample[field]) != expected:
-            raise DatasetError(
-                f"{field} of sample {entry['key']} has {len(sample[field])} rows, expected {expected}"
-            )
+            raise DatasetError(f"{field} of sample {entry['key']} has {len(sample[field])} rows, expected {expected}")
 
 
 def _members(tar: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
@@ -77,9 +75,7 @@ def _check(dataset: str, shard: Shard, decode: bool) -> None:
             places = {each.name: [each.offset_data, each.size, zlib.crc32(data)] for each, data in members}
             for name, place in entry["members"].items():
                 if places.get(f"{entry['key']}.{name}") != list(place):
-                    raise DatasetError(
-                        f"{entry['key']}.{name} differs from the manifest in offset, size or checksum"
-                    )
+                    raise DatasetError(f"{entry['key']}.{name} differs from the manifest in offset, size or checksum")
             if decode:
                 _check_decodes(entry, [(each.name.partition(".")[2], data) for each, data in members])
         if next(found, None):

@@ -47,9 +47,7 @@ def _pairs(folder: Folder) -> dict[str, dict[str, Entry]]:
 
 
 def _recognises(folder: Folder) -> bool:
-    return any(
-        ".hdf5" in pair and (".mp4" in pair or stem.isdecimal()) for stem, pair in _pairs(folder).items()
-    )
+    return any(".hdf5" in pair and (".mp4" in pair or stem.isdecimal()) for stem, pair in _pairs(folder).items())
 
 
 def _find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
@@ -104,14 +102,10 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
         ambiguous = file.text("llm_type") == "reversible" and file.text("which_llm_description") is None
     frames, longer = sorted((rows, len(video)))
     if not rows or longer - frames > max(MAX_TRIM_FRAMES, MAX_TRIM_SHARE * longer):
-        raise EpisodeError(
-            f"{file.uri} has {rows} poses but {video.uri} has {len(video)} frames: they do not match"
-        )
+        raise EpisodeError(f"{file.uri} has {rows} poses but {video.uri} has {len(video)} frames: they do not match")
     known = is_rigid(cam_to_world)
     if not known[:frames].any():
-        raise EpisodeError(
-            f"{file.uri}: transforms/camera holds no valid pose; its values are NaN or not rigid"
-        )
+        raise EpisodeError(f"{file.uri}: transforms/camera holds no valid pose; its values are NaN or not rigid")
     cam_to_world[~known] = np.nan
     camera = Camera(
         CAMERA,

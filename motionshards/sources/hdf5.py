@@ -25,8 +25,7 @@ class Hdf5:
         if not isinstance(dataset, h5py.Dataset) or dataset.dtype.kind not in "biuf":
             raise EpisodeError(f"{self.uri} has no numeric dataset {name}")
         if shape is not None and not (
-            dataset.ndim == len(shape)
-            and all(n in (None, m) for n, m in zip(shape, dataset.shape, strict=True))
+            dataset.ndim == len(shape) and all(n in (None, m) for n, m in zip(shape, dataset.shape, strict=True))
         ):
             wanted = ", ".join("N" if n is None else str(n) for n in shape)
             raise EpisodeError(f"{self.uri}: {name} has shape {dataset.shape}, expected ({wanted})")
@@ -49,6 +48,4 @@ def open_hdf5(uri: str) -> Iterator[Hdf5]:
         with h5py.File(path, "r", locking=False) as file:
             yield Hdf5(uri, file)
     except OSError as error:
-        raise EpisodeError(
-            f"{uri} cannot be read as HDF5; it is empty, cut short or damaged: {error}"
-        ) from error
+        raise EpisodeError(f"{uri} cannot be read as HDF5; it is empty, cut short or damaged: {error}") from error

@@ -10,18 +10,12 @@ CAMERA = "camera"
 
 
 def _find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
-    return [
-        EpisodeRef(file.uri, (file,))
-        for file in folder.files.values()
-        if uris.suffix(file.uri) in VIDEO_SUFFIXES
-    ]
+    return [EpisodeRef(file.uri, (file,)) for file in folder.files.values() if uris.suffix(file.uri) in VIDEO_SUFFIXES]
 
 
 def _open(ref: EpisodeRef, settings: Settings) -> Episode:
     video = Video(ref.location)
-    return Episode(
-        (Camera(CAMERA, video.size, video.time_s, video.read, why_no_depth="a plain video has no depth"),)
-    )
+    return Episode((Camera(CAMERA, video.size, video.time_s, video.read, why_no_depth="a plain video has no depth"),))
 
 
 SOURCE = Source(
