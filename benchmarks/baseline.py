@@ -4,6 +4,7 @@ python -m benchmarks.baseline VIDEO... --output DIR
 """
 
 import argparse
+from collections.abc import Callable
 from pathlib import Path
 
 import cv2
@@ -76,18 +77,17 @@ def label_video(path: Path, output: Path) -> int:
     return frames
 
 
-def main() -> None:
+def main(label: Callable[[Path, Path], int]) -> None:
     parser = argparse.ArgumentParser(description="Label videos with the baseline script.")
     parser.add_argument("videos", nargs="+", type=Path, metavar="VIDEO")
     parser.add_argument("--output", required=True, type=Path, metavar="DIR")
     arguments = parser.parse_args()
     arguments.output.mkdir(parents=True, exist_ok=True)
     frames = sum(
-        label_video(path, arguments.output / f"{index:06d}-{path.stem}.npz")
-        for index, path in enumerate(arguments.videos)
+        label(path, arguments.output / f"{index:06d}-{path.stem}.npz") for index, path in enumerate(arguments.videos)
     )
     print(f"{frames} frames of {len(arguments.videos)} videos")
 
 
 if __name__ == "__main__":
-    main()
+    main(label_video)

@@ -3,7 +3,6 @@
 python -m benchmarks.stereo_baseline SIDE_BY_SIDE.mp4... --output DIR
 """
 
-import argparse
 from pathlib import Path
 
 import cv2
@@ -82,18 +81,5 @@ def label_video(path: Path, output: Path) -> int:
     return frames
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Label side-by-side stereo videos with the baseline script.")
-    parser.add_argument("videos", nargs="+", type=Path, metavar="SIDE_BY_SIDE")
-    parser.add_argument("--output", required=True, type=Path, metavar="DIR")
-    arguments = parser.parse_args()
-    arguments.output.mkdir(parents=True, exist_ok=True)
-    frames = sum(
-        label_video(path, arguments.output / f"{index:06d}-{path.stem}.npz")
-        for index, path in enumerate(arguments.videos)
-    )
-    print(f"{frames} frames of {len(arguments.videos)} videos")
-
-
 if __name__ == "__main__":
-    main()
+    baseline.main(label_video)

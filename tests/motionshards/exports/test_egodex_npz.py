@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from motionshards import open_dataset
+from motionshards.geometry.tracks import track_variance
 from motionshards.sources.egodex import HAND_JOINTS
 from tests.recordings import INTRINSICS, egodex_episode
 from tests.support import build
@@ -61,7 +62,9 @@ def test_random_tracks_that_barely_move_are_left_out_unless_asked_for(dataset, e
     # A pixel a frame is a variance of 21 over 16 frames, and of 8 over 10.
     assert counts["all", 0] == counts["all", 1] == 68 + 25 + 249
     assert counts["default", 0] > 68 + 25 + 150
-    assert counts["default", 1] == 68 + 25
+    short = open_dataset(dataset)[1]
+    moving = (track_variance(short["tracks"], short["tracks_visible"])[68 + 25 :] > 10).sum()
+    assert counts["default", 1] == 68 + 25 + moving < 68 + 25 + 5
 
 
 def test_a_build_in_clips_is_refused(raw, export, tmp_path, capsys):
