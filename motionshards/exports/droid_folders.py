@@ -3,7 +3,6 @@
 import functools
 import io
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -15,11 +14,11 @@ from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
-from motionshards.exports.output import Output, npy_bytes, npz_bytes
-from motionshards.shards.members import ATTACHMENTS
+from motionshards.exports.output import Output, npz_bytes
+from motionshards.shards.members import ATTACHMENTS, npy_bytes
 from motionshards.sources.droid.layout import TRAJECTORY
+from motionshards.threads import read_ahead
 
-_READING_THREADS = 16
 _DENSE = ("scene_flow", "depth", "flow")
 
 
@@ -48,7 +47,7 @@ def _write_camera(folder: str, samples: Sequence[Sample], output: Output) -> Non
                 output.write(f"{folder}/mask/{frame:06d}.png", mask.tobytes())
         poses += list(clip.get("cam_to_world", ())[: len(frames)])
     if poses:
-        output.write(f"{folder}/cam_to_world.npy", npy_bytes(poses))
+        output.write(f"{folder}/cam_to_world.npy", npy_bytes(np.stack(poses)))
 
 
 def _wrist_extrinsics(trajectory: bytes, values: Mapping[str, Any], frames: list[int]) -> list[Any] | None:
@@ -80,8 +79,7 @@ def _write(folder: str, episode: Episode, output: Output) -> None:
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
-    with ThreadPoolExecutor(_READING_THREADS) as pool:
-        wanted = dict(zip((episode.key for episode in episodes), pool.map(_folder, episodes), strict=True))
+    wanted = dict(zip((episode.key for episode in episodes), read_ahead(_folder, episodes), strict=True))
     folders = distinct_paths(wanted, nested=True).values()
     return [
         Task(folder, functools.partial(_write, folder, episode))

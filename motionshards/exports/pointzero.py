@@ -14,12 +14,12 @@ from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names
 from motionshards.exports.options import ExportOptions
-from motionshards.exports.output import Output, npy_bytes
+from motionshards.exports.output import Output
 from motionshards.shards.filters import drop_still_tracks
 from motionshards.shards.index import Shard
 from motionshards.shards.keys import sample_key
 from motionshards.shards.layout import manifest_path, shard_path
-from motionshards.shards.members import decode_image, encode_image, json_bytes
+from motionshards.shards.members import decode_image, encode_image, json_bytes, npy_bytes
 from motionshards.shards.tar import TarWriter
 
 STEPS = 10

@@ -6,7 +6,6 @@ import itertools
 import operator
 import zlib
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from motionshards.quality.flags import LIMITS
@@ -14,10 +13,10 @@ from motionshards.report.scores import Distribution
 from motionshards.shards.filters import SCORES
 from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_manifest
+from motionshards.threads import read_ahead
 
 WORST_EPISODES = 10
 _DRAWN_SAMPLES = 200
-_MANIFESTS_AT_ONCE = 8
 
 
 @dataclasses.dataclass(frozen=True)
@@ -53,9 +52,7 @@ def _samples(dataset: str, shards: Sequence[Shard]) -> Iterator[Scored]:
     def read(shard: Shard) -> list[Scored]:
         return [_scored(shard, *each) for each in enumerate(read_manifest(dataset, shard))]
 
-    with ThreadPoolExecutor(_MANIFESTS_AT_ONCE) as pool:
-        for first in range(0, len(shards), _MANIFESTS_AT_ONCE):
-            yield from itertools.chain.from_iterable(pool.map(read, shards[first : first + _MANIFESTS_AT_ONCE]))
+    return itertools.chain.from_iterable(read_ahead(read, shards))
 
 
 def episodes_of(dataset: str, shards: Sequence[Shard]) -> Iterator[list[Scored]]:

@@ -28,7 +28,7 @@ def json_bytes(value: Any) -> bytes:
     return json.dumps(value, separators=(",", ":"), sort_keys=True, allow_nan=False).encode()
 
 
-def _npy(array: Array) -> bytes:
+def npy_bytes(array: Array) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
     return buffer.getvalue()
@@ -39,7 +39,7 @@ def _npz(arrays: Mapping[str, Array]) -> bytes:
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():
-            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), _npy(array), zipfile.ZIP_DEFLATED, 1)
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), npy_bytes(array), zipfile.ZIP_DEFLATED, 1)
     return buffer.getvalue()
 
 
@@ -76,7 +76,7 @@ def encode_members(fields: Mapping[str, Any], image_format: str, scene_flow_step
         elif field in archives:
             members[f"{field}.npz"] = archives[field](fields[field])
         else:
-            members[f"{field}.npy"] = _npy(fields[field])
+            members[f"{field}.npy"] = npy_bytes(fields[field])
     return members
 
 

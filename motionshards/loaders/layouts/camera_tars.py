@@ -9,13 +9,13 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from motionshards import storage, uris
+from motionshards.exports.camera_tars import MANIFEST
 from motionshards.loaders.layouts.clips import EpisodeClips, Sample
 from motionshards.loaders.layouts.damage import naming_damage
 from motionshards.shards.keys import sample_key
 from motionshards.shards.manifest import SampleEntry
 from motionshards.shards.members import decode_image
 
-MANIFEST = "manifest.json"
 _PER_FRAME = {"frame_index": "timestep", "time": "time", "cam_to_world": "extrinsics"}
 """Fields, and their names in a lowdim entry."""
 _FIELDS = (*_PER_FRAME, "intrinsics", "action", "rgb", "depth")

@@ -2,8 +2,9 @@
 
 from motionshards import storage, uris
 from motionshards.errors import DatasetError
+from motionshards.exports.camera_tars import MANIFEST
 from motionshards.loaders.layouts.built import open_built
-from motionshards.loaders.layouts.camera_tars import MANIFEST, open_camera_tars
+from motionshards.loaders.layouts.camera_tars import open_camera_tars
 from motionshards.loaders.layouts.clips import Clips
 from motionshards.loaders.layouts.pointzero import open_pointzero
 from motionshards.shards import layout

@@ -14,9 +14,9 @@ from motionshards import storage, uris
 from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.clips import Clips, Sample
 from motionshards.loaders.layouts.damage import naming_damage
-from motionshards.loaders.threads import read_ahead
 from motionshards.shards.layout import INDEX, manifest_path
 from motionshards.shards.manifest import SampleEntry
+from motionshards.threads import read_ahead
 
 FIELDS = ("points", "graspers", "rgb", "segmentation")
 

@@ -11,13 +11,13 @@ from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders.layouts.clips import Clips, EpisodeClips, Sample
 from motionshards.loaders.parts import Part, locate, starts_of
 from motionshards.loaders.selection import Selection
-from motionshards.loaders.threads import read_ahead
 from motionshards.loaders.windows.chaining import PAIR_FIELDS
 from motionshards.loaders.windows.joining import cut_view
 from motionshards.loaders.windows.placing import Reel, place_windows
 from motionshards.shards.filters import TRACK_AXES
 from motionshards.shards.keys import fraction
 from motionshards.shards.members import ATTACHMENTS
+from motionshards.threads import read_ahead
 
 
 class _Clip(NamedTuple):
