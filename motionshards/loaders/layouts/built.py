@@ -19,6 +19,8 @@ def _members_of(members: tuple[str, ...], fields: frozenset[str]) -> Sequence[st
 @dataclasses.dataclass
 class BuiltClips(EpisodeClips):
     shards: Sequence[Shard]
+    rows_matched: bool
+    """Whether the source has already paired its cameras' frames, though they fire at different times."""
 
     def entries(self, shard: int) -> Sequence[SampleEntry]:
         return read_manifest(self.dataset, self.shards[shard])
@@ -34,7 +36,8 @@ class BuiltClips(EpisodeClips):
     def clock(self, entry: SampleEntry) -> int | None:
         members = entry["members"]
         # Actions and states are one table for the episode, which every camera indexes by its frame number.
-        return None if "action.npz" in members or "state.npz" in members else members["time.npy"][2]
+        by_table = "action.npz" in members or "state.npz" in members
+        return None if self.rows_matched or by_table else members["time.npy"][2]
 
 
 def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
@@ -49,4 +52,5 @@ def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
             record["fields"],
             clip_frames if isinstance(clip_frames, int) else None,
             shards,
+            rows_matched=record["source"] == "nuscenes",
         )

@@ -13,7 +13,7 @@ from motionshards.loaders.parts import Part, locate, starts_of
 from motionshards.loaders.selection import Selection
 from motionshards.loaders.windows.chaining import PAIR_FIELDS
 from motionshards.loaders.windows.joining import cut_view
-from motionshards.loaders.windows.placing import Reel, place_windows
+from motionshards.loaders.windows.placing import Reel, leader_of, place_windows
 from motionshards.shards.filters import TRACK_AXES
 from motionshards.shards.keys import fraction
 from motionshards.shards.members import ATTACHMENTS
@@ -43,7 +43,9 @@ class WindowPart(Part):
         self._episodes: list[tuple[str, list[Reel]]] = []
         counts, in_shard = [], np.zeros(len(clips.counts), np.int64)
         for episode, reels in self._reels():
-            if count := len(place_windows(reels, self._window, self._reach)[0]):
+            starts, able = place_windows(reels, self._window, self._reach)
+            self._refuse_skips(episode, reels, starts, able)
+            if count := len(starts):
                 self._episodes.append((episode, reels))
                 counts.append(count if self._window.by == "window" else 1)
                 in_shard[min(reel.clips[0, 2] for reel in reels)] += counts[-1]
@@ -68,6 +70,20 @@ class WindowPart(Part):
                 f"build with flow in --store, or with --frame-stride {window.stride}, or pass fields without scene_flow"
             )
         return fields
+
+    def _refuse_skips(self, episode: str, reels: list[Reel], starts: Array, able: Array) -> None:
+        """A camera that is matched by time can skip frames whatever the stride, and that takes flow too."""
+        leader = leader_of(reels, self._window)
+        if "scene_flow" not in self._fields or "flow" in self.clips.stored or leader.timeline is None:
+            return
+        rows = starts[:, None] + np.arange(self._window.frames) * self._window.stride
+        for reel, can in zip(reels, able.T, strict=True):
+            if (np.diff(reel.rows_at(leader, rows[can])) > 1).any():
+                raise UsageError(
+                    f"{self.clips}: in {episode}, {reel.camera} skips frames to keep time with {leader.camera}, and "
+                    "scene flow over them follows the flow, which is not stored; build with flow in --store, "
+                    "put the fastest camera first in the window's cameras, or pass fields without scene_flow"
+                )
 
     def _reels(self) -> Iterator[tuple[str, list[Reel]]]:
         """Each episode that has the cameras, with a reel for each of those that the window names."""
@@ -118,7 +134,8 @@ class WindowPart(Part):
             required, optional = chosen[: len(window.cameras)], chosen[len(window.cameras) :]
             optional.sort(key=lambda reel: fraction(seed, episode, int(rows[0]), reel.camera))
             chosen = required + optional[: window.pick]
-        views = [self._view(reel, reel.rows_at(reels[0], rows)) for reel in chosen]
+        leader = leader_of(reels, window)
+        views = [self._view(reel, reel.rows_at(leader, rows)) for reel in chosen]
         zero_s, first = views[0]["time"][0], views[0]["meta"]
         for index, view in enumerate(views):
             view["time"], view["meta"] = view["time"] - zero_s, {**view["meta"], "view": index}

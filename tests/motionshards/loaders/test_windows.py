@@ -1,4 +1,5 @@
 import collections
+import json
 
 import numpy as np
 import pytest
@@ -147,3 +148,37 @@ def test_chaining_follows_the_pixel_and_turns_scene_flow_into_the_first_axes():
 def test_a_wrong_window_is_refused(options):
     with pytest.raises(UsageError):
         Window(2, **options)
+
+
+def test_scene_flow_of_a_camera_that_skips_frames_needs_stored_flow(tmp_path):
+    write_dataset(tmp_path, only([*clips("e", 5), *clips("e", 9, "fast", fps=20)], "scene_flow"))
+    with pytest.raises(UsageError, match=r"fast skips frames.*flow in --store"):
+        EvalStream(tmp_path, window=Window(3, cameras=["front", "fast"]))
+    without = EvalStream(tmp_path, window=Window(3, step=9, cameras=["front", "fast"]), fields=["frame_index"])
+    assert frames_of(without, 1) == [[0, 2, 4]]
+    (sample,) = EvalStream(tmp_path, window=Window(9, cameras=["fast", "front"]))
+    assert all(np.isfinite(view["scene_flow"]).all() for view in sample["views"])
+    np.testing.assert_allclose(sample["views"][1]["scene_flow"][:, 0, 0, 2].sum(), 0.006, rtol=1e-5)
+
+
+def test_nuscenes_cameras_keep_the_rows_that_the_source_matched(tmp_path):
+    write_dataset(tmp_path, only([*clips("e", 7), *clips("e", 7, "back", delay_s=0.06)]))
+    index = json.loads((tmp_path / "dataset.json").read_text())
+    index["components"]["rig"]["source"] = "nuscenes"
+    (tmp_path / "dataset.json").write_text(json.dumps(index))
+    stream = EvalStream(tmp_path, window=Window(7, cameras=["front", "back"]))
+    assert frames_of(stream) == frames_of(stream, 1) == [list(range(7))]
+
+
+@pytest.mark.parametrize(("frames", "step", "starts"), [(5, 5, [0, 4]), (2, 3, [0, 3, 4, 7, 8]), (1, 4, [0, 4, 8])])
+def test_with_tracks_the_steps_start_anew_in_each_clip(rig, frames, step, starts):
+    assert [f[0] for f in frames_of(EvalStream(rig, window=Window(frames, step=step, cameras=["right"])))] == starts
+
+
+@pytest.mark.parametrize("fields", [["frame_index"], ["frame_index", "tracks"]])
+@pytest.mark.parametrize("delay_s", [0, 0.01])
+def test_a_short_optional_camera_does_not_bound_the_windows(tmp_path, fields, delay_s):
+    write_dataset(tmp_path, [*clips("e", 5, "a", delay_s=delay_s), *clips("e", 9, "b")])
+    stream = EvalStream(tmp_path, window=Window(3, step=2), fields=fields)
+    assert frames_of(stream, -1) == [[0, 1, 2], [2, 3, 4], [4, 5, 6], [6, 7, 8]]
+    assert [each["meta"]["cameras"] for each in stream] == [["a", "b"], ["a", "b"], ["b"], ["b"]]
