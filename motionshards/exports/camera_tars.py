@@ -70,6 +70,8 @@ def _write(folders: Sequence[str], spans: Sequence[Span], unshared: int, output:
     if not all(_in_step(*span) for span in spans):
         output.left_out["episodes: the cameras' frames are not simultaneous"] += 1
         return
+    if cut := sum(len(sample.frame_index) - len(frames) for frames, samples in spans for sample in samples):
+        output.left_out["frames: another camera ends sooner"] += cut
     for frames, samples in spans:
         for number, (folder, sample) in enumerate(zip(folders, samples, strict=True)):
             with output.open(f"{folder}/{_stem(frames)}.tar") as file:

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 import motionshards
 from motionshards import storage, uris
-from motionshards.errors import DatasetError, UsageError
+from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
 from motionshards.exports.layout import Layout, Task
@@ -90,6 +90,7 @@ def export(
         **{"--" + name.replace("_", "-"): value for name, value in vars(options).items()},
     }
     receipts = Receipts(folder, record)
+    makes_folder = not uris.is_remote(folder) and not storage.exists(folder)
     receipts.claim_folder()
     done = _run(tasks, folder, receipts, workers)
 
@@ -98,7 +99,10 @@ def export(
         left_out.update(each.left_out)
     notes = [f"left out {count:,} {what}" for what, count in left_out.items()]
     if not any(each.files for each in done):
-        raise DatasetError(f"nothing of {dataset.uri} could be exported: {'; '.join(notes)}")
+        receipts.release_folder(task.name for task in tasks)
+        if makes_folder:
+            storage.remove_unfinished(folder)
+        raise UsageError(f"nothing of {dataset.uri} could be exported: {'; '.join(notes)}")
     listings = [task.listing for task, each in zip(tasks, done, strict=True) if each.files]
     for path, value in layout.index(listings).items():
         Output(folder).write_json(path, value)

@@ -62,7 +62,7 @@ def _windows(sample: Sample, options: ExportOptions, output: Output) -> Iterator
         description = {
             "key": key,
             "timestep_names": [f"{frame:06d}" for frame in frames],
-            **{name: meta[name] for name in ("episode", "camera", "language", "ego_motion_removed")},
+            **{name: meta[name] for name in ("episode", "camera", "language", "ego_motion_removed", "quality")},
             "time": time_s.tolist(),
             "intrinsics": clip["intrinsics"].tolist(),
             "cam_to_world": clip["cam_to_world"][start].tolist() if "cam_to_world" in clip else None,

@@ -1,7 +1,7 @@
 """Ties an output folder to one export, and remembers which of its tasks are complete."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from motionshards import storage, uris
@@ -41,6 +41,13 @@ class Receipts:
                 f"{self._folder} holds an export with another {' and '.join(differing)} (see {RECORD} there); "
                 "remove the folder or choose another --output"
             )
+
+    def release_folder(self, tasks: Iterable[str]) -> None:
+        """Undoes the claim of an export whose tasks wrote nothing."""
+        for task in tasks:
+            storage.remove(self._uri(task))
+        storage.remove_unfinished(uris.join(self._folder, RECEIPTS))
+        storage.remove(uris.join(self._folder, RECORD))
 
     def _uri(self, task: str) -> str:
         return uris.join(self._folder, RECEIPTS, stable_hash(self._record, task)[:32])

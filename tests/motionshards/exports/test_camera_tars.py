@@ -62,4 +62,5 @@ def test_cameras_are_cut_to_what_they_share_and_must_be_simultaneous(export, tmp
     said = capsys.readouterr().out
     assert "left out 1 episodes: the cameras' frames are not simultaneous" in said
     assert "left out 1 samples: another camera lacks those frames" in said
+    assert "left out 2 frames: another camera ends sooner" in said
     assert "have no depth" in said

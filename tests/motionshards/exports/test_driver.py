@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.made_datasets import clips, write_dataset
 from tests.stores import bucket  # noqa: F401
 
 MANIFEST = "manifests/shards/frames/train/shard-000000.json"
@@ -71,6 +72,16 @@ def test_a_wrong_call_says_what_to_do_and_writes_nothing(rig, export, tmp_path, 
     assert export(rig, arguments[0], tmp_path / "out", *arguments[1:]) == 2
     assert advice in capsys.readouterr().err
     assert not (tmp_path / "out").exists()
+
+
+def test_an_export_that_yields_nothing_leaves_the_folder_as_it_was(export, tmp_path, capsys):
+    dataset = write_dataset(tmp_path / "in", [*clips("e", 5), *clips("e", 5, "late", delay_s=1)])
+    (tmp_path / "empty").mkdir()
+    for name in ("new", "empty"):
+        assert export(dataset, "camera-tars", tmp_path / name) == 2
+        assert "1 episodes: the cameras' frames are not simultaneous" in capsys.readouterr().err
+    assert not (tmp_path / "new").exists()
+    assert not list((tmp_path / "empty").iterdir())
 
 
 def test_an_episode_without_the_fields_is_counted_or_refused(droid, export, tmp_path, capsys):
