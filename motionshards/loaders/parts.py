@@ -40,6 +40,8 @@ class Part(abc.ABC):
         self.clips, self.selection = clips, selection
         self.left_out: collections.Counter[str] = collections.Counter()
         self._open: dict[int, Sequence[SampleEntry]] = {}
+        for loss in clips.losses:
+            self._leave_out(*loss)
 
     def __len__(self) -> int:
         return int(self.blocks[-1])

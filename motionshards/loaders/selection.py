@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterable
 
 from motionshards.errors import UsageError
+from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.layouts import pointzero
 from motionshards.loaders.windows.window import Window
 from motionshards.shards.filters import TRACK_AXES, QualityFilter
@@ -12,6 +13,11 @@ from motionshards.shards.members import ATTACHMENTS, FIELDS
 from motionshards.shards.reader import checked_names
 
 _USUAL_FIELDS = (*FIELDS, *pointzero.FIELDS)
+
+
+def _lengths(timesteps: int | Iterable[int]) -> frozenset[int]:
+    several = timesteps if isinstance(timesteps, Iterable) and not isinstance(timesteps, str | bytes) else [timesteps]
+    return frozenset(whole_number("timesteps", each, 0) for each in several)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,7 +46,7 @@ class Selection:
         return cls(
             frozenset(names),
             QualityFilter.parse(quality),
-            None if timesteps is None else frozenset([timesteps] if isinstance(timesteps, int) else timesteps),
+            None if timesteps is None else _lengths(timesteps),
             min_track_variance,
             window,
             skip_damaged,

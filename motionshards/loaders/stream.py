@@ -45,7 +45,9 @@ class Stream(IterableDataset[Sample]):
         chosen = checked_names("component", components, {clips.component for clips in found})
         kind = WindowPart if selection.window else SamplePart
         self._parts: list[Part] = [
-            kind(clips, selection) for clips in found if clips.component in chosen and any(clips.counts)
+            kind(clips, selection)
+            for clips in found
+            if clips.component in chosen and (any(clips.counts) or clips.losses)
         ]
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
@@ -54,6 +56,14 @@ class Stream(IterableDataset[Sample]):
             raise UsageError(f"there is nothing to read in {', '.join(self._datasets)}: {why}")
         if reasons:
             _log.warning("left out: %s", reasons)
+        giving = [part.clips for part in self._parts if len(part)]
+        idle = set(self._datasets).difference(clips.dataset for clips in giving)
+        if components is not None:
+            idle |= chosen.difference(clips.component for clips in giving)
+        for name in sorted(idle):
+            _log.warning(
+                "%s was named, but gives this stream nothing%s", name, f" in the split {split!r}" if split else ""
+            )
         # A slot for each worker, since adding to one shared number is not atomic.
         self._skipped = torch.zeros(_WORKER_SLOTS, dtype=torch.int64, device="cpu").share_memory_()
 

@@ -15,7 +15,7 @@ from motionshards.loaders.stream import Stream, Uri
 from motionshards.loaders.weights import Weights, shares_of
 from motionshards.loaders.windows.window import Window
 
-_EPOCH, _START, _BEGUN = range(3)
+_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED = range(5)
 
 _log = logging.getLogger(__name__)
 
@@ -64,13 +64,23 @@ class TrainStream(Stream):
         self._parts = [part for part, share in zip(self._parts, shares, strict=True) if share]
         self._shares = list(filter(None, shares))
         # In shared memory, so that `set_epoch` reaches persistent workers.
-        self._progress = torch.tensor([0, start, False], device="cpu").share_memory_()
+        self._progress = torch.tensor([0, start, False, False, False], device="cpu").share_memory_()
 
     def set_epoch(self, epoch: int) -> None:
-        """Chooses the order of the next pass. `start` holds for the first epoch that is read, and no other."""
-        if whole_number("epoch", epoch, 0) != self._progress[_EPOCH] and self._progress[_BEGUN]:
-            self._progress[_START] = 0
-        self._progress[_EPOCH] = epoch
+        """Chooses the order of the next pass. `start` holds for the first epoch that is read, and no other.
+
+        An unfinished pass before the first call, such as a look at one batch, does not count as that epoch.
+        """
+        current, start, epoch_set, begun, ended = self._progress.tolist()
+        if whole_number("epoch", epoch, 0) != current and begun and start:
+            spent = epoch_set or ended
+            if not epoch_set:
+                _log.warning(
+                    "the stream was read before set_epoch was first called, %s, so epoch %d starts at %d",
+                    *("to its end" if spent else "but not to its end", epoch, 0 if spent else start),
+                )
+            self._progress[_START], self._progress[_BEGUN] = 0 if spent else start, False
+        self._progress[_EPOCH], self._progress[_EPOCH_SET] = epoch, True
 
     def _positions(self, start: int) -> range:
         return range(start + self.rank, self._end, self.world_size)
@@ -80,6 +90,8 @@ class TrainStream(Stream):
 
     def __iter__(self) -> Iterator[Sample]:
         self._progress[_BEGUN] = True
+        if not len(self):
+            self._progress[_ENDED] = True
         return _Pass(self, int(self._progress[_EPOCH]), int(self._progress[_START]))
 
 
@@ -113,4 +125,6 @@ class _Pass(Iterator[Sample]):
     def __next__(self) -> Sample:
         position = self._positions[next(self._turns)]
         self._state["done"] += 1
+        if position == self._positions[-1]:
+            self._stream._progress[_ENDED] = True
         return self._stream._read_or_skip(self._read, position) or self._stream._stand_in(self._read, position)

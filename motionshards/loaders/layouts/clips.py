@@ -3,11 +3,20 @@
 import abc
 import dataclasses
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
+from motionshards.errors import DatasetError
 from motionshards.shards.manifest import SampleEntry
 
 Sample = dict[str, Any]
+
+
+class Loss(NamedTuple):
+    """Damage that was found at opening, and what skipping it leaves out."""
+
+    error: DatasetError
+    reason: str
+    amount: int
 
 
 @dataclasses.dataclass
@@ -18,6 +27,8 @@ class Clips(abc.ABC):
     component: str
     counts: Sequence[int]
     """The samples in each shard."""
+    losses: Sequence[Loss] = dataclasses.field(default=(), kw_only=True)
+    """The shards that they concern are not in `counts`."""
 
     def __str__(self) -> str:
         return f"{self.dataset} ({self.component})"

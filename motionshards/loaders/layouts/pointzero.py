@@ -12,13 +12,37 @@ from PIL import Image
 
 from motionshards import storage, uris
 from motionshards.errors import DatasetError
-from motionshards.loaders.layouts.clips import Clips, Sample
+from motionshards.loaders.layouts.clips import Clips, Loss, Sample
 from motionshards.loaders.layouts.damage import naming_damage
 from motionshards.shards.layout import INDEX, manifest_path
 from motionshards.shards.manifest import SampleEntry
 from motionshards.threads import read_ahead
 
 FIELDS = ("points", "graspers", "rgb", "segmentation")
+_REMOTE_READ_BYTES = 4 * 2**20
+
+
+class _RangedFile(io.RawIOBase):
+    """A file read through `storage`, which retries, and tells an outage from damage."""
+
+    def __init__(self, uri: str) -> None:
+        self._uri, self._offset = uri, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._offset = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._offset}[whence]
+        return self._offset
+
+    def readinto(self, buffer: Any) -> int:
+        data = storage.read_bytes(self._uri, start=self._offset, end=self._offset + len(buffer))
+        buffer[: len(data)] = data
+        self._offset += len(data)
+        return len(data)
 
 
 @dataclasses.dataclass
@@ -29,8 +53,10 @@ class PointZeroClips(Clips):
         uri = uris.join(self.dataset, self.paths[shard])
         members: dict[str, dict[str, tuple[int, int]]] = {}
         metas = {}
-        fs, path = storage.filesystem(uri)
-        with naming_damage(uri), fs.open(path, "rb") as file, tarfile.open(fileobj=file, mode="r:") as tar:
+        file = io.BufferedReader(
+            _RangedFile(uri), _REMOTE_READ_BYTES if uris.is_remote(uri) else io.DEFAULT_BUFFER_SIZE
+        )
+        with naming_damage(uri), file, tarfile.open(fileobj=file, mode="r:") as tar:
             for member in filter(tarfile.TarInfo.isfile, tar):
                 key, _, name = uris.name(member.name).partition(".")
                 if not key:  # A hidden file, such as macOS's tar adds.
@@ -99,8 +125,24 @@ def open_pointzero(dataset: str, split: str | None) -> Iterator[PointZeroClips]:
     # An unfinished build has the same folders.
     if storage.glob(dataset, "state/*/settings.json"):
         raise DatasetError(f"{dataset} has no {INDEX}: no build has finished there")
-    every = [uris.below(entry.uri, dataset) for entry in storage.glob(dataset, "data/*/*/shard-*.tar")]
+    tars = {uris.below(entry.uri, dataset) for entry in storage.glob(dataset, "data/*/*/shard-*.tar")}
+    manifests = storage.glob(uris.join(dataset, "manifests/shards"), "*/*/shard-*.json")
+    listed = (uris.below(entry.uri, dataset).removeprefix("manifests/shards/") for entry in manifests)
+    every = sorted(tars.union(f"data/{name.removesuffix('.json')}.tar" for name in listed))
+
+    def count_or_loss(path: str) -> int | Loss:
+        try:
+            count = _count(uris.join(dataset, manifest_path(path)))
+        except DatasetError as error:
+            return Loss(error, "shards with a damaged manifest", 1)
+        if count and path not in tars:
+            missing = DatasetError(f"{uris.join(dataset, path)} is missing, though it has a manifest")
+            return Loss(missing, "samples in missing shards", count)
+        return count
+
     for component in sorted({path.split("/")[1] for path in every}):
         paths = [path for path in every if path.split("/")[1] == component and split in (None, path.split("/")[2])]
-        counts = read_ahead(_count, (uris.join(dataset, manifest_path(path)) for path in paths))
-        yield PointZeroClips(dataset, component, list(counts), paths)
+        found = dict(zip(paths, read_ahead(count_or_loss, paths), strict=True))
+        counts = {path: each for path, each in found.items() if isinstance(each, int) and path in tars}
+        losses = [each for each in found.values() if isinstance(each, Loss)]
+        yield PointZeroClips(dataset, component, list(counts.values()), list(counts), losses=losses)

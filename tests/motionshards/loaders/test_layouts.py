@@ -8,12 +8,13 @@ from PIL import Image
 from torch.utils.data import DataLoader
 
 import motionshards
-from motionshards.errors import DatasetError, UsageError
+from motionshards import storage
+from motionshards.errors import DatasetError, StoreError, UsageError
 from motionshards.exports.driver import export
 from motionshards.exports.options import ExportOptions
 from motionshards.loaders import EvalStream, TrainStream, Window, collate
 from tests.made_datasets import clips, numbered, write_dataset
-from tests.stores import bucket  # noqa: F401
+from tests.stores import DOWN, bucket  # noqa: F401
 from tests.support import build, panning_video
 
 
@@ -73,13 +74,42 @@ def test_a_cut_pointzero_shard_is_named_or_skipped(foreign, kept_bytes):
     assert (keys(stream), stream.left_out) == (["rope0"], {"samples in damaged shards": 3})
 
 
+@pytest.mark.parametrize(
+    ("lost", "left_out"),
+    [
+        ("data/cloth/train/shard-0.tar", {"samples in missing shards": 3}),
+        ("manifests/shards/cloth/train/shard-0.json", {"shards with a damaged manifest": 1}),
+    ],
+)
+def test_a_lost_pointzero_file_is_named_or_skipped(foreign, lost, left_out):
+    (foreign / lost).unlink()
+    with pytest.raises(DatasetError, match=lost):
+        EvalStream(foreign)
+    for stream in EvalStream(foreign, skip_damaged=True), TrainStream(foreign, epoch_samples=1, skip_damaged=True):
+        assert (keys(stream), stream.left_out) == (["rope0"], left_out)
+    assert keys(EvalStream(foreign, components=["rope"])) == ["rope0"]
+
+
+def test_a_pointzero_scan_is_retried_and_an_outage_is_not_damage(foreign, bucket, monkeypatch):  # noqa: F811
+    remote, proxy = bucket.upload(foreign, "foreign"), bucket.proxy
+    proxy.fault = lambda method, path: DOWN if ".tar" in path and len(proxy.faults) < 2 else None
+    assert len(EvalStream(remote, timesteps=10)) == 3
+    assert len(proxy.faults) == 2
+    monkeypatch.setenv(storage.PATIENCE_VARIABLE, "0")
+    proxy.fault = lambda method, path: DOWN if ".tar" in path else None
+    with pytest.raises(StoreError, match="kept failing"):
+        EvalStream(remote, timesteps=10, skip_damaged=True)
+
+
 def test_our_pointzero_export(tmp_path):
-    (clip,) = clips("e", 19, clip_frames=19, ego_motion_removed=False)
+    (clip,) = clips("e", 19, clip_frames=19, ego_motion_removed=False, quality={"valid_flow": 0.9})
     clip["tracks_3d"] = np.random.default_rng(0).random((19, 3, 3), np.float32)
     export(str(write_dataset(tmp_path / "in", [clip])), "pointzero", str(tmp_path / "out"), ExportOptions())
     _, second = EvalStream(tmp_path / "out", timesteps=10)
     assert np.array_equal(second["points"], clip["tracks_3d"][9:])
     assert np.array_equal(second["rgb"], clip["rgb"][9:10])
+    assert second["meta"]["quality"] == {"valid_flow": 0.9}
+    assert len(EvalStream(tmp_path / "out", quality=["valid_flow>0.8"])) == 2
 
 
 def test_a_camera_tars_export_reads_as_its_dataset(tmp_path):

@@ -4,6 +4,7 @@ import itertools
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
@@ -100,6 +101,33 @@ def test_start_is_spent_by_an_epoch_that_was_never_set(mix):
     assert len(list(stream)) == 2
     stream.set_epoch(1)
     assert len(list(stream)) == len(stream) == 6
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_look_at_one_sample_before_set_epoch_does_not_spend_start(mix, workers, caplog):
+    caplog.set_level("WARNING")
+    stream, plain = TrainStream(mix, epoch_samples=20, start=4), TrainStream(mix, epoch_samples=20)
+    next(iter(DataLoader(stream, batch_size=None, num_workers=workers)))
+    for epoch, start in [(3, 4), (4, 0)]:
+        stream.set_epoch(epoch)
+        plain.set_epoch(epoch)
+        assert episodes(stream) == episodes(plain)[start:]
+    assert "epoch 3 starts at 4" in caplog.text
+
+
+def test_timesteps_may_be_numpy_integers(mix):
+    assert len(EvalStream(mix, timesteps=np.int64(3))) == len(EvalStream(mix, timesteps=np.array([3, 4]))) == 26
+
+
+def test_a_named_dataset_or_component_that_gives_nothing_is_reported(mix, tmp_path, caplog):
+    caplog.set_level("WARNING")
+    EvalStream(mix, split="val")
+    assert not caplog.messages
+    other = write_dataset(tmp_path, numbered(2, "c"), component="big")
+    assert episodes(EvalStream([mix, other], split="val", components=["big", "small"])) == ["v0", "v1"]
+    assert caplog.messages == [
+        f"{name} was named, but gives this stream nothing in the split 'val'" for name in (other, "small")
+    ]
 
 
 @pytest.mark.parametrize("workers", [0, 2])
@@ -201,6 +229,8 @@ def test_skipping_ends_when_everything_is_damaged(tmp_path):
     [
         ({"epoch_samples": 0}, "epoch_samples"),
         ({"batch_size": 1.5}, "batch_size"),
+        ({"timesteps": "10"}, "timesteps must be a whole number.*'10'"),
+        ({"timesteps": 2.5}, "timesteps must be a whole number"),
         ({"start": 5}, "past the epoch's end"),
         ({"split": "test"}, "split 'test'"),
         ({"fields": ["rbg"]}, "no field rbg"),
