@@ -2,7 +2,7 @@
 
 from motionshards import uris
 from motionshards.episode import Episode, EpisodeRef
-from motionshards.errors import EpisodeError, EpisodeRejected
+from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.labels.needs import wants_depth
 from motionshards.settings import Settings
 from motionshards.sources.base import Source, choose_cameras
@@ -33,6 +33,12 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
     return Episode(cameras, record["description"] or None, meta=meta)
 
 
+def _describe(settings: Settings) -> dict[str, str]:
+    if settings.depth == "stereo":
+        raise UsageError("--depth stereo: nuScenes has no stereo pairs; --depth auto uses its lidar")
+    return {}
+
+
 SOURCE = Source(
     recognises=recognises,
     find=find,
@@ -44,4 +50,5 @@ SOURCE = Source(
     licence="CC BY-NC-SA 4.0 (nuScenes, Motional)",
     commercial_use=False,
     redistribution=True,
+    describe=_describe,
 )

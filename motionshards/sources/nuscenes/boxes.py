@@ -56,12 +56,13 @@ class Annotations:
     def at(self, time_s: float, keyframe_s: Array) -> Boxes:
         """`keyframe_s` are one camera's own keyframe times: the lidar met what it sees at those times."""
         before, after = np.searchsorted(keyframe_s, time_s, "right") - 1, np.searchsorted(keyframe_s, time_s)
-        has_before, has_after = self._rows[before] >= 0, self._rows[after] >= 0
-        objects = np.flatnonzero(has_before | has_after)
-        has_before, has_after = has_before[objects], has_after[objects]
+        # At a keyframe `after` is `before`, yet an object first annotated at the next one is already there.
+        following = before + 1
+        objects = np.flatnonzero((self._rows[before] >= 0) | (self._rows[following] >= 0))
+        has_before, has_after = self._rows[before, objects] >= 0, self._rows[after, objects] >= 0
         # An object that ends or begins here keeps the motion of the interval next door, if it has one.
-        near = np.where(has_before, before, after)
-        far = np.where(has_before, np.where(has_after, after, before - 1), after + 1)
+        near = np.where(has_before, before, following)
+        far = np.where(has_before, np.where(has_after, after, before - 1), following + 1)
         far = np.where(self._rows[far, objects] >= 0, far, near)
         share = (time_s - keyframe_s[near]) / np.where(far == near, np.inf, keyframe_s[far] - keyframe_s[near])
         first, second = self._rows[near, objects], self._rows[far, objects]

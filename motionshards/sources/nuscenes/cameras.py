@@ -59,6 +59,7 @@ class SceneCamera:
         meta = {"cam_to_ego": stream.sensor_to_ego.tolist(), "unmatched_images": len(stream.files) - len(rows)}
         if self._lidar and self._boxes and self._with_scene_flow:
             meta["scene_flow_method"] = "boxes"
+        too_sparse = self._lidar and not self._boxes
         return Camera(
             stream.channel,
             self._size,
@@ -68,7 +69,7 @@ class SceneCamera:
             cam_to_world=self._cam_to_world,
             own_depth="lidar" if self._lidar else None,
             why_no_depth="the scene has no lidar",
-            why_no_scene_flow=None if self._boxes else "the release has no boxes, and lidar is too sparse for flow",
+            why_no_scene_flow="the release has no boxes, and lidar is too sparse for flow" if too_sparse else None,
             meta=meta,
             frame_meta=frame_meta,
         )

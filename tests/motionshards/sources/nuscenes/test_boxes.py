@@ -39,7 +39,7 @@ def test_overlapping_boxes_share_points_by_depth():
     np.testing.assert_allclose(moved(records, [(0, 0.6, 1), (0, 0.9, 1)], 0, 0.5)[:, 0], [1, 2])
 
 
-@pytest.mark.parametrize(("from_s", "to_s"), [(0.1, 0.2), (0.4, 0.5), (1.0, 1.1), (1.0, 1.5), (1.4, 1.5)])
+@pytest.mark.parametrize(("from_s", "to_s"), [(0, 0.5), (0.1, 0.2), (0.4, 0.5), (1.0, 1.1), (1.0, 1.5), (1.4, 1.5)])
 def test_an_object_is_not_called_still_just_beyond_its_annotations(from_s, to_s):
     records = track("car", {1: level_pose(10, 0, 1, 0), 2: level_pose(20, 0, 1, 0)})
     assert np.isnan(moved(records, [(20 * from_s, 0, 1)], from_s, to_s)).all()

@@ -144,6 +144,16 @@ def test_a_release_without_annotations_calls_nothing_still(root):
     assert "boxes" not in clip.meta
 
 
+def test_a_plug_ins_depth_needs_no_boxes_for_scene_flow(root):
+    edit(root, "sample_annotation", list.clear)
+    (clip,) = decode("nuscenes", root, cameras=FRONT, depth="mine:Depth")
+    assert clip.absent == {}
+
+
+def test_stereo_depth_is_refused(street, tmp_path):
+    assert build(street, "--output", tmp_path, "--min-frames", 2, "--depth", "stereo") == 2
+
+
 def test_a_sweep_with_nothing_in_view_gives_no_labels(root):
     np.zeros((4, 5), "<f4").tofile(min(root.glob("samples/LIDAR_TOP/*")))
     (clip,) = decode("nuscenes", root, cameras=FRONT)
