@@ -3,7 +3,7 @@
 import contextlib
 import io
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import cv2
 import numpy as np
@@ -38,19 +38,23 @@ def _opened(uri: str) -> Iterator[Image.Image]:
         raise EpisodeError(f"{uri} is cut short or damaged: {error}") from error
 
 
-def _orientation(image: Image.Image) -> Orientation:
-    return EXIF_ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), Orientation())
+def _upright(image: Image.Image, pixels: Callable[[Image.Image], Array]) -> tuple[Array, Orientation]:
+    """Pillow itself turns a TIFF as it loads, and then deletes the tag."""
+    orientation = EXIF_ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), Orientation())
+    loaded = pixels(image)
+    return loaded if image.format == "TIFF" else orientation.image(loaded), orientation
+
+
+def _rgb(image: Image.Image) -> Array:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
+        return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
+    return np.asarray(image.convert("RGB"))
 
 
 def load_image(uri: str) -> tuple[Array, Orientation]:
     """Upright RGB at its own size, and how it was turned."""
     with _opened(uri) as image:
-        if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-            rgb = cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-        else:
-            rgb = np.asarray(image.convert("RGB"))
-        orientation = _orientation(image)
-    return orientation.image(rgb), orientation
+        return _upright(image, _rgb)
 
 
 def resize_image(rgb: Array, size: Size) -> Array:
@@ -80,7 +84,7 @@ def load_array(uri: str) -> Array:
 
 
 def load_depth(uri: str, scale_m: float | None) -> tuple[Array, Orientation]:
-    """(H,W) float32 metres as stored, NaN where unknown, and the file's own orientation tag.
+    """(H,W) float32 metres, NaN where unknown, and how the file's own orientation tag turned them.
 
     Without a scale, whole numbers are millimetres and floats are metres.
     """
@@ -88,7 +92,7 @@ def load_depth(uri: str, scale_m: float | None) -> tuple[Array, Orientation]:
         raw, orientation = np.squeeze(load_array(uri)), Orientation()
     else:
         with _opened(uri) as image:
-            raw, orientation = np.asarray(image), _orientation(image)
+            raw, orientation = _upright(image, np.asarray)
     if raw.ndim != 2 or (raw.dtype.itemsize == 1 and scale_m is None):
         raise EpisodeError(f"{uri} is {raw.dtype} of shape {raw.shape}; depth needs one channel of 16 bits or more")
     is_float = raw.dtype.kind == "f"

@@ -35,7 +35,8 @@ def _recording(camera: CameraDescription, key: str) -> Video | ImageSequence:
 
 def _depth(uri: str, camera: CameraDescription, turn: Orientation, size: Size) -> Array:
     depth_m, own_turn = load_depth(uri, camera.depth_scale_m)
-    depth_m = (turn if own_turn == Orientation() else own_turn).image(depth_m)
+    if own_turn == Orientation():
+        depth_m = turn.image(depth_m)
     height, width = depth_m.shape
     if abs(width * size[1] / (height * size[0]) - 1) > 0.01:
         raise EpisodeError(f"{uri} is {width}x{height}, another shape than the colour frames' {size[0]}x{size[1]}")

@@ -2,9 +2,12 @@
 
 import dataclasses
 import difflib
+import itertools
 import math
 import posixpath
+import re
 from collections.abc import Callable, Collection, Sequence
+from decimal import Decimal
 from typing import Any
 
 from motionshards import limits, storage, uris
@@ -24,6 +27,11 @@ def _is_rows(value: Any) -> bool:
     return isinstance(value, list) and all(
         isinstance(row, list) and len(row) == 3 and all(map(_is_number, row)) for row in value
     )
+
+
+def _decimal_order(file: Entry) -> list[Decimal | str]:
+    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", file.uri)
+    return [Decimal(part) if index % 2 else part for index, part in enumerate(parts)]
 
 
 def _key(expected: str, check: Callable[[Any], bool]) -> Any:
@@ -64,7 +72,15 @@ class CameraDescription:
         found = [each for each in storage.glob(folder, rest) if not each.is_folder and each.name.lower() not in _STRAY]
         if not found:
             raise EpisodeError(f'{self.where}: "{key}" matches no file: {pattern}')
-        return sorted(found, key=lambda file: uris.natural_order(file.uri))
+        found.sort(key=lambda file: uris.natural_order(file.uri))
+        for first, second in itertools.pairwise(found):
+            if _decimal_order(first) > _decimal_order(second):
+                raise EpisodeError(
+                    f'{self.where}: the order of "{key}" is unclear: {first.name} comes before {second.name} in '
+                    "natural order, but after it as a decimal number; pad the names with zeros to equally many "
+                    "digits after the point"
+                )
+        return found
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,7 +2,7 @@ import json
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image
 
 from motionshards import limits
 from motionshards.geometry.camera import project, transform
@@ -67,7 +67,10 @@ def spot_of(image):
     return x.mean(), y.mean()
 
 
-@pytest.mark.parametrize(("kind", "tag"), [("png", 3), ("jpg", 6), ("png", 8), ("mp4", 90), ("mp4", 180), ("mp4", 270)])
+@pytest.mark.parametrize(
+    ("kind", "tag"),
+    [("png", 3), ("jpg", 6), ("png", 8), ("tif", 3), ("tif", 6), ("mp4", 90), ("mp4", 180), ("mp4", 270)],
+)
 def test_turned_frames_come_upright_with_matching_geometry(tmp_path, kind, tag):
     stored = np.zeros((48, 64, 3), np.uint8)
     stored[8:13, 48:53] = 255
@@ -86,16 +89,42 @@ def test_turned_frames_come_upright_with_matching_geometry(tmp_path, kind, tag):
         tmp_path, frames="f*", depth="depth*", intrinsics=INTRINSICS, cam_to_world="poses.npy", queries=[[0, 50, 10]]
     )
     [clip] = decoded(tmp_path, min_frames=2)
-    upright = (
-        np.rot90(stored, tag // 90) if kind == "mp4" else ImageOps.exif_transpose(Image.open(tmp_path / f"f0.{kind}"))
-    )
-    x, y = spot_of(np.asarray(upright))
+    x, y = spot_of(np.rot90(stored, tag // 90 if kind == "mp4" else {3: 2, 6: -1, 8: 1}[tag]))
     assert spot_of(clip.rgb[0]) == (x, y)
     in_camera = transform(np.linalg.inv(clip.fields["cam_to_world"][0]), world)
     np.testing.assert_allclose(project(in_camera, clip.fields["intrinsics"])[0], (x, y), atol=1e-6)
     assert (np.diag(clip.fields["intrinsics"]) > 0).all()
     assert clip.fields["queries"].tolist() == [[0, x, y]]
     assert clip.depth_m[0, int(y), int(x)] == 1
+
+
+@pytest.mark.parametrize("kind", ["png", "tif"])
+@pytest.mark.parametrize(("tag", "quarters"), [(3, 2), (6, -1), (8, 1)])
+def test_depth_with_its_own_tag_is_turned_once(tmp_path, kind, tag, quarters):
+    stored, exif = np.arange(1, 48 * 64 + 1, dtype=np.uint16).reshape(48, 64), Image.Exif()
+    exif[274] = tag
+    for t in range(2):
+        Image.new("RGB", (64, 48)).save(tmp_path / f"f{t}.png", exif=exif)
+        Image.fromarray(stored).save(tmp_path / f"d{t}.{kind}", exif=exif)
+    describe(tmp_path, frames="f*", depth="d*", intrinsics=INTRINSICS)
+    [clip] = decoded(tmp_path, min_frames=2)
+    np.testing.assert_allclose(clip.depth_m[0], np.rot90(stored, quarters) / 1000, rtol=1e-6)
+
+
+def frames_named(folder, names):
+    for shade, name in enumerate(names):
+        Image.new("L", (32, 32), shade).save(folder / f"{name}.png")
+    describe(folder, frames="*.png")
+    return decoded(folder, min_frames=2)[0]
+
+
+@pytest.mark.parametrize("names", [("1.25", "1.5"), ("1", "1.5", "2"), ("t0.9", "t1.033", "t1.1")])
+def test_decimal_times_that_would_be_scrambled_are_refused(tmp_path, names):
+    assert "as a decimal number; pad the names with zeros" in frames_named(tmp_path, names).reason
+
+
+def test_padded_decimal_times_are_in_order(tmp_path):
+    assert frames_named(tmp_path, ("1.05", "1.25", "1.50", "10.00")).rgb[:, 0, 0, 0].tolist() == [0, 1, 2, 3]
 
 
 def test_intrinsics_of_the_upright_image_are_left_alone(tmp_path):
@@ -142,7 +171,7 @@ def test_episode_json_as_people_save_it(tmp_path, save):
         ({"cam_to_world": "five.npy"}, "has 12 frames but 5 poses"),
         ({"cam_to_world": "scaled.npy"}, "pose 0 of scaled.npy is not a rotation"),
         ({"depth": "left/1*.png"}, 'has 12 frames but 3 in "depth"'),
-        ({"depth": "left/*.png"}, "depth needs one channel"),
+        ({"depth": "left/*.png", "intrinsics": INTRINSICS}, "depth needs one channel"),
         ({"right": "left/*.png"}, 'needs "baseline_m"'),
         ({"right": "left/*.png", "baseline_m": 120}, '"baseline_m" must be a number above 0 and below 20, found 120'),
         ({"fps": "15"}, '"fps" must be a number'),
