@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import functools
+import glob
 import json
 import re
 from collections.abc import Iterator
@@ -20,6 +21,7 @@ from motionshards.text import read_json, read_text
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _FIELD = re.compile(r"\{(\w+)(?::(0?[0-9]?d))?\}")
 _NUMBER = (int, float)
+_PLAIN_VIDEOS = "to read the folder as plain videos, pass --source video"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -100,6 +102,7 @@ class _Catalogue:
         self._tasks = storage.info(uris.join(root, "meta", "tasks.parquet" if self._concatenated else "tasks.jsonl"))
         self._table = uris.join(root, "meta", "episodes" if self._concatenated else "episodes.jsonl")
         self._folder = functools.cache(lambda uri: {each.uri: each for each in storage.list_folder(uri)})
+        self._count = functools.cache(lambda pattern: len(storage.glob(root, pattern)))
 
     def split(self, index: int) -> str | None:
         for name, span in _field(self._info, "splits", dict, self._uri, {}).items():
@@ -129,25 +132,23 @@ class _Catalogue:
         for listing in listings:
             for video in listing.videos.values():
                 ends_s[video.file] = max(ends_s.get(video.file, 0), video.from_s + listing.length / self._fps)
-        for listing in listings:
-            for name, video in listing.videos.items():
-                listing.videos[name] = dataclasses.replace(video, file_end_s=ends_s[video.file])
-        return listings
+        return [_with_file_ends(listing, ends_s) for listing in listings]
 
     def _listing(self, record: Any, alone: bool) -> Listing:
         index = _field(record, "episode_index", int, self._table)
         where = f"{self._table}, episode {index}"
         # A guess at where an episode starts in a shared video could give it another's frames.
-        start = 0 if alone or not self._concatenated else None
+        shared = self._concatenated and not alone
+        start = None if shared else 0
         videos = {
             name: Segment(
-                self._file("video_path", record, f"videos/{name}", name),
+                self._file("video_path", record, f"videos/{name}", name, shared),
                 _field(record, f"videos/{name}/from_timestamp", _NUMBER, where, start),
                 _field(record, f"videos/{name}/to_timestamp", _NUMBER, where, float("inf")),
             )
             for name in self._videos
         }
-        rows, robot_type = self._file("data_path", record, "data", ""), self._info.get("robot_type")
+        rows, robot_type = self._file("data_path", record, "data", "", shared), self._info.get("robot_type")
         files = (rows, *(video.file for video in videos.values()))
         return Listing(
             index,
@@ -161,9 +162,10 @@ class _Catalogue:
             tuple(file.uri for file in files if file.uri not in self._folder(uris.parent(file.uri))),
         )
 
-    def _file(self, template_name: str, record: dict[str, Any], column: str, camera: str) -> Entry:
+    def _file(self, template_name: str, record: dict[str, Any], column: str, camera: str, shared: bool) -> Entry:
         index, template = record["episode_index"], _field(self._info, template_name, str, self._uri)
-        chunk, file = (_field(record, f"{column}/{each}_index", int, self._table, 0) for each in ("chunk", "file"))
+        names, where = (f"{column}/chunk_index", f"{column}/file_index"), f"{self._table}, episode {index}"
+        chunk, file = (_field(record, name, int, where, 0) for name in names)
         chunk = chunk if self._concatenated else index // self._chunk_size
         values = {"episode_index": index, "video_key": camera}
         values |= {"chunk_index": chunk, "episode_chunk": chunk, "file_index": file, "episode_file": file}
@@ -173,8 +175,17 @@ class _Catalogue:
             raise EpisodeError(f"{self._uri}: {template_name} has a field that cannot be filled: {error}") from error
         if path.startswith("/") or ".." in path.split("/"):
             raise EpisodeError(f"{self._uri}: {template_name} gives {path!r}, which is outside the dataset")
+        if shared and (guessed := [name for name in names if name not in record]):
+            fixed = {"video_key": glob.escape(camera)}
+            if self._count(_FIELD.sub(lambda field: fixed.get(field[1], "*"), template)) > 1:
+                raise EpisodeError(f"{where}: {guessed[0]} is missing, and there are several files that it could mean")
         uri = uris.join(self._root, path)
         return self._folder(uris.parent(uri)).get(uri, Entry(uri))
+
+
+def _with_file_ends(listing: Listing, ends_s: dict[Entry, float]) -> Listing:
+    videos = {name: dataclasses.replace(video, file_end_s=ends_s[video.file]) for name, video in listing.videos.items()}
+    return dataclasses.replace(listing, videos=videos)
 
 
 def _files(listing: Listing) -> list[Entry]:
@@ -187,9 +198,9 @@ def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
         listings = catalogue.listings()
         splits = [catalogue.split(listing.index) for listing in listings]
     except EpisodeError as error:
-        raise UsageError(str(error)) from error
+        raise UsageError(f"{error}; {_PLAIN_VIDEOS}") from error
     except OSError as error:
-        raise UsageError(f"{folder.uri}: its LeRobot metadata cannot be read: {error}") from error
+        raise UsageError(f"{folder.uri}: its LeRobot metadata cannot be read: {error}; {_PLAIN_VIDEOS}") from error
     # Equal shares of a file give its episodes equal costs, so they are dealt in a row and it is fetched once.
     users = collections.Counter(file for listing in listings for file in _files(listing))
     share = {file: dataclasses.replace(file, size=file.size // count) for file, count in users.items()}
@@ -197,9 +208,8 @@ def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
         EpisodeRef(
             uris.join(folder.uri, f"episode_{listing.index:06d}"),
             tuple(share[file] for file in _files(listing)),
-            f"{uris.name(folder.uri)}/episode_{listing.index:06d}",
-            split,
-            listing,
+            split=split,
+            details=listing,
         )
         for listing, split in zip(listings, splits, strict=True)
     ]

@@ -76,8 +76,8 @@ def test_a_build_from_the_hub_fetches_a_shared_file_once(hub, tmp_path):
     assert result.returncode == 0, result.stderr
     shown = {each["meta"]["episode"]: numbers_in(each["rgb"]) for each in motionshards.open_dataset(tmp_path / "out")}
     assert shown == {
-        "cubes/episode_000000": list(range(5)),
-        "cubes/episode_000001": list(range(5, 12)),
-        "cubes/episode_000002": list(range(12, 18)),
+        "episode_000000": list(range(5)),
+        "episode_000001": list(range(5, 12)),
+        "episode_000002": list(range(12, 18)),
     }
     assert len(hub.downloads) == len(set(hub.downloads)) == 2

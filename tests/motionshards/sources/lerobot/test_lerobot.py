@@ -5,7 +5,9 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from motionshards.building.search import Finder, Search
 from motionshards.errors import UsageError
+from motionshards.settings import Settings
 from tests.lerobot_datasets import CAMERAS, TASKS, lerobot_dataset, numbers_in, write_numbers, write_table
 from tests.source_reading import decode, find, reason
 
@@ -38,11 +40,7 @@ def edit_info(root, **changes):
 @pytest.mark.parametrize("version", ["v2.1", "v3.0"])
 def test_frames_actions_state_and_tasks(tmp_path, version):
     root = lerobot_dataset(tmp_path / "cubes", version)
-    assert [(ref.id, ref.split) for ref in find("lerobot", root)] == [
-        ("cubes/episode_000000", "train"),
-        ("cubes/episode_000001", "train"),
-        ("cubes/episode_000002", "val"),
-    ]
+    assert [ref.split for ref in find("lerobot", root)] == ["train", "train", "val"]
     for episode, indices in enumerate([np.arange(5), np.arange(5, 12), np.arange(12, 18)]):
         top, wrist = decode("lerobot", root, episode)
         assert (top.camera, wrist.camera) == CAMERAS
@@ -62,6 +60,20 @@ def test_each_episode_of_a_concatenated_video_starts_on_its_own_frame(tmp_path, 
     shown = [numbers_in(decode("lerobot", root, episode)[0].rgb) for episode in range(len(lengths))]
     assert list(map(len, shown)) == lengths
     assert np.concatenate(shown).tolist() == list(range(sum(lengths)))
+
+
+def test_an_id_is_the_path_below_the_root(original):
+    for root, prefix in ((original, ""), (original.parent, "cubes/")):
+        refs = Finder(Settings()).expand("lerobot", [Search(str(original), str(root), "", "")])
+        assert [ref.id for ref in refs] == [f"{prefix}episode_00000{n}" for n in range(3)]
+
+
+def test_a_file_is_guessed_only_where_there_is_no_other(root):
+    names = [f"videos/{camera}/file_index" for camera in CAMERAS]
+    edit_table(root / EPISODES, lambda episodes: [episode.pop(name) for episode in episodes for name in names])
+    assert numbers_in(decode("lerobot", root, 2, cameras=(TOP,))[0].rgb) == list(range(12, 18))
+    with pytest.raises(UsageError, match=rf"{WRIST}/file_index is missing, and there are several.*--source video"):
+        find("lerobot", root)
 
 
 def test_a_stride_keeps_frames_and_actions_together(original):
