@@ -105,8 +105,9 @@ def checkpoint_for(role: Role, settings: Settings) -> Checkpoint:
 
 
 def tracker_needs_flow(settings: Settings) -> bool:
+    """A plug-in is given flow unless its class declines it."""
     entry = MODELS["tracker"].get(settings.tracker) or _model_class("tracker", settings)
-    return bool(getattr(entry, "needs_flow", False))
+    return bool(getattr(entry, "needs_flow", True))
 
 
 def load_model(role: Role, settings: Settings) -> Any:

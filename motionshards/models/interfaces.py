@@ -51,7 +51,7 @@ class FlowModel(Protocol):
 
 class Tracker(Protocol):
     needs_flow: bool
-    """Whether `track` reads `flow`. Flow that nothing reads is not computed."""
+    """Whether `track` reads `flow`. It is read from the class, and is true if the class lacks it."""
 
     def track(self, rgb: Array, queries: Array, flow: Flow | None) -> Tracks:
         """Follows `queries`, (N,3) float32 rows of frame, x, y, through `rgb`, both ways in time."""
