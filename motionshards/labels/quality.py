@@ -6,7 +6,7 @@ import numpy as np
 
 from motionshards.arrays import Array
 from motionshards.clip import Clip
-from motionshards.geometry.flow import flow_valid, squared_length
+from motionshards.geometry.flow import flow_valid, resize_flow, squared_length
 from motionshards.quality.flags import with_scores
 from motionshards.quality.poses import STILL_SHARE, pose_error_px
 from motionshards.quality.surfaces import make_probe
@@ -23,7 +23,14 @@ def _valid_flow(clip: Clip) -> Array | None:
     if "flow_valid" in clip.fields or clip.flow is None:
         return clip.fields.get("flow_valid")
     pairs = np.unique(np.linspace(0, len(clip.rgb) - 2, _PAIRS).round().astype(int))
-    return np.stack([flow_valid(clip.flow.forward[t], clip.flow.backward[t]) for t in pairs])
+    forward, backward = clip.flow.forward, clip.flow.backward
+    return np.stack([flow_valid(*(resize_flow(way[t], clip.size) for way in (forward, backward))) for t in pairs])
+
+
+def _visible_tracks(clip: Clip) -> Array | None:
+    """Without tracks that are never visible, such as the slot of a keypoint that is out of view."""
+    visible = clip.fields.get("tracks_visible")
+    return None if visible is None else visible[:, visible.any(axis=0)]
 
 
 def _motion_px(clip: Clip) -> Array | None:
@@ -73,7 +80,7 @@ def add_quality(clip: Clip) -> Clip:
     scores = {
         "valid_flow": _mean(_valid_flow(clip)),
         "valid_depth": None if clip.depth_m is None else _mean(np.isfinite(clip.depth_m[_EVERY])),
-        "visible_tracks": _mean(clip.fields.get("tracks_visible")),
+        "visible_tracks": _mean(_visible_tracks(clip)),
         "motion_px": _mean(_motion_px(clip)),
         "pose_error_px": pose_error_px(clip),
         "keypoint_error_px": float(np.median(known)) if known else None,

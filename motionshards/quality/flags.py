@@ -11,5 +11,6 @@ def with_scores(meta: Mapping[str, Any], scores: Mapping[str, float | None]) -> 
     """A sample's meta with `scores` added to its `quality`, and `quality_flags` naming those past their limit."""
     quality = {**meta["quality"], **scores}
     scale = max(1, min(meta["size"]) / 224)
-    flags = [name for name, limit in LIMITS.items() if (quality.get(name) or 0) > limit * scale ** name.endswith("_px")]
+    limits = {name: limit * scale if name.endswith("_px") else limit for name, limit in LIMITS.items()}
+    flags = [name for name, limit in limits.items() if (quality.get(name) or 0) > limit]
     return {**meta, "quality": quality, "quality_flags": flags}
