@@ -8,7 +8,7 @@ from motionshards import limits
 from motionshards.arrays import Array, Size
 from motionshards.episode import Camera, Episode
 from motionshards.errors import EpisodeError, EpisodeRejected
-from motionshards.labels.needs import wants_depth
+from motionshards.labels.needs import uses_depth, wants_depth
 from motionshards.media.frame_size import scaled_size
 from motionshards.settings import Settings
 
@@ -59,16 +59,28 @@ def _depth_source(camera: Camera, settings: Settings) -> tuple[str | None, str]:
     return "stereo", ""
 
 
+def _query_count(camera: Camera, settings: Settings) -> int:
+    if camera.queries is not None:
+        return len(camera.queries)
+    keypoints = len(camera.keypoints.names) if camera.keypoints else 0
+    return keypoints + settings.grid_size**2 + settings.random_points
+
+
 def _check_limits(camera: Camera, frames: int, label_size: Size, settings: Settings) -> None:
     if frames > limits.MAX_CLIP_FRAMES or frames * label_size[0] * label_size[1] > limits.MAX_CLIP_PIXELS:
         raise EpisodeError(
             f"a sample of {frames} frames at {label_size[0]}x{label_size[1]} is past the limit of "
             f"{limits.MAX_CLIP_FRAMES:,} frames and {limits.MAX_CLIP_PIXELS:,} pixels; lower --clip-frames or the size"
         )
-    queries = settings.grid_size**2 + settings.random_points if camera.queries is None else len(camera.queries)
-    if settings.stores("tracks") and frames * queries > limits.MAX_TRACK_POINTS:
+    queries = _query_count(camera, settings) if settings.stores("tracks") else 0
+    if queries > limits.MAX_QUERIES:
         raise EpisodeError(
-            f"{queries} queries over {frames} frames are past the limit of {limits.MAX_TRACK_POINTS:,} track points"
+            f"{queries:,} queries are past the limit of {limits.MAX_QUERIES:,}; lower --grid-size or --random-points"
+        )
+    if frames * queries > limits.MAX_TRACK_POINTS:
+        raise EpisodeError(
+            f"{queries:,} queries over {frames:,} frames are past the limit of {limits.MAX_TRACK_POINTS:,} track "
+            "points a sample; use fewer queries or a lower --clip-frames"
         )
 
 
@@ -89,6 +101,8 @@ def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -
     label_size = max(size, scaled_size(camera.size, settings.label_size or settings.size), key=lambda s: s[0] * s[1])
     _check_limits(camera, min(clip_frames, len(kept)), label_size, settings)
     depth_source, why_not = _depth_source(camera, settings)
+    if depth_source and not uses_depth(settings, with_intrinsics=camera.intrinsics is not None):
+        depth_source, why_not = None, camera.why_no_intrinsics
     absent = {} if depth_source else dict.fromkeys(("depth", "scene_flow"), why_not)
     if why_not_3d := (camera.why_no_intrinsics if camera.intrinsics is None else camera.why_no_scene_flow):
         absent.setdefault("scene_flow", why_not_3d)

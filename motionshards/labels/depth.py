@@ -8,13 +8,16 @@ from motionshards.arrays import Array
 from motionshards.clip import Clip
 from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
+from motionshards.labels.needs import uses_depth
 from motionshards.models import model_name
 from motionshards.models.interfaces import DepthModel, Views
 from motionshards.settings import Settings
 
 
 def add_depth(clip: Clip, model: DepthModel | None, settings: Settings) -> Clip:
-    """Sets `depth_m`, and the field `depth` if it is stored. A clip that can have no depth is unchanged."""
+    """Sets `depth_m`, and the field `depth` if it is stored. A clip that has no depth or no use for it is unchanged."""
+    if not uses_depth(settings, with_intrinsics=clip.label_intrinsics is not None):
+        return clip
     depth_m = clip.depth_m
     if depth_m is None:
         if clip.right is None and ":" not in settings.depth:

@@ -10,6 +10,11 @@ def wants_depth(settings: Settings) -> bool:
     return settings.depth != "none" and any(map(settings.stores, ("depth", "scene_flow", "tracks")))
 
 
+def uses_depth(settings: Settings, with_intrinsics: bool) -> bool:
+    """Without intrinsics nothing is lifted to 3D, so only the field `depth` itself has a use for it."""
+    return with_intrinsics or settings.stores("depth")
+
+
 def wants_flow(settings: Settings, with_depth: bool) -> bool:
     return (
         settings.stores("flow")

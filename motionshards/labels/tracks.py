@@ -2,10 +2,8 @@
 
 import numpy as np
 
-from motionshards import limits
 from motionshards.arrays import Array
 from motionshards.clip import Clip
-from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.tracks import track_variance
 from motionshards.labels.checks import checked_array
@@ -20,11 +18,6 @@ def add_tracks(clip: Clip, model: Tracker, settings: Settings) -> Clip:
         return clip
     queries = choose_queries(clip, settings)
     shape = len(clip.rgb), len(queries.rows)
-    if shape[0] * shape[1] > limits.MAX_TRACK_POINTS:
-        raise EpisodeError(
-            f"{shape[0]:,} frames of {shape[1]:,} queries are over the limit of "
-            f"{limits.MAX_TRACK_POINTS:,} track points a sample; use fewer queries or a lower --clip-frames"
-        )
     xy, visible = np.zeros((*shape, 2), np.float32), np.zeros(shape, bool)
     if queries.tracked.any():
         tracks = _track(clip, queries.rows[queries.tracked], model, f"--tracker {settings.tracker}")

@@ -9,7 +9,10 @@ from motionshards.errors import EpisodeError
 from motionshards.labels.depth import add_depth
 from motionshards.settings import Settings
 
-CLIP = Clip(EpisodeTag("e"), "k", "c", {}, {}, np.zeros((2, 2, 3, 3), np.uint8), np.zeros((2, 4, 6, 3), np.uint8))
+UNCALIBRATED = Clip(
+    EpisodeTag("e"), "k", "c", {}, {}, np.zeros((2, 2, 3, 3), np.uint8), np.zeros((2, 4, 6, 3), np.uint8)
+)
+CLIP = dataclasses.replace(UNCALIBRATED, label_intrinsics=np.eye(3))
 PLUG_IN = Settings(depth="mine:Depth")
 
 
@@ -19,6 +22,12 @@ def model_giving(result):
 
 def test_a_clip_without_depth_is_untouched():
     assert add_depth(CLIP, None, Settings(store=("all",))) is CLIP
+
+
+def test_without_intrinsics_a_plug_in_runs_only_if_depth_is_stored():
+    assert add_depth(UNCALIBRATED, None, PLUG_IN) is UNCALIBRATED
+    clip = add_depth(UNCALIBRATED, model_giving(np.full((2, 4, 6), 2)), Settings(depth="mine:Depth", store=("depth",)))
+    np.testing.assert_array_equal(clip.fields["depth"], np.full((2, 2, 3), 2))
 
 
 def test_a_plug_in_runs_without_a_right_eye_and_its_impossible_values_become_unknown():

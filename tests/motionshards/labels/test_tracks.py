@@ -4,7 +4,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from motionshards import limits
 from motionshards.clip import Clip, EpisodeTag
 from motionshards.errors import EpisodeError
 from motionshards.labels.tracks import add_tracks
@@ -105,12 +104,6 @@ def test_the_trackers_notes_are_kept():
 def test_a_wrong_result_names_the_model(result, cause):
     with pytest.raises(EpisodeError, match=f"--tracker my.module:Model.*{cause}"):
         giving(result)
-
-
-def test_too_many_track_points_are_refused(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_TRACK_POINTS", 1000)
-    with pytest.raises(EpisodeError, match="5 frames of 274 queries"):
-        tracked()
 
 
 def test_tracks_that_are_not_stored_are_not_computed():
