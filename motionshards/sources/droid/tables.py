@@ -61,7 +61,7 @@ def _numbers(value: Any, count: int, what: str) -> tuple[float, ...]:
 def parse_intrinsics(entry: dict[str, Any]) -> dict[str, Lens]:
     lenses: dict[str, Lens] = {}
     for serial, value in entry.items():
-        if value is None:
+        if not serial.isdecimal() or value is None:
             continue
         stated = value if isinstance(value, dict) else {"cameraMatrix": value}
         numbers = _numbers(stated.get("cameraMatrix"), 4, f"fx, cx, fy, cy of camera {serial}")

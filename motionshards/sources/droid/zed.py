@@ -31,18 +31,18 @@ def _sdk(needed_by: str, fault: type[Exception]) -> Any:
         raise fault(f"{needed_by} needs pyzed.sl, which cannot be imported ({error}): {_INSTALL}") from error
 
 
-def _depth_mode(sl: Any, settings: Settings) -> Any:
-    """Raises UsageError for settings with which the SDK can give no depth."""
+def _depth_mode(sl: Any, settings: Settings, fault: type[Exception]) -> Any:
+    """Raises `fault` for settings with which the SDK can give no depth."""
     if settings.max_depth is None and (settings.min_depth or 0) >= DEFAULT_MAX_DEPTH_M:
-        raise UsageError(f"--min-depth is past zed's limit of {DEFAULT_MAX_DEPTH_M:g} m; give --max-depth")
+        raise fault(f"--min-depth is past zed's limit of {DEFAULT_MAX_DEPTH_M:g} m; give --max-depth")
     if not hasattr(sl.DEPTH_MODE, settings.zed_mode):
-        raise UsageError(f"--zed-mode {settings.zed_mode}: the installed ZED SDK has no such mode")
+        raise fault(f"--zed-mode {settings.zed_mode}: the installed ZED SDK has no such mode")
     return getattr(sl.DEPTH_MODE, settings.zed_mode)
 
 
 def check_machine(settings: Settings) -> None:
     if settings.depth == "zed":
-        _depth_mode(_sdk("--depth zed", UsageError), settings)
+        _depth_mode(_sdk("--depth zed", UsageError), settings, UsageError)
 
 
 def _resized(bgra: Array, size: Size) -> Array:
@@ -79,7 +79,7 @@ class Svo:
         parameters.camera_image_flip = sl.FLIP_MODE.OFF
         # Self-calibration gives other intrinsics at each opening.
         parameters.camera_disable_self_calib = True
-        parameters.depth_mode = _depth_mode(sl, settings) if depth else sl.DEPTH_MODE.NONE
+        parameters.depth_mode = _depth_mode(sl, settings, EpisodeError) if depth else sl.DEPTH_MODE.NONE
         parameters.depth_stabilization = settings.zed_stabilization if depth else 0
         parameters.depth_maximum_distance = self._max_depth_m
         if settings.min_depth:

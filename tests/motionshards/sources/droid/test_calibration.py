@@ -37,7 +37,7 @@ def test_intrinsics_come_in_both_shapes_and_zeros_are_missing(rig):
     numbers = [530, 650, 531, 350]
     stated = {"cameraMatrix": numbers, "distCoeffs": [0] * 12, "width": 1280, "height": 720}
     zeros = {"cameraMatrix": [0] * 4, "width": 0, "height": 0}
-    rig.publish("intrinsics.json", {LEFT: numbers, RIGHT: stated, WRIST: zeros})
+    rig.publish("intrinsics.json", {LEFT: numbers, RIGHT: stated, WRIST: zeros, "relative_path": "lab/success"})
     clips = rig.clips()
     for name in ("left", "right"):
         np.testing.assert_allclose(clips[name].fields["intrinsics"], at_video_size(*numbers))

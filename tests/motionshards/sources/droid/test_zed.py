@@ -138,6 +138,12 @@ def test_a_near_limit_past_the_default_far_one_is_refused(rig, sl):
         check_machine(rig.job(**ZED, min_depth=2.5))
 
 
+def test_with_auto_depth_such_a_limit_fails_only_the_episodes_that_need_the_sdk(rig, sl):
+    write_svo(rig)
+    rig.mp4("wrist").unlink()
+    assert rig.failure(**WRIST, min_depth=2.5).endswith("give --max-depth")
+
+
 def test_a_bad_file_fails_and_its_camera_is_closed(rig, sl):
     write_svo(rig, statuses=["SUCCESS"] * 6 + ["FAILURE"] * 7)
     assert "cannot read frame 6 of 12: FAILURE" in rig.failure(**ZED)
