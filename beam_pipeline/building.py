@@ -42,6 +42,13 @@ def _jobs(
         if not (expanded := finder.expand(source, searches, share)):
             raise UsageError(f"{searches[0].input} holds no {source} episodes")
         found[source] += expanded
+    for other, folders in () if options.source else finder.others.items():
+        if other not in jobs:
+            print(
+                f"warning: not built as {other}, though laid out so: {counted(len(folders), 'folder')}, such as "
+                f"{min(folders)}; give those as inputs of their own",
+                file=sys.stderr,
+            )
     return [(job, found[source]) for source, job in jobs.items()]
 
 

@@ -53,5 +53,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         print("motionshards: error:", *str(error).splitlines(), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        print("motionshards: interrupted; the same command goes on from here", file=sys.stderr)
+        print("motionshards: interrupted; the same command, without --overwrite, goes on from here", file=sys.stderr)
         return 1

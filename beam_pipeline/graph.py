@@ -21,6 +21,7 @@ from transforms import (
     Settle,
     Stage,
 )
+from transforms.inference import runs_on_gpu
 
 
 def build_graph(
@@ -31,7 +32,7 @@ def build_graph(
     `label` is False when every episode is known to be staged already; then no model is loaded.
     """
     settings, roles = job.settings, job.roles if label else ()
-    on_gpu = {role for role in roles if settings.device != "cpu" and settings.is_learned(role)}
+    on_gpu = {role for role in roles if runs_on_gpu(role, settings)}
     steps: list[tuple[beam.PTransform, bool]] = [(Decode(job), False)]
     if "depth" in roles:
         steps.append((AddDepth(settings), "depth" in on_gpu))

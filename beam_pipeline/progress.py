@@ -41,7 +41,7 @@ def _start(pipeline: beam.Pipeline) -> Future[None]:
     def on_thread_error(failure: threading.ExceptHookArgs) -> None:
         # Beam's local runner waits for ever for a worker process that has died.
         if failure.thread and failure.thread.name == "run_worker" and not ended.done():
-            message = f"{failure.exc_value}; if memory ran out, lower --workers. The same command goes on from here"
+            message = f"{failure.exc_value}; if memory ran out, lower --workers and resume"
             ended.set_exception(errors.MotionShardsError(message))
 
     threading.excepthook = on_thread_error

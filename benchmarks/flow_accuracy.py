@@ -1,4 +1,4 @@
-"""End-point error of the CPU flow, and its cost: python -m benchmarks.flow_accuracy"""
+"""End-point error of the CPU flow, and its cost."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks import baseline, scenes
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.arrays import Array
 from motionshards.models.dis import DisFlow
 from motionshards.settings import Settings
@@ -77,7 +77,3 @@ def measure() -> list[Row]:
         _error_row("rendered, unoccluded", list(rendered()), None),
         _cost_row(),
     ]
-
-
-if __name__ == "__main__":
-    print_rows(measure())

@@ -1,4 +1,4 @@
-"""The training stream against stock webdataset, on the same shards: python -m benchmarks.loaders
+"""The training stream against stock webdataset, on the same shards.
 
 Both run in one process, from the page cache, and are timed by CPU seconds. The stock loader is given every
 advantage: it does not shuffle, and it does not extract or decode unwanted members.
@@ -16,7 +16,7 @@ import numpy as np
 import webdataset
 
 from beam_pipeline.cli import main
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.loaders import TrainStream
 from motionshards.rendering.droid_episode import write_droid_episode
 from motionshards.shards.index import read_index
@@ -106,7 +106,3 @@ def measure() -> list[Row]:
         several = _enlarged(folder / "built", folder / "several", 4, 3)
         huge = _enlarged(folder / "built", folder / "huge", HUGE_SAMPLES // HUGE_SHARD_SAMPLES, HUGE_SHARD_SAMPLES)
         return [*(_speed(several, case) for case in CASES), _first_sample(huge)]
-
-
-if __name__ == "__main__":
-    print_rows(measure())

@@ -1,7 +1,5 @@
 """Planning and packing the records of very many episodes, through the real transforms, with no pixels.
 
-python -m benchmarks.records
-
 Each episode stands for an EgoDex one of six samples. Writing a shard's bytes is left out: it is done for each
 shard by itself, on any worker.
 """
@@ -16,7 +14,7 @@ from unittest import mock
 
 import apache_beam as beam
 
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.building.job import Job, make_job
 from motionshards.building.ledger import Outcome
 from motionshards.building.packing import PlannedShard, WrittenShard
@@ -75,7 +73,3 @@ def measure() -> list[Row]:
             met=large_s <= 12 * small_s and peak_gb <= 4,
         )
     ]
-
-
-if __name__ == "__main__":
-    print_rows(measure())

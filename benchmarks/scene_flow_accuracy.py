@@ -1,4 +1,4 @@
-"""Errors of scene flow and 3D tracks, and the dense fields' size: python -m benchmarks.scene_flow_accuracy"""
+"""Errors of scene flow and 3D tracks, and the dense fields' size."""
 
 import dataclasses
 import io
@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks import baseline, stereo_baseline, stereo_scenes
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.arrays import Array
 from motionshards.clip import Clip
 from motionshards.geometry.camera import lift, pixel_grid, transform
@@ -19,9 +19,9 @@ from motionshards.models import load_model
 from motionshards.rendering.tabletop import SLIDING_CARD
 from motionshards.settings import Settings
 from motionshards.shards.dense import encode_dense, encode_depth
+from motionshards.shards.members import FLOW_STEP_PX
 
 QUALITIES = ("fast", "best")
-FLOW_STEP_PX = 1 / 32
 
 
 def label(clip: Clip, quality: str, queries: Array | None = None) -> Clip:
@@ -110,10 +110,10 @@ def _tabletop_rows(name: str, recordings: list[stereo_scenes.Recording], native:
     still, sliding, creeping, given = np.mean(scores, axis=0).T
     name = f"Scene flow, {name}" + ", `--label-size native`" * native
     rows = [
-        _row(f"{name}: still table", still, "{:.2f} mm", "1 mm", lambda _, *ours: max(ours) <= 1),
-        _row(f"{name}: card sliding 8 mm", sliding, "{:.2f} mm", "1.5 mm", lambda _, *ours: max(ours) <= 1.5),
+        _row(f"{name}: still table", still, "{:.2f} mm", "1 mm", lambda _, *ours: np.max(ours) <= 1),
+        _row(f"{name}: card sliding 8 mm", sliding, "{:.2f} mm", "1.5 mm", lambda _, *ours: np.max(ours) <= 1.5),
         _row(f"{name}: card approaching by 2 mm", creeping, "{:.2f} mm"),
-        _row(f"{name}: pixels with a value", given, "{:.0%}", "80%", lambda _, *ours: min(ours) >= 0.8),
+        _row(f"{name}: pixels with a value", given, "{:.0%}", "80%", lambda _, *ours: np.min(ours) >= 0.8),
     ]
     return rows if targets else [dataclasses.replace(row, target="", met=None) for row in rows]
 
@@ -193,7 +193,3 @@ def measure() -> list[Row]:
         *_storage_rows("exterior", exterior[0].clip()),
         _cost_row(wrist[0].clip()),
     ]
-
-
-if __name__ == "__main__":
-    print_rows(measure())

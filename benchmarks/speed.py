@@ -1,7 +1,4 @@
-"""Whole commands beside the baseline and the floor, and how time and memory scale. Linux only.
-
-python -m benchmarks.speed
-"""
+"""Whole commands beside the baseline and the floor, and how time and memory scale. Linux only."""
 
 import contextlib
 import dataclasses
@@ -15,7 +12,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from benchmarks import workloads
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.isolation import python_environment
 from motionshards.shards.index import read_index
 from motionshards.shards.layout import ComponentFiles
@@ -91,9 +88,10 @@ def _whole(name: str, folder: Path, script: str, inputs: Path, calibration: Path
 def _scaling(folder: Path) -> Iterator[Row]:
     short, long = (_build(folder, workloads.looped_video(folder / f"{n}.mp4", n), "--workers", 1) for n in (3, 30))
     memory, slower = long.peak_mb / short.peak_mb, long.seconds / short.seconds
+    working = sum(long.stages.values()) / sum(short.stages.values())
     yield Row(
-        f"A video ten times as long ({long.frames:,} frames): peak memory; time",
-        fast=f"{memory:.2f}×; {slower:.1f}×",
+        f"A video ten times as long ({long.frames:,} frames): peak memory; time; time without start-up",
+        fast=f"{memory:.2f}×; {slower:.1f}×; {working:.1f}×",
         target="at most 1.25×; 10×",
         met=memory <= 1.25 and slower <= 10,
     )
@@ -122,7 +120,3 @@ def measure() -> list[Row]:
             *_whole("DROID stereo", folder, "benchmarks.stereo_baseline", *workloads.droid(folder / "droid", 50, 10)),
             *_scaling(folder),
         ]
-
-
-if __name__ == "__main__":
-    print_rows(measure())

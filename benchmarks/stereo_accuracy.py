@@ -1,4 +1,4 @@
-"""Disparity errors of the CPU stereo, and its cost: python -m benchmarks.stereo_accuracy"""
+"""Disparity errors of the CPU stereo, and its cost."""
 
 import time
 from collections.abc import Callable
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks import stereo_baseline, stereo_scenes
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.arrays import Array
 from motionshards.models.interfaces import Views
 from motionshards.models.stereo import StereoDepth
@@ -67,7 +67,3 @@ def _wrist_rows() -> list[Row]:
 def measure() -> list[Row]:
     cv2.setNumThreads(1)
     return _middlebury_rows() + _wrist_rows()
-
-
-if __name__ == "__main__":
-    print_rows(measure())

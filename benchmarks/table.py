@@ -4,6 +4,8 @@ import dataclasses
 import importlib
 from collections.abc import Iterable
 
+MISSED = "**no**"
+
 
 @dataclasses.dataclass(frozen=True)
 class Row:
@@ -21,14 +23,10 @@ class Row:
 def markdown(rows: Iterable[Row]) -> str:
     lines = ["| Measure | Baseline | `fast` | `best` | Target | Met |", "|---|---|---|---|---|---|"]
     for row in rows:
-        met = "" if row.met is None else "yes" if row.met else "**no**"
+        met = "" if row.met is None else "yes" if row.met else MISSED
         lines.append(f"| {row.measure} | {row.baseline} | {row.fast} | {row.best} | {row.target} | {met} |")
     return "\n".join(lines)
 
 
 def table_of(benchmark: str) -> str:
     return markdown(importlib.import_module(f"benchmarks.{benchmark}").measure())
-
-
-def print_rows(rows: Iterable[Row]) -> None:
-    print(markdown(rows))

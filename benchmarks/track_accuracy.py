@@ -1,4 +1,4 @@
-"""Accuracy of the `flow` tracker, and its cost: python -m benchmarks.track_accuracy"""
+"""Accuracy of the `flow` tracker, and its cost."""
 
 import functools
 import time
@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from benchmarks import baseline, scenes
-from benchmarks.table import Row, print_rows
+from benchmarks.table import Row
 from motionshards.arrays import Array
 from motionshards.labels.queries import grid_queries, random_queries
 from motionshards.models.dis import DisFlow
@@ -125,7 +125,3 @@ def measure() -> list[Row]:
         rows.append(_row("The same, visible yet over 4 px from the start", strayed))
     cost_ms = np.median([_cost_ms(rgb[: scenes.FRAMES]) for rgb in egodex], axis=0)
     return [*rows, _row("Flow both ways and 288 tracks, CPU time an EgoDex frame", cost_ms, " ms")]
-
-
-if __name__ == "__main__":
-    print_rows(measure())

@@ -24,6 +24,7 @@ import fsspec.asyn
 
 from motionshards import uris
 from motionshards.errors import StoreError, UsageError
+from motionshards.isolation import still_working
 
 T = TypeVar("T")
 PATIENCE_VARIABLE = "MOTIONSHARDS_STORE_PATIENCE"
@@ -107,6 +108,14 @@ def _patience_s() -> float:
 def _call(uri: str, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
     if not uris.is_remote(uri):
         return action(*filesystem(uri))
+    still_working(waiting=True)  # In a decoder, time spent on a slow store is not the episode's fault.
+    try:
+        return _retried(uri, action)
+    finally:
+        still_working()
+
+
+def _retried(uri: str, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
     pause_s, patience_s, deadline = _FIRST_PAUSE_S, _patience_s(), None
     while True:
         try:

@@ -3,15 +3,19 @@
 import json
 from typing import Any
 
-from motionshards import limits, storage
+from motionshards import limits, storage, uris
 from motionshards.errors import EpisodeError
 
 
 def read_limited(uri: str, limit: int) -> bytes:
-    data = storage.read_bytes(uri, start=0, end=min(storage.info(uri).size, limit + 1) or None)
-    if len(data) > limit:
-        raise EpisodeError(f"{uri} is larger than the limit of {limit >> 20} MiB")
-    return data
+    """A remote file costs one request; a local one is measured first."""
+    if uris.is_remote(uri):
+        data = storage.read_bytes(uri, start=0, end=limit + 1)
+        if len(data) <= limit:
+            return data
+    elif storage.info(uri).size <= limit:
+        return storage.read_bytes(uri)
+    raise EpisodeError(f"{uri} is larger than the limit of {limit >> 20} MiB")
 
 
 def read_text(uri: str, limit: int = limits.MAX_METADATA_BYTES) -> str:

@@ -1,35 +1,45 @@
 """Brings small records to one worker."""
 
 import dataclasses
+import pickle
+import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
 
+_BATCH = 100
+
 
 @dataclasses.dataclass
 class Gather(beam.PTransform):
-    """Calls `use` once, with a list of each input's elements, even if all are empty. Emits what it yields.
+    """Takes a tuple of PCollections, and calls `use` once with a list of each, even if all are empty.
 
-    Each record crosses the shuffle by itself, so no element grows with the dataset.
+    Records cross the shuffle in small compressed batches: no element grows with the dataset, and the local
+    runner, which holds several copies of a shuffle, needs a fraction of the memory.
     """
 
     use: Callable[..., Iterable[Any]]
 
     def expand(self, inputs: Any) -> beam.PCollection[Any]:
         always = inputs[0].pipeline | beam.Impulse()
-        numbered = [
-            each | f"Number{number}" >> beam.Map(_numbered, number) for number, each in enumerate([*inputs, always])
-        ]
-        return tuple(numbered) | beam.Flatten() | beam.GroupByKey() | beam.FlatMap(_call, self.use, len(inputs))
+        batches = tuple(
+            each
+            | f"Batch{number}" >> beam.BatchElements(_BATCH, _BATCH)
+            | f"Number{number}" >> beam.Map(_numbered, number)
+            for number, each in enumerate([*inputs, always])
+        )
+        return batches | beam.Flatten() | beam.GroupByKey() | beam.FlatMap(_call, self.use, len(inputs))
 
 
-def _numbered(element: Any, number: int) -> tuple[int, tuple[int, Any]]:
-    return 0, (number, element)
+def _numbered(batch: list[Any], number: int) -> tuple[int, tuple[int, bytes]]:
+    return 0, (number, zlib.compress(pickle.dumps(batch), 1))
 
 
-def _call(group: tuple[int, Iterable[tuple[int, Any]]], use: Callable[..., Iterable[Any]], count: int) -> Iterator[Any]:
+def _call(
+    group: tuple[int, Iterable[tuple[int, bytes]]], use: Callable[..., Iterable[Any]], count: int
+) -> Iterator[Any]:
     lists: list[list[Any]] = [[] for _ in range(count + 1)]
-    for number, element in group[1]:
-        lists[number].append(element)
+    for number, batch in group[1]:
+        lists[number] += pickle.loads(zlib.decompress(batch))
     yield from use(*lists[:count])

@@ -32,6 +32,10 @@ Label = Callable[[Clip, Any, Settings], Clip]
 _LAUNCHER = uuid.uuid4().hex
 
 
+def runs_on_gpu(role: Role, settings: Settings) -> bool:
+    return settings.device != "cpu" and settings.is_learned(role)
+
+
 class LabelHandler(base.ModelHandler[Item, Item, Any]):
     """A CPU model is loaded once in each process. A GPU model is loaded once on each GPU, and its results
     are pending until TrailByOne."""
@@ -39,7 +43,7 @@ class LabelHandler(base.ModelHandler[Item, Item, Any]):
     def __init__(self, role: Role, label: Label, settings: Settings) -> None:
         super().__init__()
         self.role, self.label, self.settings = role, label, settings
-        self.on_gpu = settings.device != "cpu" and settings.is_learned(role)
+        self.on_gpu = runs_on_gpu(role, settings)
         self._choice = ModelChoice(role, settings, weights_sha256(role, settings))
         self._launcher = _LAUNCHER
 

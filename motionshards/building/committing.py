@@ -22,7 +22,8 @@ from motionshards.shards.index import Index, find_index
 from motionshards.shards.seconds import add_seconds
 from motionshards.sources import get_source
 
-_PACKAGES = ("av", "numpy", "opencv-python-headless", "torch", "torchvision", "cotracker")
+_PACKAGES = ("av", "numpy", "opencv-python-headless", "pillow", "scipy")
+_MODEL_PACKAGES = ("torch", "torchvision", "cotracker")
 _FAILURES_SHOWN = 10
 
 
@@ -61,12 +62,13 @@ def _kinds(outcomes: Iterable[Outcome]) -> dict[str, int]:
     return {"written": counts["written"], "rejected": counts["rejected"], "failed": counts["failed"]}
 
 
-def _versions() -> dict[str, str]:
-    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in _PACKAGES)
+def _versions(job: Job) -> dict[str, str]:
+    names = _PACKAGES + (_MODEL_PACKAGES if any(map(job.settings.is_learned, job.roles)) else ())
+    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in names)
     return {"motionshards": motionshards.__version__} | {each.name: each.version for each in found if each}
 
 
-def _component_record(job: Job, outcomes: Sequence[Outcome], versions: Mapping[str, str]) -> dict[str, Any]:
+def _component_record(job: Job, outcomes: Sequence[Outcome], versions: Mapping[str, Any]) -> dict[str, Any]:
     source = get_source(job.source)
     absent: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     for field, why in (pair for outcome in outcomes for pair in outcome.absent.items()):
@@ -78,7 +80,7 @@ def _component_record(job: Job, outcomes: Sequence[Outcome], versions: Mapping[s
             "commercial_use": source.commercial_use,
             "redistribution": source.redistribution,
         },
-        "versions": versions,
+        **versions,
         "episodes": _kinds(outcomes),
         "frames": sum(outcome.frames for outcome in outcomes),
         "fields": sorted({field for outcome in outcomes for field in outcome.fields}),
@@ -108,15 +110,17 @@ def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard
     new = sorted((each.shard for each in written), key=lambda shard: uris.natural_order(shard.path))
     shards = earlier_shards(job, index) + new
     outcomes = _merged(job, episodes, len(shards))
-    versions = _versions() if new else index.components.get(job.component, {}).get("versions", _versions())
+    before = index.components.get(job.component, {})
+    versions = {name: before[name] for name in ("versions", "earlier_versions") if name in before}
+    if (new or not before) and (now := _versions(job)) != before.get("versions"):
+        earlier = [*before["earlier_versions"], before["versions"]] if job.shards_before else []
+        versions = {"versions": now, "earlier_versions": earlier}
     index = index.replacing(job.component, _component_record(job, outcomes, versions), shards)
     if episodes:
         write_ledger(job.files, outcomes)
-        replace_failures(
-            job.output,
-            job.component,
-            (_failure_line(job, each) for each in outcomes if each.kind != "written"),
-        )
+    replace_failures(
+        job.output, job.component, (_failure_line(job, each) for each in outcomes if each.kind != "written")
+    )
     if new:
         spent = [*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)]
         add_seconds(job.files, job.shards_before, len(shards), spent)

@@ -39,25 +39,36 @@ def _once_each(refs: Iterable[EpisodeRef]) -> list[EpisodeRef]:
     return list(distinct.values())
 
 
-def _moved(refs: Sequence[EpisodeRef], unclaimed: Iterable[EpisodeTag]) -> dict[str, str]:
-    """The old ids of episodes that now lie somewhere else, by their new location."""
-    by_size = collections.defaultdict(list)
+def _is_gone(location: str) -> bool:
+    """A location may be the stem that an episode's files share."""
+    return not any(location in (each.uri, uris.stem(each.uri)) for each in storage.list_folder(uris.parent(location)))
+
+
+def _moved(refs: Sequence[EpisodeRef], unclaimed: Sequence[EpisodeTag]) -> dict[str, str]:
+    """The old ids of episodes that now lie somewhere else, by their new location.
+
+    Size and digest must agree, and so must the name, unless the size alone singles out one old episode that is gone.
+    """
+    by_name = collections.defaultdict(list)
     for tag in sorted(unclaimed, key=lambda tag: (len(tag.id), tag.id)):
-        by_size[tag.source_bytes, uris.name(tag.id)].append(tag)
+        by_name[tag.source_bytes, uris.name(tag.id)].append(tag)
+    sizes = collections.Counter(each.source_bytes for each in (*refs, *unclaimed) if unclaimed)
+    alone = {tag.source_bytes: tag for tag in unclaimed if sizes[tag.source_bytes] == 2}
 
     def candidates(ref: EpisodeRef) -> list[EpisodeTag]:
-        names = (ref.id, _with_extension(ref))
-        tags = (tag for name in names for tag in by_size.get((ref.source_bytes, uris.name(name)), ()))
-        return [tag for tag in tags if f"/{tag.id}".endswith(tuple(f"/{name}" for name in names))]
+        names = dict.fromkeys((ref.id, _with_extension(ref)))
+        tags = [(tag, name) for name in names for tag in by_name.get((ref.source_bytes, uris.name(name)), ())]
+        return [tag for tag, name in tags if f"/{tag.id}".endswith(f"/{name}") or name.endswith(f"/{tag.id}")]
 
     def same(ref: EpisodeRef) -> list[EpisodeTag]:
+        tags = candidates(ref) or [tag for tag in [alone[ref.source_bytes]] if _is_gone(tag.location)]
         try:
-            digest = content_digest(ref)
+            digest = content_digest(ref) if tags else ""
         except OSError:
             return []
-        return [tag for tag in candidates(ref) if tag.digest == digest]
+        return [tag for tag in tags if tag.digest == digest]
 
-    suspects = [ref for ref in refs if candidates(ref)] if by_size else []
+    suspects = [ref for ref in refs if ref.source_bytes in alone or candidates(ref)] if unclaimed else []
     new_location: dict[str, str] = {}
     with ThreadPoolExecutor(LISTING_THREADS) as pool:
         for ref, tags in zip(suspects, pool.map(same, suspects), strict=True):
@@ -77,13 +88,19 @@ def _with_parents(ref: EpisodeRef, name: str, count: int) -> str:
     return "/".join([*parents[len(parents) - count :], name])
 
 
-def assign_ids(refs: Iterable[EpisodeRef], written: Sequence[EpisodeTag] = ()) -> list[EpisodeRef]:
+def assign_ids(
+    refs: Iterable[EpisodeRef], written: Sequence[EpisodeTag] = (), *, global_ids: bool = False
+) -> list[EpisodeRef]:
     """The episodes, once each, in the natural order of their final ids. `written` ones keep theirs."""
     refs = _once_each(refs)
     locations = {ref.location for ref in refs}
     final = {tag.location: tag.id for tag in written if tag.location in locations}
     fresh = [ref for ref in refs if ref.location not in final]
-    final |= _moved(fresh, (tag for tag in written if tag.location not in locations))
+    unclaimed = {tag.id: tag for tag in written if tag.location not in locations}
+    for ref in fresh if global_ids else ():
+        if unclaimed.pop(ref.id, None):
+            final[ref.location] = ref.id
+    final |= _moved([ref for ref in fresh if ref.location not in final], list(unclaimed.values()))
 
     stems = collections.Counter(map(uris.stem, locations | {tag.location for tag in written}))
     pending = [

@@ -14,7 +14,7 @@ from motionshards.text import read_text
 
 
 def _listed(list_file: str) -> list[str]:
-    """The inputs in an @FILE. A relative one is taken from the working folder, else from the list's own."""
+    """The inputs in an @FILE. A line that starts with # and names no file is a comment."""
     uri = uris.absolute(list_file)
     try:
         text = read_text(uri, limits.MAX_TABLE_BYTES)
@@ -25,15 +25,19 @@ def _listed(list_file: str) -> list[str]:
     if "\0" in text:
         raise UsageError(f"{uri} is not UTF-8 text; save it as UTF-8")
     lines = [re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in re.split(r"[\r\n]", text)]
-    inputs = [line for line in lines if line and not line.startswith("#")]
+    inputs = [found or line for line in lines if line and ((found := _located(line, uri)) or line[0] != "#")]
     if not inputs:
         raise UsageError(f"{uri} lists no inputs")
-    return [
-        line
-        if uris.is_remote(line) or line.startswith(("/", "~")) or _matches(line)[1]
-        else uris.join(uris.parent(uri), line)
-        for line in inputs
-    ]
+    return inputs
+
+
+def _located(line: str, list_uri: str) -> str | None:
+    """A line as typed or with Windows' slashes turned, from the working folder or else from the list's own."""
+    if uris.is_remote(line) or line.startswith(("/", "~")):
+        return line
+    spellings = dict.fromkeys((line, line.replace("\\", "/")))
+    places = (place for each in spellings for place in (each, uris.join(uris.parent(list_uri), each)))
+    return next((place for place in places if _matches(place)[1]), None)
 
 
 def expand_lists(inputs: Iterable[str]) -> list[str]:

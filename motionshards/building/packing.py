@@ -17,6 +17,7 @@ from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.layout import manifest_path, shard_path
 from motionshards.shards.members import META, json_bytes
+from motionshards.shards.state import read_state
 from motionshards.shards.tar import END_BYTES, TarWriter
 
 
@@ -62,17 +63,10 @@ def plan_shards(job: Job, episodes: Iterable[Settled]) -> list[PlannedShard]:
     return planned
 
 
-def read_plan(job: Job) -> dict[str, str]:
-    try:
-        return json.loads(storage.read_bytes(job.files.plan))
-    except FileNotFoundError:
-        return {}
-
-
 def save_plan(job: Job, plan: Mapping[str, str], index: Index | None) -> None:
     """Replaces the plan, a hash of the content of each shard, and removes unlisted shards that differ from it."""
     listed = {shard.path for shard in (index or Index()).shards}
-    for path, content in read_plan(job).items():
+    for path, content in read_state(job.files.plan).items():
         ours = path.startswith(f"data/{job.component}/") and ".." not in path.split("/")
         if ours and path not in listed and plan.get(path) != content:
             for uri in (uris.join(job.output, manifest_path(path)), uris.join(job.output, path)):

@@ -10,6 +10,7 @@ from motionshards.clip import EpisodeTag
 from motionshards.episode import EpisodeRef
 from motionshards.errors import UsageError
 from motionshards.shards.keys import fraction
+from motionshards.sources import get_source
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,7 +34,8 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> tuple[list[EpisodeRe
     earlier = (
         {} if job.options.overwrite else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
     )
-    refs = assign_ids(found, [each.episode for each in earlier.values() if each.kind == "written"])
+    written = [each.episode for each in earlier.values() if each.kind == "written"]
+    refs = assign_ids(found, written, global_ids=get_source(job.source).global_ids)
     if not refs:
         raise UsageError(f"the inputs hold no {job.source} episodes")
     refs = refs[: job.options.limit]

@@ -9,7 +9,7 @@ from typing import Any
 from motionshards import storage, uris
 from motionshards.building.job import Job
 from motionshards.building.ledger import read_ledger
-from motionshards.building.packing import read_plan, save_plan
+from motionshards.building.packing import save_plan
 from motionshards.building.search import LISTING_THREADS
 from motionshards.building.staging import Staging
 from motionshards.errors import UsageError
@@ -19,6 +19,7 @@ from motionshards.shards import layout
 from motionshards.shards.failures import replace_failures
 from motionshards.shards.index import Index, find_index
 from motionshards.shards.members import json_bytes
+from motionshards.shards.state import read_state
 
 
 def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
@@ -31,9 +32,8 @@ def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
 
 
 def _earlier_record(job: Job, index: Index) -> Mapping[str, Any] | None:
-    try:
-        record = index.components.get(job.component) or json.loads(storage.read_bytes(job.files.record))
-    except FileNotFoundError:
+    record = index.components[job.component] if index.shards_of(job.component) else read_state(job.files.record)
+    if not record:
         return None
     # A setting that is newer than the dataset was, in effect, at its default.
     defaults = json.loads(json.dumps(Settings().recorded()))
@@ -56,17 +56,11 @@ def check_output(job: Job) -> Job:
         _refuse_foreign_shards(job)
     if job.options.overwrite:
         return job
-    if differences := list(_differences(earlier, job.record) if earlier else ()):
-        if shards or Staging(job).names():
-            raise UsageError(
-                f"component {job.component} of {job.output} was built with other settings: {'; '.join(differences)}. "
-                "Repeat them, name another --component, or pass --overwrite"
-            )
-        # Nothing was made with the old settings, so only their rejections and failures are forgotten.
-        return (
-            job
-            if job.options.part
-            else dataclasses.replace(job, options=dataclasses.replace(job.options, overwrite=True))
+    differences = list(_differences(earlier, job.record) if earlier else ())
+    if differences and (shards or Staging(job).names()):
+        raise UsageError(
+            f"component {job.component} of {job.output} was built with other settings: {'; '.join(differences)}. "
+            "Repeat them, name another --component, or pass --overwrite"
         )
     if shards:
         written = sum(outcome.kind == "written" for outcome in read_ledger(job.files, shards))
@@ -82,7 +76,7 @@ def _remove_component(job: Job) -> None:
     """Unlists the shards before removing them, so that no reader meets a missing one."""
     index = find_index(job.output)
     if index is not None and job.component in index.components:
-        save_plan(job, read_plan(job) | {shard.path: "" for shard in index.shards_of(job.component)}, index)
+        save_plan(job, read_state(job.files.plan) | {shard.path: "" for shard in index.shards_of(job.component)}, index)
         index = index.replacing(job.component, None, [])
         write_card(job.output, index)
         storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
@@ -101,6 +95,7 @@ def begin(job: Job) -> Job:
     job = check_output(job)
     if job.options.overwrite:
         _remove_component(job)
-    if not job.shards_before:
+    if not job.shards_before and read_state(job.files.record) != job.record:
+        storage.remove(job.files.ledger)  # Rejections under other settings no longer hold.
         storage.write_bytes(job.files.record, json_bytes(job.record))
     return dataclasses.replace(job, options=dataclasses.replace(job.options, overwrite=False))

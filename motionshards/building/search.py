@@ -1,5 +1,6 @@
 """Walks folders to find episodes. Each folder is listed once, and no file is asked about again."""
 
+import collections
 import dataclasses
 import functools
 import os
@@ -12,6 +13,7 @@ from motionshards.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources import SOURCES, get_source
 from motionshards.sources.base import Folder
+from motionshards.storage import Entry
 
 LISTING_THREADS = 16
 _DETECTION_FOLDERS = 64
@@ -31,6 +33,7 @@ class Search:
     """The files that the input named, if not the whole folder."""
     ancestors: tuple[str, ...] = ()
     """The real paths of the local folders that led here."""
+    in_episode: bool = False
 
 
 Found = EpisodeRef | Search
@@ -43,6 +46,10 @@ class Finder:
         self.settings = settings
         self._folder = functools.lru_cache(maxsize=4 * _DETECTION_FOLDERS)(self._list)
         self._episodes = functools.lru_cache(maxsize=64)(self._find)
+        self._by_file = functools.lru_cache(maxsize=64)(self._index_episodes)
+        self._by_stem = functools.lru_cache(maxsize=64)(self._index_files)
+        self.others: dict[str, list[str]] = collections.defaultdict(list)
+        """The folders met that are laid out as another source's than the one searched for, by that source."""
 
     @staticmethod
     def _list(uri: str) -> Folder:
@@ -53,6 +60,19 @@ class Finder:
 
     def _find(self, source: str, uri: str) -> list[EpisodeRef]:
         return list(get_source(source).find(self._folder(uri), self.settings))
+
+    def _index_episodes(self, source: str, uri: str) -> dict[str, list[EpisodeRef]]:
+        index = collections.defaultdict(list)
+        for ref in self._episodes(source, uri):
+            for file in ref.files:
+                index[file.name].append(ref)
+        return index
+
+    def _index_files(self, uri: str) -> dict[str, list[Entry]]:
+        index = collections.defaultdict(list)
+        for name, file in self._folder(uri).files.items():
+            index[uris.stem(name)].append(file)
+        return index
 
     def _subfolders(self, search: Search) -> Iterator[Search]:
         if search.only is not None:
@@ -72,8 +92,8 @@ class Finder:
         """The source that recognises this one folder; plain videos come last."""
         folder = self._folder(search.folder)
         if search.only is not None:
-            stems = set(map(uris.stem, search.only))
-            folder = Folder.of(folder.uri, (file for name, file in folder.files.items() if uris.stem(name) in stems))
+            by_stem = self._by_stem(folder.uri)
+            folder = Folder.of(folder.uri, (file for name in search.only for file in by_stem.get(uris.stem(name), ())))
         return next((name for name in SOURCES if get_source(name).recognises(folder)), None)
 
     def detect(self, searches: Sequence[Search]) -> str:
@@ -98,8 +118,13 @@ class Finder:
         source = get_source(source_name)
         owned = source.owns_subfolders and source.recognises(self._folder(search.folder))
         refs = self._episodes(source_name, search.folder) if owned or not source.owns_subfolders else []
-        if search.only is not None:
-            refs = [ref for ref in refs if any(file.name in search.only for file in ref.files)]
+        if search.only is not None and refs:
+            by_file = self._by_file(source_name, search.folder)
+            refs = list({ref.location: ref for name in sorted(search.only) for ref in by_file.get(name, ())}.values())
+        other = None if search.in_episode else self._layout(search)
+        if other and other != source_name and not (refs and other == "video"):
+            self.others[other].append(search.folder)
+        search = dataclasses.replace(search, in_episode=search.in_episode or bool(refs and other != "video"))
         return [*(_named(ref, search.root) for ref in refs), *(() if owned else self._subfolders(search))]
 
     def expand(self, source: str, found: Sequence[Found], until_searches: int | None = None) -> list[Found]:

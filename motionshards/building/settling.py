@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import time
 from collections.abc import Iterable, Mapping
 
 from motionshards.building.ledger import Outcome
@@ -41,9 +42,12 @@ def settle(items: Iterable[Item]) -> Settled:
         fields=tuple(sorted({field for sample in samples for field in sample.fields})),
         absent={field: why for sample in samples for field, why in sample.absent.items()},
     )
+    started = time.thread_time()
     probes: dict[int, dict[str, str]] = collections.defaultdict(dict)
     for sample in samples:
         probes[sample.first_frame][sample.key] = sample.probe
     disagreement = {key: mm for together in probes.values() for key, mm in camera_disagreement_mm(together).items()}
+    if disagreement:
+        seconds["quality"] += time.thread_time() - started
     packed = tuple((sample.key, sample.bytes, disagreement.get(sample.key)) for sample in samples)
     return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds))

@@ -10,7 +10,6 @@ from collections.abc import Iterable
 
 from motionshards import storage, uris
 from motionshards.errors import StoreError
-from motionshards.isolation import still_working
 
 
 @functools.cache
@@ -32,9 +31,7 @@ def local_path(uri: str) -> str:
             path = os.path.join(_folder(), hashlib.sha256(ascii(uri).encode()).hexdigest() + uris.suffix(uri))
         except OSError as error:
             raise StoreError(f"no room for a local copy of {uri}: {error}") from error
-        still_working(waiting=True)  # A slow store is not the episode's fault.
         storage.download(uri, path)
-        still_working()
         _copies[uri] = path
     return _copies[uri]
 

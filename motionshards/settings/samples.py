@@ -71,7 +71,9 @@ class SampleSettings:
     )
     frame_stride: int = setting(1, "Keep every n-th frame.", whole(1, 100_000), metavar="N")
     fps: float | None = setting(None, "Pick the frame stride nearest this rate.", number(0.001))
-    min_frames: int = setting(10, "Reject episodes that keep fewer frames than this.", whole(1, 10**9), metavar="N")
+    min_frames: int = setting(
+        10, "Reject episodes with fewer frames than this, before any stride.", whole(1, 10**9), metavar="N"
+    )
     store: tuple[str, ...] | None = setting(
         None,
         "Fields to store, of rgb, tracks, scene_flow, depth and flow, or all; the first three by default.",

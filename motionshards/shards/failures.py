@@ -20,7 +20,10 @@ def read_failures(dataset: str) -> list[dict[str, str]]:
 
 def replace_failures(dataset: str, component: str, lines: Iterable[Mapping[str, str]]) -> None:
     """Replaces one component's lines."""
-    kept = [line for line in read_failures(dataset) if line.get("component") != component]
+    uri, old = uris.join(dataset, layout.FAILURES), read_failures(dataset)
+    kept = [line for line in old if line.get("component") != component]
     every = sorted([*kept, *lines], key=lambda line: line.get("component", ""))
+    if every == old and storage.exists(uri):
+        return
     text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in every)
-    storage.write_bytes(uris.join(dataset, layout.FAILURES), text.encode(errors="backslashreplace"))
+    storage.write_bytes(uri, text.encode(errors="backslashreplace"))

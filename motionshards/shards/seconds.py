@@ -1,20 +1,17 @@
 """The time that each stage took. It is kept out of dataset.json, whose bytes do not depend on a machine's speed."""
 
 import collections
-import json
 from collections.abc import Iterable, Mapping
 
 from motionshards import storage
 from motionshards.shards.layout import ComponentFiles
 from motionshards.shards.members import json_bytes
+from motionshards.shards.state import read_state
 
 
 def read_seconds(files: ComponentFiles, shards: int) -> collections.Counter[str]:
     """Seconds by stage, over all workers of the builds that made the component's first `shards` shards."""
-    try:
-        return collections.Counter(json.loads(storage.read_bytes(files.seconds)).get(str(shards), {}))
-    except FileNotFoundError:
-        return collections.Counter()
+    return collections.Counter(read_state(files.seconds).get(str(shards), {}))
 
 
 def add_seconds(files: ComponentFiles, shards_before: int, shards: int, spent: Iterable[Mapping[str, float]]) -> None:

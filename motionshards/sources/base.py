@@ -35,6 +35,8 @@ class Source:
     """Raises EpisodeError or EpisodeRejected. It runs in a child process, so it may crash or hang."""
     owns_subfolders: bool = False
     """Whether the search stops at a recognised folder; `find` is then called for those alone."""
+    global_ids: bool = False
+    """Whether an id names the same episode wherever it is found, whatever files come with it."""
     cameras: tuple[str, ...] | None = None
     """Their names, where the source fixes them."""
     has_depth: bool = False

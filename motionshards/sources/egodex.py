@@ -94,15 +94,17 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
     with open_hdf5(files[".hdf5"]) as file:
         cam_to_world = file.array("transforms/camera", (None, 4, 4)).astype(float)
         rows = len(cam_to_world)
+        frames, longer = sorted((rows, len(video)))
+        if not rows or longer - frames > max(MAX_TRIM_FRAMES, MAX_TRIM_SHARE * longer):
+            raise EpisodeError(
+                f"{file.uri} has {rows} poses but {video.uri} has {len(video)} frames: they do not match"
+            )
         intrinsics = checked_intrinsics(
             file.array("camera/intrinsic", (3, 3)), video.size, f"{file.uri}: camera/intrinsic"
         )
         keypoints = _keypoints(file, ALL_JOINTS if settings.egodex_all_joints else HAND_JOINTS, rows)
         language, task = _language(file), file.text("task")
         ambiguous = file.text("llm_type") == "reversible" and file.text("which_llm_description") is None
-    frames, longer = sorted((rows, len(video)))
-    if not rows or longer - frames > max(MAX_TRIM_FRAMES, MAX_TRIM_SHARE * longer):
-        raise EpisodeError(f"{file.uri} has {rows} poses but {video.uri} has {len(video)} frames: they do not match")
     known = is_rigid(cam_to_world)
     if not known[:frames].any():
         raise EpisodeError(f"{file.uri}: transforms/camera holds no valid pose; its values are NaN or not rigid")

@@ -13,7 +13,7 @@ from beam_pipeline.cli import main
 from motionshards.errors import DatasetError, UsageError
 from motionshards.rendering.tabletop import tabletop
 from motionshards.rendering.video_file import write_video
-from tests.recordings import egodex_episode
+from tests.recordings import egodex_episode, rig_episode
 from tests.support import build, failures, panning_video, public_hashes
 
 COMMAND = [sys.executable, "-m", "beam_pipeline"]
@@ -155,6 +155,13 @@ def test_inputs_of_two_sources_become_two_components(tmp_path):
         "egodex",
         "video",
     ]
+
+
+def test_videos_beside_a_rig_are_not_passed_over_in_silence(tmp_path, capsys):
+    panning_video(rig_episode(tmp_path / "in/rig") / "extra/its_own.mp4")
+    panning_video(tmp_path / "in/loose/a.mp4")
+    assert build(tmp_path / "in", "--output", tmp_path / "out", "--dry-run") == 0
+    assert f"not built as video, though laid out so: 1 folder, such as {tmp_path}/in/loose" in capsys.readouterr().err
 
 
 def test_a_dry_run_counts_and_writes_nothing(inputs, tmp_path, capsys):

@@ -203,6 +203,14 @@ def test_damaged_staged_files_are_made_again_and_never_packed(inputs, undisturbe
     assert public_hashes(tmp_path) == public_hashes(undisturbed)
 
 
+def test_settings_may_change_while_nothing_has_been_made(inputs, undisturbed, tmp_path):
+    assert build(inputs, "--output", tmp_path, "--min-frames", "99") == 0
+    for share in ("0/2", "1/2"):
+        assert build(inputs, "--output", tmp_path, *FLAGS, "--part", share) == 0
+    assert build(inputs, "--output", tmp_path, *FLAGS) == 0
+    assert public_hashes(tmp_path) == public_hashes(undisturbed)
+
+
 def test_a_full_disk_stops_the_build_and_blames_no_episode(inputs, undisturbed, tmp_path, monkeypatch, capsys):
     fsync, calls = os.fsync, iter(range(6))
 

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -6,6 +7,7 @@ from motionshards.building.ids import assign_ids, content_digest
 from motionshards.building.inputs import resolve_inputs
 from motionshards.building.search import Finder
 from motionshards.clip import EpisodeTag
+from motionshards.episode import EpisodeRef
 from motionshards.errors import UsageError
 from motionshards.settings import Settings
 from tests.recordings import found
@@ -100,3 +102,25 @@ def test_a_written_id_never_changes(ids, tmp_path):
     assert again("y") == {"y/a.mp4": "y/a"}
     os.rename("x", "moved")
     assert again("moved") == {"moved/a.mp4": "a", "moved/b.mp4": "b", "moved/b.mov": "b.mov"}
+    assert again(".") == {"moved/a.mp4": "a", "moved/b.mp4": "b", "moved/b.mov": "moved/b.mov", "y/a.mp4": "y/a"}
+
+
+def test_a_renamed_episode_is_known_again_but_a_copy_is_new(ids):
+    touch("in/a.mp4")
+    [ref] = found(["in"], "out")[1]
+    written = [EpisodeTag(ref.id, ref.location, ref.source_bytes, digest=content_digest(ref))]
+    shutil.copy("in/a.mp4", "in/b.mp4")
+    assert [each.id for each in assign_ids(found(["in/b.mp4"], "out")[1], written)] == ["b"]
+    os.remove("in/a.mp4")
+    assert [each.id for each in assign_ids(found(["in/b.mp4"], "out")[1], written)] == ["a"]
+
+
+def test_a_global_id_is_the_same_episode_with_other_files():
+    written, ref = [EpisodeTag("uuid", "/old/folder", 5)], EpisodeRef("/new/folder", (), id="uuid")
+    assert [assign_ids([ref], written, global_ids=flag)[0].id for flag in (True, False)] == ["uuid", "new/uuid"]
+
+
+def test_a_list_may_have_backslashes_and_names_like_comments(ids, tmp_path):
+    touch("in/a.mp4", "in/#1.mp4")
+    (tmp_path / "in/list.txt").write_text("# mine\n#1.mp4\nin\\a.mp4\n")
+    assert ids("@in/list.txt") == ["#1", "a"]
