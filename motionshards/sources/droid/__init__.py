@@ -9,6 +9,7 @@ SOURCE = Source(
     find=layout.find,
     open=opening.open_episode,
     owns_subfolders=True,
+    global_ids=True,
     cameras=CAMERAS,
     has_depth=True,
     has_intrinsics=True,
