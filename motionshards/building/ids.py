@@ -52,7 +52,7 @@ def _moved(refs: Sequence[EpisodeRef], unclaimed: Sequence[EpisodeTag]) -> dict[
     by_name = collections.defaultdict(list)
     for tag in sorted(unclaimed, key=lambda tag: (len(tag.id), tag.id)):
         by_name[tag.source_bytes, uris.name(tag.id)].append(tag)
-    sizes = collections.Counter(each.source_bytes for each in (*refs, *unclaimed) if unclaimed)
+    sizes = collections.Counter([ref.source_bytes for ref in refs] + [tag.source_bytes for tag in unclaimed])
     alone = {tag.source_bytes: tag for tag in unclaimed if sizes[tag.source_bytes] == 2}
 
     def candidates(ref: EpisodeRef) -> list[EpisodeTag]:

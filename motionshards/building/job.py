@@ -8,7 +8,7 @@ from typing import Any
 
 from motionshards import uris
 from motionshards.errors import UsageError
-from motionshards.labels.needs import wants_depth, wants_flow
+from motionshards.labels.needs import uses_depth, wants_flow
 from motionshards.models import Role, check_model, describe_model
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
@@ -78,7 +78,7 @@ def make_job(
     never_given = _never_given(source, settings)
     _check(source, settings, never_given)
     needed: dict[Role, bool] = {
-        "depth": wants_depth(settings) and "depth" not in never_given,
+        "depth": uses_depth(settings, get_source(source).has_intrinsics) and "depth" not in never_given,
         "flow": wants_flow(settings, with_depth="scene_flow" not in never_given),
         "tracker": settings.stores("tracks"),
     }
