@@ -3,6 +3,7 @@
 import logging
 import threading
 
+from beam_pipeline.quick_import import import_for_good
 from beam_pipeline.quiet import beam_silenced
 from motionshards.isolation import exit_with_parent
 
@@ -12,6 +13,7 @@ def main() -> None:
     # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
     threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
     with beam_silenced():
+        import_for_good("transforms")
         from apache_beam.runners.worker import sdk_worker_main
 
     sdk_worker_main.main([])

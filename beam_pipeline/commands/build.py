@@ -3,6 +3,7 @@
 import argparse
 
 from beam_pipeline.options import add_flags, from_flags
+from beam_pipeline.quick_import import import_for_good
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
@@ -22,6 +23,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings, options = from_flags(Settings, arguments), from_flags(RunOptions, arguments)
-    from beam_pipeline.building import build
-
+    build = import_for_good("beam_pipeline.building").build
     return build(arguments.inputs, arguments.output, settings, options, arguments.beam)
