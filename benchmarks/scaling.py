@@ -1,0 +1,41 @@
+"""How the time and memory of a build grow with its input and its workers."""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks import workloads
+from benchmarks.commands import run_build, run_module
+from benchmarks.table import Row
+
+
+def _scaling(folder: Path) -> Iterator[Row]:
+    short, long = (run_build(folder, workloads.looped_video(folder / f"{n}.mp4", n), "--workers", 1) for n in (3, 30))
+    memory, slower = long.peak_mb / short.peak_mb, long.seconds / short.seconds
+    working = sum(long.stages.values()) / sum(short.stages.values())
+    yield Row(
+        f"A video ten times as long ({long.frames:,} frames): peak memory; time; time without start-up",
+        fast=f"{memory:.2f}×; {slower:.1f}×; {working:.1f}×",
+        target="at most 1.25×; 10×",
+        met=memory <= 1.25 and slower <= 10,
+    )
+    for number, loops in enumerate((20, 15, 10, 7, 4, 3, 1)):
+        workloads.looped_video(folder / f"unequal/{number}.mp4", loops)
+    one, two = (run_build(folder, folder / "unequal", "--workers", workers) for workers in (1, 2))
+    ratio = one.seconds / two.seconds
+    yield Row("Two workers against one, unequal episodes", fast=f"{ratio:.2f}×", target="1.7×", met=ratio >= 1.7)
+    raw, calibration = workloads.droid(folder / "one", 50, 1)
+    stereo = run_build(folder, raw, "--droid-calibration", calibration, "--workers", 1)
+    yield Row(
+        "Peak memory of a worker with its decoder: 1080p video; DROID stereo",
+        fast=f"{long.peak_mb:.0f}; {stereo.peak_mb:.0f} MB",
+        target="under 1 GB",
+        met=max(long.peak_mb, stereo.peak_mb) < 1000,
+    )
+    seconds = min(run_module("beam_pipeline", "build", "--help").seconds for _ in range(3))
+    yield Row("`--help`", fast=f"{seconds:.2f} s", target="0.5 s", met=seconds <= 0.5)
+
+
+def measure() -> list[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        return list(_scaling(Path(folder)))
