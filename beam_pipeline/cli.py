@@ -27,26 +27,26 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
     return parser, commands.choices
 
 
-def _run(argv: list[str]) -> int:
+def _run(argv: list[str], owns_process: bool) -> int:
     parser, commands = _parsers()
     if not argv or argv[0] not in commands:
         parser.parse_args(argv)
         raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
     own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] == "build")
     arguments = commands[argv[0]].parse_intermixed_args(own)
-    arguments.beam = beam_arguments
+    arguments.beam, arguments.owns_process = beam_arguments, owns_process
     return int(arguments.run(arguments))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
-    argv = list(sys.argv[1:] if argv is None else argv)
+    owns_process, argv = argv is None, list(sys.argv[1:] if argv is None else argv)
     # Plug-ins may lie in the working folder, but must not shadow an installed package.
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())
     try:
         with contextlib.nullcontext() if "--verbose" in argv else beam_silenced():
-            return _run(argv)
+            return _run(argv, owns_process)
     except (MotionShardsError, OSError, UnicodeError) as error:
         if "--verbose" in argv and not isinstance(error, UsageError):
             raise

@@ -23,5 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings, options = from_flags(Settings, arguments), from_flags(RunOptions, arguments)
-    build = import_for_good("beam_pipeline.building").build
+    if arguments.owns_process:
+        import_for_good("beam_pipeline.building")
+    from beam_pipeline.building import build
+
     return build(arguments.inputs, arguments.output, settings, options, arguments.beam)
