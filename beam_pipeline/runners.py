@@ -91,7 +91,8 @@ class Runner:
         os.environ.update(python_environment())
         defaults = [f"--direct_num_workers={workers}"]
         if self.name != "FnApiRunner":
-            defaults += ["--direct_running_mode=multi_processing"] * (workers > 1)
+            # Threads, as under Prism: Beam's own worker processes print their log and outlive a killed launcher.
+            defaults += ["--direct_running_mode=multi_threading"] * (workers > 1)
             return beam.Pipeline(options=PipelineOptions([*defaults, *self.arguments]))
         command = "exec " + shlex.join(python_command("beam_pipeline.worker"))
         runner = FnApiRunner(SubprocessSDKEnvironment.from_command_string(command) if workers > 1 else None)

@@ -16,4 +16,6 @@ def main() -> None:
         import_for_good("transforms")
         from apache_beam.runners.worker import sdk_worker_main
 
+    # Without its gcp extra, Beam's import leaves a handler that prints. The launcher gets the log anyway.
+    logging.getLogger().handlers.clear()
     sdk_worker_main.main([])

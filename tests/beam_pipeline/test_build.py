@@ -79,8 +79,12 @@ def test_open_dataset_chooses_and_explains(dataset, tmp_path):
         motionshards.open_dataset(tmp_path)
 
 
-def test_two_workers_give_the_same_bytes_and_a_quiet_summary(inputs, dataset, tmp_path):
+def test_two_workers_give_the_same_bytes_and_a_quiet_summary(inputs, dataset, tmp_path, monkeypatch):
     (tmp_path / "transforms.py").write_text("raise SystemExit('a file of the user, not our package')")
+    (tmp_path / "site").mkdir()
+    # As Beam does while it is imported without its gcp extra.
+    (tmp_path / "site/sitecustomize.py").write_text("import logging; logging.basicConfig()")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
     command = [sys.executable, "-P", *COMMAND[1:], "build", inputs, "--output", "out", *FLAGS, "--workers", "2"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True)
     assert public_hashes(tmp_path / "out") == public_hashes(dataset)
@@ -97,7 +101,7 @@ def test_two_workers_give_the_same_bytes_and_a_quiet_summary(inputs, dataset, tm
     "options",
     [
         # With no Prism at this path, DirectRunner downloads nothing and uses its own fallback.
-        ["--runner", "DirectRunner", "--prism_location=/no/prism"],
+        ["--runner", "DirectRunner", "--prism_location=/no/prism", "--workers", "2"],
         ["--direct_runner_bundle_repeat", "1"],
     ],
 )
