@@ -41,9 +41,10 @@ def _run(argv: list[str], owns_process: bool) -> int:
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
     owns_process, argv = argv is None, list(sys.argv[1:] if argv is None else argv)
-    # Plug-ins may lie in the working folder, but must not shadow an installed package.
-    if os.getcwd() not in sys.path:
-        sys.path.append(os.getcwd())
+    # Plug-ins may lie in the working folder, but must not shadow our packages, even in an editable install.
+    for folder in (os.path.dirname(os.path.dirname(motionshards.__file__)), os.getcwd()):
+        if folder not in sys.path:
+            sys.path.append(folder)
     try:
         with contextlib.nullcontext() if "--verbose" in argv else beam_silenced():
             return _run(argv, owns_process)
