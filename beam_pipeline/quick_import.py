@@ -4,11 +4,12 @@ import gc
 import importlib
 
 
-def import_for_good(name: str) -> None:
-    """Imports a module, and exempts all that exists by then from garbage collection. For a process's start."""
+def import_for_good(name: str, *more: str) -> None:
+    """Imports modules, and exempts all that exists by then from garbage collection. For a process's start."""
     gc.disable()
     try:
-        importlib.import_module(name)
+        for each in name, *more:
+            importlib.import_module(each)
     finally:
         gc.freeze()
         gc.enable()

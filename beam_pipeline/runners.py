@@ -5,6 +5,7 @@ import dataclasses
 import os
 import shlex
 from collections.abc import Sequence
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
@@ -39,6 +40,16 @@ def _check_dataflow(given: argparse.Namespace) -> None:
         )
     if _placement(given).accelerator and "worker_accelerator" in str(given.dataflow_service_options):
         raise UsageError("ask for GPUs with either --resource_hints or worker_accelerator, not both")
+
+
+class _KeptViews(PipelineOptions):
+    """Beam asks for a view of the options some 700 times a graph, and would parse the command line for each."""
+
+    def view_as(self, cls: type) -> Any:
+        views = self.__dict__.setdefault("_views", {})
+        if cls not in views:
+            views[cls] = super().view_as(cls)
+        return views[cls]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -96,4 +107,4 @@ class Runner:
             return beam.Pipeline(options=PipelineOptions([*defaults, *self.arguments]))
         command = "exec " + shlex.join(python_command("beam_pipeline.worker"))
         runner = FnApiRunner(SubprocessSDKEnvironment.from_command_string(command) if workers > 1 else None)
-        return beam.Pipeline(runner, PipelineOptions([*defaults, *self.arguments]))
+        return beam.Pipeline(runner, _KeptViews([*defaults, *self.arguments]))

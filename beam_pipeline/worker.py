@@ -8,14 +8,19 @@ from beam_pipeline.quiet import beam_silenced
 from motionshards.isolation import exit_with_parent
 
 
-def main() -> None:
-    exit_with_parent()
+def serve() -> None:
+    """Works for the launcher that the environment names."""
+    from apache_beam.runners.worker import sdk_worker_main
+
     # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
     threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
-    with beam_silenced():
-        import_for_good("transforms")
-        from apache_beam.runners.worker import sdk_worker_main
-
     # Without its gcp extra, Beam's import leaves a handler that prints. The launcher gets the log anyway.
     logging.getLogger().handlers.clear()
     sdk_worker_main.main([])
+
+
+def main() -> None:
+    exit_with_parent()
+    with beam_silenced():
+        import_for_good("transforms", "apache_beam.runners.worker.sdk_worker_main")
+    serve()

@@ -151,7 +151,7 @@ def build_egodex(folder: Path, settings: Settings, with_cotracker: bool) -> int:
     flags += ["--compile"] * settings.compile
     if with_cotracker:
         flags += ["--tracker", "cotracker", "--tracker-weights", str(folder / "cotracker.pth")]
-    command = [str(Path(sys.executable).with_name("motionshards")), "build"]
+    command = [sys.executable, "-m", "beam_pipeline", "build"]
     subprocess.run([*command, str(scenes.shared_data() / "egodex"), *flags], check=True, stdout=sys.stderr)
     dataset = motionshards.open_dataset(str(folder / "dataset"), fields=["frame_index"])
     return sum(len(sample["frame_index"]) - 1 for sample in dataset)

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import workloads
-from benchmarks.commands import run_build, run_module
+from benchmarks.commands import Command, build, run_in_turns, run_watched
 from benchmarks.table import Row
 
 
 def _scaling(folder: Path) -> Iterator[Row]:
-    short, long = (run_build(folder, workloads.looped_video(folder / f"{n}.mp4", n), "--workers", 1) for n in (3, 30))
+    videos = [workloads.looped_video(folder / f"{loops}.mp4", loops) for loops in (3, 30)]
+    short, long = (run_watched(build(folder / "output", video, "--workers", 1)) for video in videos)
     memory, slower = long.peak_mb / short.peak_mb, long.seconds / short.seconds
     working = sum(long.stages.values()) / sum(short.stages.values())
     yield Row(
@@ -21,18 +22,20 @@ def _scaling(folder: Path) -> Iterator[Row]:
     )
     for number, loops in enumerate((20, 15, 10, 7, 4, 3, 1)):
         workloads.looped_video(folder / f"unequal/{number}.mp4", loops)
-    one, two = (run_build(folder, folder / "unequal", "--workers", workers) for workers in (1, 2))
+    one, two = run_in_turns(
+        *(build(folder / f"by{count}", folder / "unequal", "--workers", count, turn_s=2 / count) for count in (1, 2))
+    )
     ratio = one.seconds / two.seconds
     yield Row("Two workers against one, unequal episodes", fast=f"{ratio:.2f}×", target="1.7×", met=ratio >= 1.7)
     raw, calibration = workloads.droid(folder / "one", 50, 1)
-    stereo = run_build(folder, raw, "--droid-calibration", calibration, "--workers", 1)
+    stereo = run_watched(build(folder / "output", raw, "--droid-calibration", calibration, "--workers", 1))
     yield Row(
         "Peak memory of a worker with its decoder: 1080p video; DROID stereo",
         fast=f"{long.peak_mb:.0f}; {stereo.peak_mb:.0f} MB",
         target="under 1 GB",
         met=max(long.peak_mb, stereo.peak_mb) < 1000,
     )
-    seconds = min(run_module("beam_pipeline", "build", "--help").seconds for _ in range(3))
+    seconds = min(run_in_turns(Command("beam_pipeline", ("build", "--help")))[0].seconds for _ in range(3))
     yield Row("`--help`", fast=f"{seconds:.2f} s", target="0.5 s", met=seconds <= 0.5)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks import workloads
-from benchmarks.commands import Run, run_build, run_module
+from benchmarks.commands import Command, Run, build, run_in_turns
 from benchmarks.table import Row
 from motionshards.isolation import python_environment
 
@@ -17,18 +17,18 @@ def _shares(run: Run) -> str:
 
 
 def _whole(name: str, folder: Path, script: str, inputs: Path, calibration: Path | None = None) -> Iterator[Row]:
-    flags = ["--droid-calibration", calibration] if calibration else []
-    # These two are close, and a shared machine's speed drifts; so each is run twice, in turn, and its better time kept.
-    turns = [
-        (
-            run_build(folder, inputs, *flags),
-            run_module("benchmarks.floor", inputs, *flags[1:], environment=python_environment()),
-        )
-        for _ in range(2)
-    ]
-    fast, floor = (min(runs, key=lambda run: run.seconds) for runs in zip(*turns, strict=True))
-    best = run_build(folder, inputs, *flags, "--quality", "best")
-    baseline = run_module(script, *sorted(inputs.rglob("*.mp4")), "--output", folder / "baseline")
+    flags, output = ["--droid-calibration", calibration] if calibration else [], folder / "output"
+    videos = sorted(inputs.rglob("*.mp4"))
+    fast, floor, best, baseline = run_in_turns(
+        build(output, inputs, *flags, turn_s=1.2),
+        Command("benchmarks.floor", (inputs, *flags[1:]), python_environment()),
+        build(folder / "best", inputs, *flags, "--quality", "best", turn_s=3),
+        Command(script, (*videos, "--output", folder / "baseline"), turn_s=3),
+    )
+    # A stage's time would include the pauses, so the shares come from runs of their own.
+    [fast_alone], [best_alone] = (
+        run_in_turns(build(output, inputs, *flags, "--quality", quality)) for quality in ("fast", "best")
+    )
     shutil.rmtree(folder / "baseline")
     base_ms, fast_ms, best_ms = (1000 * run.seconds / fast.frames for run in (baseline, fast, best))
     yield Row(
@@ -41,8 +41,8 @@ def _whole(name: str, folder: Path, script: str, inputs: Path, calibration: Path
     )
     ratio = fast.seconds / floor.seconds
     yield Row(f"{name}: time over the floor", fast=f"{ratio:.2f}×", target="at most 1.25×", met=ratio <= 1.25)
-    yield Row(f"{name}: each stage's share", fast=_shares(fast), best=_shares(best))
-    added = fast.stages["quality"] / (sum(fast.stages.values()) - fast.stages["quality"])
+    yield Row(f"{name}: each stage's share", fast=_shares(fast_alone), best=_shares(best_alone))
+    added = fast_alone.stages["quality"] / (sum(fast_alone.stages.values()) - fast_alone.stages["quality"])
     yield Row(f"{name}: time added by quality scores", fast=f"{added:.1%}", target="at most 5%", met=added <= 0.05)
 
 

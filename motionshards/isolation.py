@@ -1,5 +1,6 @@
 """Runs a generator in a child process and streams its values back, so that native code cannot end the worker."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -12,12 +13,17 @@ from collections.abc import Callable, Iterator
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
+from motionshards.pipes import receive, send
+
 ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 # By default glibc hands each clip's arrays back to the kernel, and faulting them in again costs 1 ms a frame.
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20)}
+_KEPT_BYTES = 256 * 2**20
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(_KEPT_BYTES), "MALLOC_ARENA_MAX": "1"}
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 _START_TIMEOUT_S = 300
+_TEMPORARY = "motionshards-decoder-"
 _to_parent: Connection | None = None
 
 
@@ -39,6 +45,12 @@ def python_environment() -> dict[str, str]:
     return ONE_THREAD | _KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
 
 
+def keep_freed_memory() -> None:
+    """Sets glibc's allocator in this process as `python_environment` does in a new one."""
+    for parameter, value in (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, _KEPT_BYTES), (_M_ARENA_MAX, 1):
+        ctypes.CDLL(None).mallopt(parameter, value)
+
+
 def exit_with_parent(before: Callable[[], None] = lambda: None) -> None:
     """Ends this process soon after its parent, even if that was killed."""
 
@@ -54,24 +66,60 @@ def exit_with_parent(before: Callable[[], None] = lambda: None) -> None:
 def still_working(*, waiting: bool = False) -> None:
     """Restarts the parent's time limit or, with `waiting`, stops it until the next call. Outside a child, nothing."""
     if _to_parent is not None:
-        _to_parent.send(("waiting" if waiting else "tick", None))
+        send(_to_parent, ("waiting" if waiting else "tick", None))
+
+
+class _Fork:
+    """As much of a Popen as ChildProcess uses."""
+
+    def __init__(self, pid: int) -> None:
+        self._pid = pid
+        self._status: int | None = None
+
+    def kill(self) -> None:
+        if self._status is None:
+            os.kill(self._pid, signal.SIGKILL)
+
+    def wait(self) -> int:
+        if self._status is None:
+            self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
+        return self._status
+
+
+_spares: list[tuple[_Fork, Connection, str]] = []
+
+
+def fork_spare_child() -> None:
+    """Gives the next ChildProcess a child that has this process's imports. Call it before any thread is started."""
+    (ours, theirs), temporary = Pipe(), tempfile.mkdtemp(prefix=_TEMPORARY)
+    if not (pid := os.fork()):
+        try:
+            ours.close()
+            _serve(theirs, temporary)
+        finally:
+            os._exit(1)
+    theirs.close()
+    _spares.append((_Fork(pid), ours, temporary))
 
 
 class ChildProcess:
     """One child, started when first needed, kept between calls and replaced after a fault."""
 
     _running = False
+    _process: _Fork | subprocess.Popen[bytes]
 
     def _start(self) -> None:
-        self._pipe, theirs = Pipe()
-        self._temporary = tempfile.mkdtemp(prefix="motionshards-decoder-")
-        with theirs:
-            self._process = subprocess.Popen(
-                [*python_command(__name__), str(theirs.fileno()), self._temporary],
-                env=os.environ | python_environment(),
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-            )
+        if _spares:
+            self._process, self._pipe, self._temporary = _spares.pop()
+        else:
+            (self._pipe, theirs), self._temporary = Pipe(), tempfile.mkdtemp(prefix=_TEMPORARY)
+            with theirs:
+                self._process = subprocess.Popen(
+                    [*python_command(__name__), str(theirs.fileno()), self._temporary],
+                    env=os.environ | python_environment(),
+                    stdin=subprocess.DEVNULL,
+                    pass_fds=[theirs.fileno()],
+                )
         self._running = True
 
     def close(self) -> None:
@@ -98,7 +146,7 @@ class ChildProcess:
             while kind != "end":
                 if not self._pipe.poll(None if kind == "waiting" else limit_s):
                     raise ChildHung(f"gave nothing for {limit_s:g} s")
-                (kind, value), limit_s = self._pipe.recv(), timeout_s
+                (kind, value), limit_s = receive(self._pipe), timeout_s
                 if kind == "value":
                     yield value
                     if not ahead:
@@ -113,23 +161,27 @@ class ChildProcess:
                 self.close()
 
 
-def main() -> None:
+def _serve(pipe: Connection, temporary: str) -> None:
     global _to_parent
-    _to_parent, tempfile.tempdir = Connection(int(sys.argv[1])), sys.argv[2]
+    _to_parent, tempfile.tempdir = pipe, temporary
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    exit_with_parent(lambda: shutil.rmtree(sys.argv[2], ignore_errors=True))
+    exit_with_parent(lambda: shutil.rmtree(temporary, ignore_errors=True))
     try:
         while True:
-            generator, arguments, ahead = _to_parent.recv()
+            generator, arguments, ahead = pipe.recv()
             still_working()
             try:
                 for value in generator(*arguments):
-                    _to_parent.send(("value", value))
+                    send(pipe, ("value", value))
                     if not ahead:
-                        _to_parent.recv()
+                        pipe.recv()
             except Exception as error:
-                _to_parent.send(("error", error))
+                send(pipe, ("error", error))
             else:
-                _to_parent.send(("end", None))
+                send(pipe, ("end", None))
     except (EOFError, ConnectionError):
-        shutil.rmtree(sys.argv[2], ignore_errors=True)
+        shutil.rmtree(temporary, ignore_errors=True)
+
+
+def main() -> None:
+    _serve(Connection(int(sys.argv[1])), sys.argv[2])

@@ -1,9 +1,10 @@
 """Label recordings and write them as shards, or go on with an unfinished build."""
 
 import argparse
+import contextlib
 
 from beam_pipeline.options import add_flags, from_flags
-from beam_pipeline.quick_import import import_for_good
+from beam_pipeline.launcher_process import prepared_process
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
@@ -23,8 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings, options = from_flags(Settings, arguments), from_flags(RunOptions, arguments)
-    if arguments.owns_process:
-        import_for_good("beam_pipeline.building")
-    from beam_pipeline.building import build
+    with prepared_process() if arguments.owns_process else contextlib.nullcontext():
+        from beam_pipeline.building import build
 
-    return build(arguments.inputs, arguments.output, settings, options, arguments.beam)
+        return build(arguments.inputs, arguments.output, settings, options, arguments.beam)

@@ -1,5 +1,7 @@
 """The pinhole camera and rigid transforms."""
 
+import functools
+
 import numpy as np
 
 from motionshards.arrays import Array, Size
@@ -20,14 +22,25 @@ def resize_intrinsics(intrinsics: Array, old: Size, new: Size) -> Array:
 
 def inside(xy: Array, size: Size) -> Array:
     """Whether each point (..., 2) lies on the image, whose edge is half a pixel beyond the outer centres."""
-    x, y = xy[..., 0], xy[..., 1]
+    return inside_planes(xy[..., 0], xy[..., 1], size)
+
+
+def inside_planes(x: Array, y: Array, size: Size) -> Array:
+    """The same, for coordinates that are held apart."""
     return (x >= -0.5) & (x < size[0] - 0.5) & (y >= -0.5) & (y < size[1] - 0.5)
+
+
+@functools.lru_cache(4)
+def pixel_planes(size: Size) -> tuple[Array, Array]:
+    """The x and the y of every pixel, each (H,W) float32 and read-only."""
+    x, y = np.meshgrid(np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32))
+    x.flags.writeable = y.flags.writeable = False
+    return x, y
 
 
 def pixel_grid(size: Size) -> Array:
     """(H,W,2) float32: the x and y of every pixel."""
-    x, y = np.meshgrid(np.arange(size[0], dtype=np.float32), np.arange(size[1], dtype=np.float32))
-    return np.stack([x, y], axis=-1)
+    return np.stack(pixel_planes((size[0], size[1])), axis=-1)
 
 
 def project(points: Array, intrinsics: Array) -> Array:

@@ -16,18 +16,25 @@ def _inverse(depth_m: Array) -> Array:
     """float32 1/m, and zero where the depth is unknown."""
     with np.errstate(divide="ignore", over="ignore"):
         inverse = np.divide(1, depth_m, dtype=np.float32)
-    inverse[~((inverse > 0) & (inverse < np.inf))] = 0
+    np.copyto(inverse, 0, where=~((inverse > 0) & (inverse < np.inf)))
     return inverse
 
 
 def _joined_down(inverse: Array) -> Array:
     """(H-1,W): whether each pixel is on one surface with the one below it."""
-    step = np.zeros((len(inverse) + 1, inverse.shape[1]), np.float32)
+    step = np.empty((len(inverse) + 1, inverse.shape[1]), np.float32)
+    step[0] = step[-1] = 0
     np.subtract(inverse[1:], inverse[:-1], out=step[1:-1])
-    before, here, after = step[:-2], step[1:-1], step[2:]
-    # The median of three steps is the slope: an edge, or a hole next door, changes only one of them.
-    slope = np.maximum(np.minimum(before, here), np.minimum(np.maximum(before, here), after))
-    return np.abs(here - slope) < EDGE_STEP * np.minimum(inverse[1:], inverse[:-1])
+    bend = step[1:] - step[:-1]
+    limit = np.minimum(inverse[1:], inverse[:-1], out=step[1:-1])
+    limit *= EDGE_STEP
+    # An edge is a step that stands out from both its neighbours: a hole next door spoils only one of them.
+    into, out_of = bend[:-1], bend[1:]
+    not_up, not_down = into < limit, out_of < limit
+    np.negative(limit, out=limit)
+    not_up |= out_of > limit
+    not_down |= into > limit
+    return not_up & not_down & (limit < 0)
 
 
 def _smooth_cells(inverse: Array) -> Array:
@@ -57,10 +64,12 @@ class DepthImage:
         blended = cv2.remap(self._inverse, x, y, cv2.INTER_LINEAR)
         nearest = cv2.remap(self._inverse, x, y, cv2.INTER_NEAREST)
         smooth = cv2.remap(self._smooth, np.floor(x), np.floor(y), cv2.INTER_NEAREST).view(bool)
-        unsure = ~smooth & (np.abs(blended - nearest) >= 1e-5 * nearest)
+        gap = cv2.absdiff(blended, nearest)
+        gap *= 1e5
+        unsure = (gap >= nearest) & ~smooth
         np.copyto(blended, nearest if or_nearest else 0, where=unsure)
-        blended[blended == 0] = np.nan
-        return 1 / blended
+        np.copyto(blended, np.nan, where=blended == 0)
+        return np.divide(1, blended, out=blended)
 
 
 def fill_holes(values: Array, known: Array) -> Array:

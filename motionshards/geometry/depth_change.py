@@ -13,6 +13,7 @@ from motionshards.geometry.scene_flow import Points
 
 _CELL_PX = 3
 """Stereo resolves nothing finer, so the filter runs on one pixel of each such square."""
+_CENTRES = np.s_[_CELL_PX // 2 :: _CELL_PX, _CELL_PX // 2 :: _CELL_PX]
 _GAPS = (1, 2, 4, 8)
 """Each pass averages cells this far apart."""
 _NOISE_MULTIPLE = 5
@@ -38,25 +39,30 @@ def smooth_stereo(end: Points, still: Points, rgb: Array, focal_baseline: float,
     `rgb` is the first frame on the points' grid, whose spacing is `pixel` in their coordinates.
     `focal_baseline` is disparity times depth.
     """
-    change_m, centres = end.depth_m - still.depth_m, np.s_[_CELL_PX // 2 :: _CELL_PX, _CELL_PX // 2 :: _CELL_PX]
-    known = np.isfinite(change_m[centres]) & (still.depth_m[centres] > 0)
+    change_m = end.depth_m - still.depth_m
+    cells_m, depth_m = change_m[_CENTRES].copy(), still.depth_m[_CENTRES].copy()
+    known = np.isfinite(cells_m) & (depth_m > 0)
     if not known.any():
         return end.only(np.zeros(change_m.shape, bool))
     slope = cv2.Sobel(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 1, 0, scale=1 / 8)
-    texture = cv2.blur(slope * slope, (7, 7))[centres]
-    depth_m = np.where(known, still.depth_m[centres], 1)
+    texture = cv2.blur(np.square(slope, out=slope), (7, 7))[_CENTRES]
+    cells_m[~known], depth_m[~known] = 0, 1
     # Disparity and the surface's own motion in the image tell one object from another.
-    guides = focal_baseline / depth_m, end.x[centres] - still.x[centres], end.y[centres] - still.y[centres]
-    cells_m = _a_trous(
-        np.where(known, change_m[centres], 0),
-        noise=depth_m * depth_m / focal_baseline,
-        trust=(texture + 0.1) / (texture + _STRONG_TEXTURE),
-        guides=np.where(known, np.stack(guides) / pixel, np.nan),
+    guides = np.stack(
+        [focal_baseline / depth_m, end.x[_CENTRES] - still.x[_CENTRES], end.y[_CENTRES] - still.y[_CENTRES]]
     )
+    guides /= pixel
+    np.copyto(guides, np.nan, where=~known)
+    trust = (texture + 0.1) / (texture + _STRONG_TEXTURE)
+    cells_m = _a_trous(cells_m, noise=depth_m * depth_m / focal_baseline, trust=trust, guides=guides)
     cells_m = cv2.copyMakeBorder(cv2.medianBlur(fill_holes(cells_m, known), 3), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
     smooth_m = cv2.resize(cells_m, None, fx=_CELL_PX, fy=_CELL_PX)[: len(change_m), : change_m.shape[1]]
-    agrees = np.abs(smooth_m - change_m) * focal_baseline < _OUTLIER_PX * still.depth_m * np.abs(still.depth_m)
-    return Points(end.x, end.y, still.depth_m + smooth_m).only(agrees)
+    off_m, limit_m = cv2.absdiff(smooth_m, change_m, change_m), np.abs(still.depth_m)
+    limit_m *= still.depth_m
+    limit_m *= _OUTLIER_PX / focal_baseline
+    smooth_m = cv2.add(still.depth_m, smooth_m)
+    np.copyto(smooth_m, np.nan, where=~(off_m < limit_m))
+    return Points(end.x, end.y, smooth_m)
 
 
 def _a_trous(values: Array, noise: Array, trust: Array, guides: Array) -> Array:
@@ -75,16 +81,18 @@ def _a_trous(values: Array, noise: Array, trust: Array, guides: Array) -> Array:
 
     values, guides = flat(values, 0), flat(guides, np.nan)
     weight, variance = flat(trust / noise**2, 1), flat(noise**2 / np.sqrt(trust), 1)
+    zero = np.zeros_like(values)  # Against an array, fmax is four times as fast as against a number.
     for gap in _GAPS:
-        limits = _GUIDE_LIMITS_PX + 0.45 * gap
+        scaled = guides / (_GUIDE_LIMITS_PX + 0.45 * gap)
         for offset in gap, gap * stride:
             a, b = np.s_[offset:], np.s_[:-offset]
-            disparity, u, v = np.square((guides[:, a] - guides[:, b]) / limits)
+            apart = scaled[:, a] - scaled[:, b]
+            disparity, u, v = np.square(apart, out=apart)
             unlike, difference = disparity + u + v, values[b] - values[a]
             surprise = difference * difference / (variance[a] + variance[b])
             sample = np.sort(surprise[::11][np.isfinite(unlike[::11])])
             limit = _NOISE_MULTIPLE**2 * (sample[len(sample) // 2] if len(sample) else 0) + _NOISE_FLOOR_PX**2
-            share = 0.75 * np.fmax(1 - unlike - surprise / limit, 0)
+            share = np.fmax(cv2.addWeighted(unlike, -0.75, surprise, -0.75 / float(limit), 0.75).ravel(), zero[a])
             from_a, from_b = share * weight[a], share * weight[b]
             weight[a] += from_b
             weight[b] += from_a

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from motionshards.arrays import Array, Size
-from motionshards.geometry.camera import inside, pixel_grid
+from motionshards.geometry.camera import inside_planes, pixel_planes
 
 _ROW = 2**14
 """OpenCV's remap takes fewer than 32,767 rows or columns, so long lists of points are folded."""
@@ -50,12 +50,36 @@ def squared_length(vectors: Array) -> Array:
     return np.square(vectors[..., 0]) + np.square(vectors[..., 1])
 
 
-def flow_valid(forward: Array, backward: Array) -> Array:
-    """(H,W) bool: where `forward` stays in view and `backward` leads back to the start.
+def planes(flow: Array) -> tuple[Array, Array]:
+    """The x and y parts, each (H,W). NumPy and OpenCV are several times as fast on these as on pairs."""
+    return flow[..., 0].astype(np.float32, order="C"), flow[..., 1].astype(np.float32, order="C")
+
+
+def flow_at(flow: Array, x: Array, y: Array) -> tuple[Array, Array]:
+    """The x and y parts of `flow` at the points `x`, `y`: float32 arrays of one 2D shape."""
+    u, v = (cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for part in planes(flow))
+    return u, v
+
+
+def landings(forward: Array, backward: Array) -> tuple[Array, Array, Array]:
+    """The x and y to which `forward` sends each pixel, and whether that is in view and `backward` leads back.
 
     The tolerance grows with the motion, as in Sundaram, Brox and Keutzer (2010).
     """
-    size = forward.shape[1], forward.shape[0]
-    back = warp(backward, forward)
-    tolerance = 0.5 + 0.01 * (squared_length(forward) + squared_length(back))
-    return (squared_length(forward + back) < tolerance) & inside(pixel_grid(size) + forward, size)
+    size, (u, v) = (forward.shape[1], forward.shape[0]), planes(forward)
+    x, y = (start + step for start, step in zip(pixel_planes(size), (u, v), strict=True))
+    back_u, back_v = flow_at(backward, x, y)
+    tolerance = u * u
+    for part in v, back_u, back_v:
+        cv2.accumulateSquare(part, tolerance)
+    tolerance *= 0.01
+    tolerance += 0.5
+    u += back_u
+    v += back_v
+    gap = cv2.accumulateSquare(v, np.square(u, out=u))
+    return x, y, (gap < tolerance) & inside_planes(x, y, size)
+
+
+def flow_valid(forward: Array, backward: Array) -> Array:
+    """(H,W) bool: where `forward` stays in view and `backward` leads back to the start."""
+    return landings(forward, backward)[2]

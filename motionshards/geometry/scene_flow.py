@@ -5,14 +5,15 @@ motion stays in the result.
 """
 
 import dataclasses
+import functools
 
 import cv2
 import numpy as np
 
 from motionshards.arrays import Array, Size
-from motionshards.geometry.camera import lift, transform
+from motionshards.geometry.camera import lift, pixel_planes, transform
 from motionshards.geometry.depth import EDGE_STEP, DepthImage, source_pixels
-from motionshards.geometry.flow import flow_valid
+from motionshards.geometry.flow import flow_at, landings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,11 +25,22 @@ class Points:
     depth_m: Array
 
     def only(self, kept: Array) -> "Points":
-        return Points(self.x, self.y, np.where(kept, self.depth_m, np.nan))
+        depth_m = self.depth_m.copy()
+        np.copyto(depth_m, np.nan, where=~kept)
+        return Points(self.x, self.y, depth_m)
+
+    def mapped_plane(self, row: Array) -> Array:
+        """(H,W): four numbers times each (x·depth, y·depth, depth, 1)."""
+        of_x, of_y, of_depth, constant = row.tolist()
+        plane = cv2.addWeighted(self.x, of_x, self.y, of_y, of_depth)
+        plane *= self.depth_m
+        if constant:
+            plane += constant
+        return plane
 
     def mapped(self, matrix: Array) -> Array:
         """(H,W,3): a (3,4) matrix times each (x·depth, y·depth, depth, 1)."""
-        return cv2.transform(cv2.merge([self.x * self.depth_m, self.y * self.depth_m, self.depth_m]), matrix)
+        return cv2.merge([self.mapped_plane(row) for row in matrix])
 
 
 def follow(
@@ -39,16 +51,17 @@ def follow(
     The coordinates are in pixels of the depth and the (H,W,2) flow, which may be larger. The second depth is
     unknown where the surface is hidden or out of view, or the flow is inconsistent.
     """
-    x, y = source_pixels((forward.shape[1], forward.shape[0]), size)
-    valid = flow_valid(forward, backward)
-    if x.shape == valid.shape:
-        start, landing = Points(x, y, depth.metres), (x + forward[..., 0], y + forward[..., 1])
+    flow_size = forward.shape[1], forward.shape[0]
+    to_x, to_y, valid = landings(forward, backward)
+    if flow_size == tuple(size):
+        start = Points(*pixel_planes(flow_size), depth.metres)
     else:
-        start, landing = Points(x, y, depth.at(x, y)), _carried(x, y, forward)
+        x, y = source_pixels(flow_size, size)
+        start, (to_x, to_y) = Points(x, y, depth.at(x, y)), _carried(x, y, forward)
         valid = cv2.remap(valid.view(np.uint8), x, y, cv2.INTER_NEAREST).view(bool)
-    landing_m = next_depth.at(*landing)
-    landing_m[~valid] = np.nan
-    return start, Points(*landing, landing_m)
+    landing_m = next_depth.at(to_x, to_y)
+    np.copyto(landing_m, np.nan, where=~valid)
+    return start, Points(to_x, to_y, landing_m)
 
 
 def drop_covered(start: Points, end: Points, depth: DepthImage, backward: Array) -> Points:
@@ -58,44 +71,67 @@ def drop_covered(start: Points, end: Points, depth: DepthImage, backward: Array)
 
 
 def _carried(x: Array, y: Array, flow: Array) -> tuple[Array, Array]:
-    u, v = (cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for part in cv2.split(flow))
+    u, v = flow_at(flow, x, y)
     return x + u, y + v
 
 
 def _lifting(intrinsics: Array) -> Array:
     """(4,4): (x·depth, y·depth, depth, 1) to the camera's axes."""
+    return _lifting_of(tuple(intrinsics.ravel().tolist()))
+
+
+@functools.lru_cache(8)
+def _lifting_of(intrinsics: tuple[float, ...]) -> Array:
     matrix = np.eye(4)
-    matrix[:3, :3] = np.linalg.inv(intrinsics)
+    matrix[:3, :3] = np.linalg.inv(np.reshape(intrinsics, (3, 3)))
     return matrix
 
 
 def displacement(start: Points, end: Points, intrinsics: Array, next_to_cam: Array) -> Array:
     """(H,W,3) float32 metres in the first camera's axes; NaN where either depth is unknown."""
-    lifting = _lifting(intrinsics)
-    return end.mapped((next_to_cam @ lifting)[:3]) - start.mapped(lifting[:3])
+    return departure(if_still(start, intrinsics, next_to_cam), end, intrinsics, next_to_cam)
+
+
+def departure(still: Points, end: Points, intrinsics: Array, next_to_cam: Array, out: Array | None = None) -> Array:
+    """The same, from where `if_still` expects the points: both are in the second frame, so only a turn is left."""
+    x, y = end.x * end.depth_m, end.y * end.depth_m
+    x -= still.x * still.depth_m
+    y -= still.y * still.depth_m
+    scaled = cv2.merge([x, y, end.depth_m - still.depth_m])
+    return cv2.transform(scaled, (next_to_cam @ _lifting(intrinsics))[:3, :3], out)
 
 
 def if_still(start: Points, intrinsics: Array, next_to_cam: Array) -> Points:
     """Where the next frame would show these points if only the camera moved."""
     lifting = _lifting(intrinsics)
-    x, y, depth_m = cv2.split(start.mapped((np.linalg.inv(next_to_cam @ lifting) @ lifting)[:3]))
+    x, y, depth_m = map(start.mapped_plane, (np.linalg.inv(next_to_cam @ lifting) @ lifting)[:3])
     with np.errstate(divide="ignore", invalid="ignore"):
-        return Points(x / depth_m, y / depth_m, depth_m)
+        x /= depth_m
+        y /= depth_m
+    return Points(x, y, depth_m)
+
+
+def depth_under(depth: DepthImage, xy: Array, visible: Array) -> Array:
+    """(N,) metres at one frame's tracks (N,2); NaN where hidden or unknown."""
+    found, chosen = np.full(len(xy), np.nan), np.flatnonzero(visible & np.isfinite(xy).all(axis=-1))
+    # cv2.remap takes fewer than 2**15 points a row.
+    for first in range(0, len(chosen), 2**14):
+        part = chosen[first : first + 2**14]
+        found[part] = depth.at(*np.ascontiguousarray(xy[part].T[:, None], np.float32))[0]
+    return found
+
+
+def place_tracks(xy: Array, track_depth_m: Array, intrinsics: Array, cam_to_world: Array | None = None) -> Array:
+    """Tracks (T,N,2) with their depths (T,N) as (T,N,3) float32 points in the world, or else the camera."""
+    points = lift(xy, track_depth_m, intrinsics)
+    return (points if cam_to_world is None else transform(cam_to_world, points)).astype(np.float32)
 
 
 def lift_tracks(
     xy: Array, visible: Array, depth_m: Array, intrinsics: Array, cam_to_world: Array | None = None
 ) -> Array:
-    """Tracks (T,N,2) on depth images (T,H,W) as (T,N,3) float32 points in the world, or else the camera.
-
-    NaN where a track is hidden, or its depth or its frame's pose is unknown.
-    """
+    """The same from depth images (T,H,W): NaN where a track is hidden, or its depth or its frame's pose is unknown."""
     track_depth_m = np.full(visible.shape, np.nan)
-    for t, seen in enumerate(visible & np.isfinite(xy).all(axis=-1)):
-        depth, chosen = DepthImage(depth_m[t]), np.flatnonzero(seen)
-        # cv2.remap takes fewer than 2**15 points a row.
-        for first in range(0, len(chosen), 2**14):
-            part = chosen[first : first + 2**14]
-            track_depth_m[t, part] = depth.at(*np.ascontiguousarray(xy[t, part].T[:, None], np.float32))[0]
-    points = lift(xy, track_depth_m, intrinsics)
-    return (points if cam_to_world is None else transform(cam_to_world, points)).astype(np.float32)
+    for t, seen in enumerate(visible):
+        track_depth_m[t] = depth_under(DepthImage(depth_m[t]), xy[t], seen)
+    return place_tracks(xy, track_depth_m, intrinsics, cam_to_world)

@@ -18,18 +18,19 @@ def add_depth(clip: Clip, model: DepthModel | None, settings: Settings) -> Clip:
     """Sets `depth_m`, and the field `depth` if it is stored. A clip that has no depth or no use for it is unchanged."""
     if not uses_depth(settings, with_intrinsics=clip.label_intrinsics is not None):
         return clip
-    depth_m = clip.depth_m
+    depth_m, from_stereo = clip.depth_m, clip.depth_m is None and ":" not in settings.depth
     if depth_m is None:
-        if clip.right is None and ":" not in settings.depth:
+        if clip.right is None and from_stereo:
             return clip
         depth_m = _predict(clip, model, model_name("depth", settings))
-    # Stereo gives positive depth or NaN, but a plug-in or a depth image may hold anything.
-    usable = (depth_m > 0) & np.isfinite(depth_m)
+    # A plug-in or a depth image may hold anything.
+    unusable = (depth_m <= 0) | (depth_m == np.inf)
     if settings.min_depth is not None:
-        usable &= depth_m >= settings.min_depth
+        unusable |= depth_m < settings.min_depth
     if settings.max_depth is not None:
-        usable &= depth_m <= settings.max_depth
-    depth_m = np.where(usable, depth_m, np.nan).astype(np.float32, copy=False)
+        unusable |= depth_m > settings.max_depth
+    if unusable.any() or not from_stereo:
+        depth_m = np.where(unusable, np.nan, depth_m).astype(np.float32, copy=False)
     clip = dataclasses.replace(clip, depth_m=depth_m)
     return clip.with_fields(depth=resize_depth(depth_m, clip.size)) if settings.stores("depth") else clip
 

@@ -35,8 +35,9 @@ def encode_dense(values: Array, step: float) -> bytes:
         if not known[t].any():
             continue
         down = _differences_down(steps, known[t])
-        along = np.diff(down, prepend=np.int32(last) if abs(last) < 2**29 else np.int64(last))
-        last = int(down[-1])
+        along = np.empty(len(down), np.promote_types(down.dtype, _roomy_type(abs(last))))
+        along[0], last = int(down[0]) - last, int(down[-1])
+        np.subtract(down[1:], down[:-1], out=along[1:])
         large = np.flatnonzero(np.abs(along) > 7)
         escaped.append(along[large])
         nibbles.append(along.astype(np.uint8) + np.uint8(8))
@@ -56,28 +57,41 @@ def encode_dense(values: Array, step: float) -> bytes:
     )
 
 
+def _roomy_type(largest: float) -> type:
+    """The narrowest, and so quickest, type that holds differences of differences of values up to `largest`."""
+    return np.int16 if largest < 2**12 else np.int32 if largest < 2**28 else np.int64
+
+
 def _whole_steps(frame: Array, step: float) -> tuple[Array, Array]:
     """(H,W,C) floats as (C,H,W) integers that are zero where unknown, and the (H,W) mask of known pixels."""
-    scaled = np.multiply(frame.transpose(2, 0, 1), 1 / step, dtype=np.float64, order="C")
-    unknown: Array = np.logical_or.reduce(np.isnan(scaled))
-    np.copyto(scaled, 0, where=unknown)
-    largest = max(scaled.max(initial=0), -scaled.min(initial=0))
+    planes = frame.transpose(2, 0, 1).copy()
+    unknown: Array = np.logical_or.reduce(np.isnan(planes))
+    np.copyto(planes, 0, where=unknown)
+    largest = max(float(planes.max(initial=0)), -float(planes.min(initial=0))) / step
     if largest >= 2**52:
         raise ValueError(f"{largest * step:g} is too large to store in steps of {step:g}")
-    return np.rint(scaled, out=scaled).astype(np.int32 if largest < 2**28 else np.int64), ~unknown
+    steps: Array = np.empty(planes.shape, _roomy_type(largest))
+    scaled = np.empty(unknown.shape)
+    for plane, whole in zip(planes, steps, strict=True):
+        scaled[:] = plane
+        scaled *= 1 / step
+        whole[:] = np.rint(scaled, out=scaled)
+    return steps, ~unknown
 
 
 def _differences_down(steps: Array, known: Array) -> Array:
     """Each known value of (C,H,W) minus the last known one above it, if any, as one flat array."""
-    width, at = known.shape[1], np.flatnonzero(known)
+    height, width = known.shape
     flat = steps.reshape(len(steps), -1)
     down = flat.copy()
     down[:, width:] -= flat[:, :-width]
     # In column order, the starts and ends of runs of known pixels alternate, which pairs them across holes.
-    columns, rows = np.divmod(np.flatnonzero(np.diff(known, axis=0, prepend=False, append=False).T), len(known) + 1)
+    by_column = np.zeros(1 + width * (height + 1), bool)
+    by_column[1:].reshape(width, -1)[:, :height] = known.T
+    columns, rows = np.divmod(np.flatnonzero(by_column[1:] != by_column[:-1]), height + 1)
     bounds, resumes = rows * width + columns, columns[2::2] == columns[1:-1:2]
     down[:, bounds[2::2][resumes]] -= flat[:, bounds[1:-1:2][resumes] - width]
-    return down.take(at, axis=1).ravel()
+    return np.concatenate([plane[known.ravel()] for plane in down])
 
 
 def decode_dense(data: bytes) -> Array:
