@@ -44,7 +44,6 @@ def _serve(requests: socket.socket, launchers_end: socket.socket) -> None:
     """Each request is a pipe, which brings a worker's environment and takes back its exit status."""
     launchers_end.close()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    os.environ.update(isolation.ONE_THREAD)
     import_for_good("apache_beam.runners.worker.sdk_worker_main", *(f"motionshards.sources.{name}" for name in SOURCES))
     running: dict[Any, Connection] = {}
     with contextlib.suppress(EOFError, ConnectionError):

@@ -2,7 +2,6 @@
 
 import dataclasses
 import resource
-import sys
 import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +10,7 @@ import apache_beam as beam
 import cv2
 
 from motionshards.clip import Clip, Item
+from motionshards.imports import hidden
 from motionshards.models import Role, weights_sha256
 from motionshards.models.choice import ModelChoice
 from motionshards.settings import Settings
@@ -20,13 +20,9 @@ from transforms.overlap import TrailByOne, in_background
 
 # Beam's optional model manager imports torch, which costs every process seconds and half a gigabyte even
 # for the CPU models. Beam imports it again if it is ever asked for.
-_MANAGER = "apache_beam.ml.inference.model_manager"
-_hidden = sys.modules.setdefault(_MANAGER, None) is None  # type: ignore[arg-type]
-from apache_beam.ml.inference import base  # noqa: E402
-
-if _hidden:
-    del sys.modules[_MANAGER]
-    base.resource = resource
+with hidden("apache_beam.ml.inference.model_manager"):
+    from apache_beam.ml.inference import base
+base.resource = resource  # Beam imports it in the same attempt.
 
 Label = Callable[[Clip, Any, Settings], Clip]
 _LAUNCHER = uuid.uuid4().hex

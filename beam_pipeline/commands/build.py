@@ -3,8 +3,8 @@
 import argparse
 import contextlib
 
-from beam_pipeline.options import add_flags, from_flags
 from beam_pipeline.launcher_process import prepared_process
+from beam_pipeline.options import add_flags, from_flags
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings, options = from_flags(Settings, arguments), from_flags(RunOptions, arguments)
-    with prepared_process() if arguments.owns_process else contextlib.nullcontext():
+    with prepared_process(default_runner=not arguments.beam) if arguments.owns_process else contextlib.nullcontext():
         from beam_pipeline.building import build
 
         return build(arguments.inputs, arguments.output, settings, options, arguments.beam)

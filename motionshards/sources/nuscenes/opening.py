@@ -1,0 +1,33 @@
+"""One scene's records to an episode."""
+
+from motionshards import uris
+from motionshards.episode import Episode, EpisodeRef
+from motionshards.errors import EpisodeError, EpisodeRejected
+from motionshards.labels.needs import wants_depth
+from motionshards.settings import Settings
+from motionshards.sources.base import choose_cameras
+from motionshards.sources.nuscenes.boxes import Annotations
+from motionshards.sources.nuscenes.cameras import SceneCamera
+from motionshards.sources.nuscenes.release import CAMERAS, LIDAR, unpack
+from motionshards.sources.nuscenes.scene import Scene, match_by_time
+
+
+def open_scene(ref: EpisodeRef, settings: Settings) -> Episode:
+    tables = unpack(ref.details)
+    scene, (record,) = Scene(uris.parent(ref.location), tables, settings.nuscenes_sweeps), tables["scene"]
+    if not (available := [name for name in CAMERAS if name in scene.captures]):
+        raise EpisodeError("sample_data.json has no image of this scene")
+    streams = [scene.stream(name) for name in choose_cameras(available, settings, ref.location)]
+    rows = match_by_time(streams)
+    if rows.shape[1] < 2:
+        raise EpisodeRejected("it has 1 frame; a clip needs 2")
+    uses_lidar = LIDAR in scene.captures and wants_depth(settings) and ":" not in settings.depth
+    lidar = scene.stream(LIDAR) if uses_lidar else None
+    annotations = Annotations(tables["sample_annotation"], scene.samples) if record["annotated"] else None
+    start_s = min(stream.time_s[own[0]] for stream, own in zip(streams, rows, strict=True))
+    cameras = tuple(
+        SceneCamera(stream, own, lidar, annotations, settings).camera(start_s)
+        for stream, own in zip(streams, rows, strict=True)
+    )
+    meta = {"scene_token": record["token"], "location": record["location"]}
+    return Episode(cameras, record["description"] or None, meta=meta)
