@@ -113,22 +113,24 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-@pytest.mark.parametrize("victim", ["launcher", "worker"])
+@pytest.mark.parametrize("victim", ["launcher", "template", "worker"])
 def test_no_process_outlives_a_killed_one(tmp_path, victim):
     videos = [panning_video(tmp_path / f"{name}.mp4", 1500) for name in "ab"]
     command = [sys.executable, "-m", "beam_pipeline", "build", *videos, "--output", tmp_path / "out", "--workers", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launcher:
         wait_for(lambda: any(tmp_path.glob("out/staging/video/*/*-camera-*")))
-        workers = children(launcher.pid)
-        family = workers + [child for worker in workers for child in children(worker)]
-        os.kill(launcher.pid if victim == "launcher" else workers[0], signal.SIGKILL)
+        [template] = children(launcher.pid)
+        workers = children(template)
+        family = [template, *workers, *(child for worker in workers for child in children(worker))]
+        os.kill({"launcher": launcher.pid, "template": template, "worker": workers[0]}[victim], signal.SIGKILL)
         errors = launcher.communicate(timeout=180)[1]
     wait_for(lambda: not any(map(is_running, family)))
     assert len(workers) == 2
     assert not (tmp_path / "out/dataset.json").exists()
-    if victim == "worker":
+    if victim != "launcher":
         assert launcher.returncode == 1
         assert "Traceback" not in errors
+        assert ("return code -9" if victim == "worker" else "starts the workers died") in errors
 
 
 def test_nothing_missing_loads_no_model_even_after_a_move(inputs, built, tmp_path, capsys, no_models):
