@@ -149,6 +149,7 @@ class ChildProcess:
                 (kind, value), limit_s = receive(self._pipe), timeout_s
                 if kind == "value":
                     yield value
+                    del value  # A clip is large, and the next is on its way.
                     if not ahead:
                         self._pipe.send("more")
                 elif kind == "error":

@@ -64,7 +64,7 @@ class DepthImage:
         blended = cv2.remap(self._inverse, x, y, cv2.INTER_LINEAR)
         nearest = cv2.remap(self._inverse, x, y, cv2.INTER_NEAREST)
         smooth = cv2.remap(self._smooth, np.floor(x), np.floor(y), cv2.INTER_NEAREST).view(bool)
-        gap = cv2.absdiff(blended, nearest)
+        gap = np.abs(blended - nearest)
         gap *= 1e5
         unsure = (gap >= nearest) & ~smooth
         np.copyto(blended, nearest if or_nearest else 0, where=unsure)

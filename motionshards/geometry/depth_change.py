@@ -57,10 +57,11 @@ def smooth_stereo(end: Points, still: Points, rgb: Array, focal_baseline: float,
     cells_m = _a_trous(cells_m, noise=depth_m * depth_m / focal_baseline, trust=trust, guides=guides)
     cells_m = cv2.copyMakeBorder(cv2.medianBlur(fill_holes(cells_m, known), 3), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
     smooth_m = cv2.resize(cells_m, None, fx=_CELL_PX, fy=_CELL_PX)[: len(change_m), : change_m.shape[1]]
-    off_m, limit_m = cv2.absdiff(smooth_m, change_m, change_m), np.abs(still.depth_m)
+    change_m -= smooth_m
+    off_m, limit_m = np.abs(change_m, out=change_m), np.abs(still.depth_m)
     limit_m *= still.depth_m
     limit_m *= _OUTLIER_PX / focal_baseline
-    smooth_m = cv2.add(still.depth_m, smooth_m)
+    smooth_m = still.depth_m + smooth_m
     np.copyto(smooth_m, np.nan, where=~(off_m < limit_m))
     return Points(end.x, end.y, smooth_m)
 
@@ -92,7 +93,7 @@ def _a_trous(values: Array, noise: Array, trust: Array, guides: Array) -> Array:
             surprise = difference * difference / (variance[a] + variance[b])
             sample = np.sort(surprise[::11][np.isfinite(unlike[::11])])
             limit = _NOISE_MULTIPLE**2 * (sample[len(sample) // 2] if len(sample) else 0) + _NOISE_FLOOR_PX**2
-            share = np.fmax(cv2.addWeighted(unlike, -0.75, surprise, -0.75 / float(limit), 0.75).ravel(), zero[a])
+            share = 0.75 * np.fmax(1 - unlike - surprise / limit, zero[a])
             from_a, from_b = share * weight[a], share * weight[b]
             weight[a] += from_b
             weight[b] += from_a

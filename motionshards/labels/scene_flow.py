@@ -51,9 +51,12 @@ def _from_flow(
     if poses is not None and not np.isfinite(poses[t : t + 2]).all():
         out.fill(np.nan)
         return
-    next_to_cam = np.eye(4) if poses is None else np.linalg.inv(poses[t]) @ poses[t + 1]
     start, end = follow(depth, after, clip.flow.forward[t], clip.flow.backward[t], clip.size)
-    still = if_still(start, intrinsics, next_to_cam)
+    if poses is None or np.array_equal(poses[t], poses[t + 1]):
+        next_to_cam, still = np.eye(4), start
+    else:
+        next_to_cam = np.linalg.inv(poses[t]) @ poses[t + 1]
+        still = if_still(start, intrinsics, next_to_cam)
     if baseline_m:
         focal_baseline, pixel = float(intrinsics[0, 0] * baseline_m), clip.label_size[0] / clip.size[0]
         end = smooth_stereo(end, still, clip.rgb[t], focal_baseline, pixel)

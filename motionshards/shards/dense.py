@@ -29,7 +29,8 @@ def encode_dense(values: Array, step: float) -> bytes:
     if values.ndim not in (3, 4) or not 0 < step < math.inf:
         raise ValueError(f"expected (T,H,W) or (T,H,W,C) and a positive step, not {values.shape} and {step}")
     known = np.empty(values.shape[:3], bool)
-    nibbles, escaped, last = [np.empty(0, np.uint8)], [np.empty(0, np.int32)], 0
+    nibbles, count = np.empty(values.size + 1, np.uint8), 0
+    escaped, last = [np.empty(0, np.int32)], 0
     for t, frame in enumerate(values):
         steps, known[t] = _whole_steps(np.atleast_3d(frame), step)
         if not known[t].any():
@@ -40,17 +41,21 @@ def encode_dense(values: Array, step: float) -> bytes:
         np.subtract(down[1:], down[:-1], out=along[1:])
         large = np.flatnonzero(np.abs(along) > 7)
         escaped.append(along[large])
-        nibbles.append(along.astype(np.uint8) + np.uint8(8))
-        nibbles[-1][large] = 0
-    nibbles.append(np.full(sum(map(len, nibbles)) % 2, 8, np.uint8))
-    pairs, rest = np.concatenate(nibbles).view("<u2"), np.concatenate(escaped)
+        codes, count = nibbles[count : count + len(along)], count + len(along)
+        codes[:] = along
+        codes += 8
+        codes[large] = 0
+    nibbles[count] = 8
+    pairs, rest = nibbles[: count + count % 2].view("<u2"), np.concatenate(escaped)
+    pairs *= 0x1001  # The first nibble lands above the second, in the high byte.
+    pairs >>= 8
     wide = np.abs(rest) > 127
     return huffman_npz(
         {
             "shape": np.array(values.shape, "<i8"),
             "step": np.array(step, "<f8"),
             "known": np.packbits(known),
-            "nibbles": (pairs << 4 | pairs >> 8).astype(np.uint8),
+            "nibbles": pairs.astype(np.uint8),
             "bytes": np.where(wide, -128, rest).astype(np.int8),
             "words": rest[wide].astype(np.min_scalar_type(-1 - int(np.abs(rest).max(initial=0)))),
         }
