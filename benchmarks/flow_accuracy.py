@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from benchmarks import baseline, scenes
+from benchmarks.movers import render_movers
 from benchmarks.table import Row
 from motionshards.arrays import Array
 from motionshards.models.dis import DisFlow
@@ -44,6 +45,13 @@ def rendered() -> Iterator[Case]:
         yield clip.rgb, 3, *clip.view.flow(3, 4)
 
 
+def small_objects(around: bool = False) -> Iterator[Case]:
+    """The objects, or the still surface within 6 px of them."""
+    for pair in map(render_movers, range(20)):
+        grown = cv2.dilate(pair.moving.view(np.uint8), np.ones((13, 13))).view(bool)
+        yield pair.rgb, 0, pair.flow, grown & ~pair.moving if around else pair.moving
+
+
 def end_point_error(method: Callable[[Array], Array | list[Array]], cases: list[Case]) -> float:
     errors = [np.linalg.norm((method(rgb)[t] - truth)[known], axis=-1).mean() for rgb, t, truth, known in cases]
     return float(np.mean(errors))
@@ -75,5 +83,7 @@ def measure() -> list[Row]:
         _error_row("Middlebury", list(middlebury()), 0.75),
         _error_row("KITTI unoccluded", list(kitti()), 0.85),
         _error_row("rendered, unoccluded", list(rendered()), None),
+        _error_row("small objects before a still camera", list(small_objects()), None),
+        _error_row("the still surface around them", list(small_objects(around=True)), None),
         _cost_row(),
     ]

@@ -41,7 +41,7 @@ class Rendered:
 def render(seed: int, speed: float = 1.0, frames: int = FRAMES, size: Size = SIZE) -> Rendered:
     """A wall and three nearer cards that cross it and turn, seen by a hand-held camera."""
     rng = np.random.default_rng(seed)
-    wall, *photos = (_photo(seed + index) for index in range(4))
+    wall, *photos = (photograph(seed + index) for index in range(4))
     surround = np.pad(wall, [(side // 2,) * 2 for side in wall.shape[:2]] + [(0, 0)], "symmetric")
     wall_pose = _pose((0, 0, 2), rng.uniform(-0.2, 0.2, 3))
     cards = [scene.Card(surround, (6.0, 6.0 * wall.shape[0] / wall.shape[1]), lambda t: wall_pose)]
@@ -54,7 +54,7 @@ def render(seed: int, speed: float = 1.0, frames: int = FRAMES, size: Size = SIZ
     camera = _wander(rng, np.zeros(3), np.full(3, 0.12), 0.07, speed)
     view = scene.View(tuple(cards), camera, _intrinsics(size), size)
     large = view.resized((2 * size[0], 2 * size[1]))
-    return Rendered(np.stack([_sense(large.rgb(t), size, t, rng) for t in range(frames)]), view)
+    return Rendered(np.stack([sense(large.rgb(t), size, t, rng) for t in range(frames)]), view)
 
 
 def _wander(rng: np.random.Generator, centre_m: Array, reach_m: Array, turn: float, speed: float) -> scene.Path:
@@ -68,10 +68,10 @@ def _wander(rng: np.random.Generator, centre_m: Array, reach_m: Array, turn: flo
     return pose
 
 
-def _sense(large: Array, size: Size, t: int, rng: np.random.Generator) -> Array:
-    """Shrinks the image, then adds the drift of automatic exposure and noise of two grey levels."""
+def sense(large: Array, size: Size, t: int, rng: np.random.Generator, noise: float = 2) -> Array:
+    """Shrinks the image, then adds the drift of automatic exposure and noise, in grey levels."""
     image = cv2.resize(large, size, interpolation=cv2.INTER_AREA) * np.float32(1 + 0.04 * np.sin(t / 9))
-    return np.clip(np.rint(image + 2 * rng.standard_normal(image.shape, np.float32)), 0, 255).astype(np.uint8)
+    return np.clip(np.rint(image + noise * rng.standard_normal(image.shape, np.float32)), 0, 255).astype(np.uint8)
 
 
 def render_animal(seed: int, frames: int = 36, size: Size = SIZE) -> tuple[Rendered, Array]:
@@ -80,7 +80,7 @@ def render_animal(seed: int, frames: int = 36, size: Size = SIZE) -> tuple[Rende
     Also gives (N,3) queries on its body, neck and legs, at the first frame.
     """
     rng, pace_m = np.random.default_rng(seed), 0.03 + 0.01 * (seed % 6)
-    photo = np.pad(_photo(seed), ((200, 200), (2000, 2000), (0, 0)), "symmetric")
+    photo = np.pad(photograph(seed), ((200, 200), (2000, 2000), (0, 0)), "symmetric")
     wall = scene.Card(photo, (4.5 * photo.shape[1] / photo.shape[0], 4.5), lambda t: _pose((1, 0, 3)))
 
     def body(t: float) -> Array:
@@ -104,14 +104,14 @@ def render_animal(seed: int, frames: int = 36, size: Size = SIZE) -> tuple[Rende
     def exposure(t: int) -> Array:
         large = view_at(t).resized((2 * size[0], 2 * size[1]))
         instants: Array = t + np.array([-0.12, 0.12])
-        return _sense(cv2.addWeighted(large.rgb(instants[0]), 0.5, large.rgb(instants[1]), 0.5, 0), size, t, rng)
+        return sense(cv2.addWeighted(large.rgb(instants[0]), 0.5, large.rgb(instants[1]), 0.5, 0), size, t, rng)
 
     spots = [transform(path(0), rng.uniform(-0.35, 0.35, (10, 3)) * (*extent_m, 0)) for extent_m, path in parts]
     queries = np.pad(project(np.concatenate(spots), _intrinsics(size)), ((0, 0), (1, 0))).astype(np.float32)
     return Rendered(np.stack([exposure(t) for t in range(frames)]), view_at(0)), queries
 
 
-def _photo(index: int) -> Array:
+def photograph(index: int) -> Array:
     paths = [path for pattern in _PHOTOS for path in sorted(shared_data().glob(pattern))]
     return read_rgb(paths[index % len(paths)])
 

@@ -1,3 +1,4 @@
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -7,6 +8,7 @@ import pytest
 from benchmarks import flow_accuracy
 from motionshards.geometry.flow import flow_valid
 from motionshards.models.dis import DisFlow
+from motionshards.models.small_objects import refine_small_objects
 from motionshards.rendering.tabletop import painted_texture, tabletop
 from motionshards.settings import Settings
 
@@ -75,6 +77,38 @@ def test_a_small_object_before_a_still_camera_keeps_its_motion(quality):
     moving = np.linalg.norm(truth, axis=-1) > 0.5
     flow = DisFlow(Settings(quality=quality)).flow(rgb)
     errors = np.linalg.norm(flow.forward[0] - truth, axis=-1)
-    assert np.median(errors[seen & moving]) < 0.35
+    assert np.median(errors[seen & moving]) < 0.2
     assert errors[seen & ~moving].mean() < 0.02
     assert flow_valid(flow.forward[0], flow.backward[0])[seen & moving].mean() > 0.7
+
+
+def test_small_objects_and_their_surroundings_beat_the_baseline(shared):
+    shared("data/middlebury_flow")
+    for around, share in (False, 0.6), (True, 0.75):
+        cases = list(itertools.islice(flow_accuracy.small_objects(around), 6))
+        base, fast = (
+            flow_accuracy.end_point_error(flow_accuracy.METHODS[name], cases) for name in ("baseline", "fast")
+        )
+        assert fast < share * base
+
+
+@pytest.mark.parametrize("size", [(4, 4), (5, 9), (37, 22), (64, 48)])
+def test_an_object_in_the_last_corner_of_a_still_image_of_any_size(size):
+    rng = np.random.default_rng(0)
+    first = cv2.GaussianBlur(rng.integers(0, 256, size[::-1], np.uint8), (0, 0), 1)
+    second, (width, height) = first.copy(), (side // 3 for side in size)
+    second[-height:, -width:] = first[-height:, -width - 1 : -1]
+    flow = np.zeros((*first.shape, 2), np.float32)
+    refine_small_objects(first, second, flow)
+    assert np.isfinite(flow).all()
+    assert not flow[:height, :width].any()
+    if height > 6:
+        np.testing.assert_allclose(np.median(flow[-height:, -width:], axis=(0, 1)), (1, 0), atol=0.15)
+
+
+def test_a_patch_of_light_on_a_still_surface_is_no_motion():
+    first = cv2.cvtColor(panning((0, 0), 1, (160, 120))[0], cv2.COLOR_RGB2GRAY)
+    light = cv2.GaussianBlur(cv2.circle(np.zeros(first.shape), (80, 60), 20, 25, -1), (0, 0), 6)
+    flow = np.zeros((*first.shape, 2), np.float32)
+    refine_small_objects(first, np.clip(first + light, 0, 255).astype(np.uint8), flow)
+    assert np.abs(flow).max() < 0.1
