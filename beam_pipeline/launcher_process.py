@@ -9,13 +9,15 @@ from beam_pipeline.quick_import import import_for_good
 from motionshards.imports import hidden
 from motionshards.isolation import ONE_THREAD, keep_freed_memory
 
+_CLOUD_CLIENTS = ("apache_beam.io.gcp.bigquery", "google.api_core", "google.auth", "google.cloud", "boto3")
+"""Half of Beam's import, where they are installed. The graph reads and writes through fsspec instead."""
+
 
 @contextlib.contextmanager
-def prepared_process(default_runner: bool) -> Iterator[None]:
+def prepared_process(*, beam_needs_cloud: bool) -> Iterator[None]:
     """Imports the pipeline, and readies this process to be a worker or to have workers forked from it."""
     os.environ.update(ONE_THREAD)  # The libraries read these as they are imported.
-    # With the gcp extra, Beam's connectors for BigQuery and Pub/Sub are a quarter of its import.
-    with hidden("apache_beam.io.gcp.bigquery") if default_runner else contextlib.nullcontext():
+    with hidden(*(() if beam_needs_cloud else _CLOUD_CLIENTS)):
         import_for_good("beam_pipeline.building")
     # Elsewhere each worker is a new interpreter: macOS's own libraries do not survive a fork.
     if platform.libc_ver()[0] != "glibc":

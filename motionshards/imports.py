@@ -6,11 +6,12 @@ from collections.abc import Iterator
 
 
 @contextlib.contextmanager
-def hidden(module: str) -> Iterator[None]:
-    """Within this, importing `module` raises ImportError, unless it is loaded already."""
-    hiding = sys.modules.setdefault(module, None) is None  # type: ignore[arg-type]
+def hidden(*modules: str) -> Iterator[None]:
+    """Within this, importing one of `modules` raises ImportError, unless it is loaded already."""
+    hiding = [name for name in modules if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hiding))  # type: ignore[arg-type]
     try:
         yield
     finally:
-        if hiding:
-            del sys.modules[module]
+        for name in hiding:
+            del sys.modules[name]

@@ -24,7 +24,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     settings, options = from_flags(Settings, arguments), from_flags(RunOptions, arguments)
-    with prepared_process(default_runner=not arguments.beam) if arguments.owns_process else contextlib.nullcontext():
+    plug_ins = ":" in settings.flow + settings.tracker + settings.depth
+    prepared = prepared_process(beam_needs_cloud=bool(arguments.beam) or plug_ins)
+    with prepared if arguments.owns_process else contextlib.nullcontext():
         from beam_pipeline.building import build
 
         return build(arguments.inputs, arguments.output, settings, options, arguments.beam)
