@@ -23,7 +23,8 @@ def receive(pipe: Connection) -> Any:
     except OSError as error:
         raise EOFError from error
     buffers = [bytearray(size) for size in sizes]
-    for view in map(memoryview, buffers):
+    for buffer in buffers:
+        view = memoryview(buffer)
         while view:
             if not (count := os.readv(pipe.fileno(), [view])):
                 raise EOFError

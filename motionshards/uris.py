@@ -47,6 +47,11 @@ def is_within(uri: str, folder: str) -> bool:
     return uri == folder or uri.startswith(folder.rstrip("/") + "/")
 
 
+def stays_inside(path: str, start: str | tuple[str, ...] = "") -> bool:
+    """Whether a path that a file names lies below the folder that it is joined to, and begins with `start`."""
+    return path.startswith(start) and not path.startswith("/") and ".." not in path.split("/")
+
+
 def below(uri: str, folder: str) -> str:
     """The part of `uri` below `folder`."""
     return uri.removeprefix(folder.rstrip("/") + "/")

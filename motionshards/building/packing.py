@@ -67,7 +67,7 @@ def save_plan(job: Job, plan: Mapping[str, str], index: Index | None) -> None:
     """Replaces the plan, a hash of the content of each shard, and removes unlisted shards that differ from it."""
     listed = {shard.path for shard in (index or Index()).shards}
     for path, content in read_state(job.files.plan).items():
-        ours = path.startswith(f"data/{job.component}/") and ".." not in path.split("/")
+        ours = uris.stays_inside(path, f"data/{job.component}/")
         if ours and path not in listed and plan.get(path) != content:
             for uri in (uris.join(job.output, manifest_path(path)), uris.join(job.output, path)):
                 storage.remove(uri)

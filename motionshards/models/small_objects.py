@@ -55,8 +55,8 @@ def refine_small_objects(first: Array, second: Array, flow: Array) -> None:
     height, width = first[crop].shape
     u, v, support = (cv2.resize(each[cells], None, fx=_CELL, fy=_CELL)[:height, :width] for each in (*motion, support))
     before_u, before_v = planes(flow[crop])
-    misfits = (np.abs(_misfit(first, second, *each, crop)) for each in ((before_u, before_v), (u, v)))
-    moves, stays = _judge(*misfits, unexplained[crop], noise[crop])
+    before, moving = (np.abs(_misfit(first, second, x, y, crop)) for x, y in ((before_u, before_v), (u, v)))
+    moves, stays = _judge(before, moving, unexplained[crop], noise[crop])
     near = support > _NEAR
     moves &= near & (np.square(u - before_u) + np.square(v - before_v) < _MOST_CHANGE_PX**2)
     for axis, found in enumerate((u, v)):

@@ -53,7 +53,7 @@ def find_index(dataset: str) -> Index | None:
             raise DatasetError(f"{uri} is of format {whole['format_version']}; upgrade motionshards to read it")
         index = Index(whole["components"], tuple(Shard(**shard) for shard in whole["shards"]))
         for path in (path for shard in index.shards for path in (shard.path, shard.manifest)):
-            if not path.startswith(("data/", "manifests/")) or ".." in path.split("/"):
+            if not uris.stays_inside(path, ("data/", "manifests/")):
                 raise ValueError(f"the path {path!r} leaves the dataset")
     except (FileNotFoundError, NotADirectoryError):
         return None

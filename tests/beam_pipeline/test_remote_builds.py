@@ -2,6 +2,8 @@
 # ruff: noqa: F401, F811
 
 import itertools
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -36,6 +38,12 @@ def test_a_bucket_gives_the_local_bytes(bucket, local, tmp_path, capsys):
     printed = capsys.readouterr()
     assert "3 finished before; 0 samples computed" in printed.out
     assert "changed" not in printed.err
+
+
+def test_forked_workers_reach_a_bucket_that_their_launcher_has_used(bucket, local, tmp_path):
+    arguments = [bucket.upload(local / "rigs", "rigs"), "--output", f"{bucket.uri}/out", *FLAGS, "--workers", 2]
+    subprocess.run([sys.executable, "-m", "beam_pipeline", "build", *map(str, arguments)], check=True, timeout=300)
+    assert public_hashes(bucket.download("out", tmp_path)) == public_hashes(local / "out")
 
 
 def test_a_flaky_store_changes_nothing(bucket, local, tmp_path):

@@ -173,7 +173,7 @@ class _Catalogue:
             path = _FIELD.sub(lambda field: format(values[field[1]], field[2] or ""), template)
         except (KeyError, ValueError) as error:
             raise EpisodeError(f"{self._uri}: {template_name} has a field that cannot be filled: {error}") from error
-        if path.startswith("/") or ".." in path.split("/"):
+        if not uris.stays_inside(path):
             raise EpisodeError(f"{self._uri}: {template_name} gives {path!r}, which is outside the dataset")
         if shared and (guessed := [name for name in names if name not in record]):
             fixed = {"video_key": glob.escape(camera)}

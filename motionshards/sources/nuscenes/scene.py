@@ -78,7 +78,7 @@ class Scene:
             self.captures[self._calibrations[capture["calibrated_sensor_token"]]["channel"]].append(capture)
 
     def _file(self, name: str) -> str:
-        if name.startswith("/") or ".." in name.split("/"):
+        if not uris.stays_inside(name):
             raise EpisodeError(f"sample_data.json names {name!r}, which is outside the release")
         return uris.join(self._root, name)
 

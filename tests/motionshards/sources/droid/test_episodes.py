@@ -3,6 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
+from scipy.spatial.transform import Rotation
 
 from motionshards.building.search import Finder, Search
 from motionshards.rendering.droid_episode import LANGUAGE, SERIALS, write_droid_episode
@@ -50,6 +51,9 @@ def test_times_are_capture_stamps_on_one_clock(rig, cameras):
 def test_angles_turn_about_fixed_x_then_y_then_z():
     (pose,) = poses_from_vectors(np.array([[1, 2, 3, np.pi / 2, 0, np.pi / 2]]))
     np.testing.assert_allclose(pose[:3], [[0, 0, 1, 1], [1, 0, 0, 2], [0, 1, 0, 3]], atol=1e-12)
+    vectors = np.random.default_rng(0).uniform(-4, 4, (20, 6))
+    expected = Rotation.from_euler("xyz", vectors[:, 3:]).as_matrix()
+    np.testing.assert_allclose(poses_from_vectors(vectors)[:, :3, :3], expected, atol=1e-12)
 
 
 def test_unknown_poses_are_not_taken_for_real_ones(rig):
