@@ -127,6 +127,6 @@ def _judge(before: Array, moving: Array, still: Array, noise: Array) -> tuple[Ar
     lead += 2 * _mean(lead, 7)
     allowed = (_mean(before, 5) + 0.3) / 0.85
     moves = (lead > 0) & (_mean(moving, 5) < allowed)
-    # Something too fast for any of the flows fits none of them, and must not be called still.
-    stays = (lead < -0.05) & (_mean(still, 5) < allowed) & (_mean(still, 3) < 2 * noise)
+    # Stillness takes a clear lead and a close fit, or a blank, changing or very fast object would get holes.
+    stays = (lead < -0.5) & (_mean(still, 5) < allowed) & (_mean(still, 3) < 2 * noise)
     return moves, stays

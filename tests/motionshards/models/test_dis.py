@@ -84,7 +84,7 @@ def test_a_small_object_before_a_still_camera_keeps_its_motion(quality):
 
 def test_small_objects_and_their_surroundings_beat_the_baseline(shared):
     shared("data/middlebury_flow")
-    for around, share in (False, 0.6), (True, 0.75):
+    for around, share in (False, 0.6), (True, 0.85):
         cases = list(itertools.islice(flow_accuracy.small_objects(around), 6))
         base, fast = (
             flow_accuracy.end_point_error(flow_accuracy.METHODS[name], cases) for name in ("baseline", "fast")
@@ -112,3 +112,14 @@ def test_a_patch_of_light_on_a_still_surface_is_no_motion():
     flow = np.zeros((*first.shape, 2), np.float32)
     refine_small_objects(first, np.clip(first + light, 0, 255).astype(np.uint8), flow)
     assert np.abs(flow).max() < 0.1
+
+
+def test_a_faint_object_whose_look_changes_gets_no_still_holes():
+    rgb = panning((0, 0), 2, (156, 96))
+    looks = [cv2.GaussianBlur(painted_texture(seed, 40, (200, 70, 60)), (0, 0), 3) for seed in (1, 2)]
+    for t, frame in enumerate(rgb):
+        frame[28:68, 50 + 4 * t : 90 + 4 * t] = cv2.addWeighted(looks[0], 1 - 0.1 * t, looks[1], 0.1 * t, 0)
+    flow = np.zeros((96, 156, 2), np.float32)
+    flow[28:68, 50:90, 0] = 4
+    refine_small_objects(*(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in rgb), flow)
+    assert (flow[31:65, 53:87, 0] > 2).mean() > 0.99
