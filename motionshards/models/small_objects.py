@@ -17,7 +17,8 @@ _CELL = 4
 _WINDOW = np.array([1, 2, 3, 3, 3, 2, 1], np.float32) / (15 * _CELL)
 _NEAR = 0.04
 """The share of changed pixels around a square from which it is judged again."""
-_MOST_POINTS = 5000
+_MOST_POINTS = 5000, 30_000
+"""For a small image and a large one. cv2.remap takes fewer than 2**15 a row."""
 _STEPS, _HASTE = 4, 1.4
 """Robust weights make each step fall short, so it is lengthened."""
 _MOST_CHANGE_PX = 2.5
@@ -45,7 +46,7 @@ def refine_small_objects(first: Array, second: Array, flow: Array) -> None:
     if not len(points):
         return
     weights = np.minimum(changed.take(points) - 1, 1)
-    every = 1 + len(points) // _MOST_POINTS
+    every = 1 + len(points) // np.clip(first.size // 18, *_MOST_POINTS)
     motion, support = _solve(first, slopes, second, flow, points[::every], every * weights[::every])
     left, top, width, height = cv2.boundingRect((support > _NEAR).view(np.uint8))
     if not width:
