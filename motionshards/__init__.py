@@ -6,7 +6,7 @@ if TYPE_CHECKING:
     from motionshards.shards.reader import open_dataset
 
 __all__ = ["open_dataset"]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 
 def __getattr__(name: str) -> Any:

@@ -11,7 +11,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tqdm import tqdm
 
-import motionshards
 from motionshards import storage, uris
 from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
@@ -22,6 +21,9 @@ from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.reader import open_dataset
+
+_LAYOUTS_VERSION = "0.1.0"
+"""The last release that changed an export's files. An export that an older one began cannot be continued."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -83,7 +85,7 @@ def export(
     tasks = layout.plan(episodes, options)
     record = {
         "layout": to,
-        "version": motionshards.__version__,
+        "version": _LAYOUTS_VERSION,
         "dataset": stable_hash([(shard.path, shard.sha256) for shard in dataset.shards]),
         "--quality": sorted(set(quality)),
         "--episode": sorted(set(episode_ids)),

@@ -24,6 +24,14 @@ def edited(dataset, folder, change, manifest_path=MANIFEST):
     return folder
 
 
+def test_an_export_of_the_first_release_is_continued(droid, export, tmp_path, capsys):
+    assert export(droid[0], "camera-tars", tmp_path) == 0
+    record = json.loads((tmp_path / "export.json").read_text())
+    (tmp_path / "export.json").write_text(json.dumps(record | {"version": "0.1.0"}))
+    assert export(droid[0], "camera-tars", tmp_path) == 0
+    assert "0 files written, 10 already complete" in capsys.readouterr().out
+
+
 def test_only_what_is_not_complete_is_written_again(droid, export, tmp_path, capsys):
     assert export(droid[0], "camera-tars", tmp_path, "--workers", 3) == 0
     whole = contents(tmp_path)
