@@ -19,9 +19,9 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 # By default glibc hands each clip's arrays back to the kernel, and faulting them in again costs 1 ms a frame.
-_KEPT_BYTES = 256 * 2**20
-_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(_KEPT_BYTES), "MALLOC_ARENA_MAX": "1"}
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+# Each setting's variable, its number for mallopt, and its value.
+_ALLOCATOR = (("MALLOC_MMAP_MAX_", -4, 0), ("MALLOC_TRIM_THRESHOLD_", -1, 256 * 2**20), ("MALLOC_ARENA_MAX", -8, 1))
+_KEEP_MEMORY = {variable: str(value) for variable, _, value in _ALLOCATOR}
 _START_TIMEOUT_S = 300
 _TEMPORARY = "motionshards-decoder-"
 _to_parent: Connection | None = None
@@ -47,7 +47,7 @@ def python_environment() -> dict[str, str]:
 
 def keep_freed_memory() -> None:
     """Sets glibc's allocator in this process as `python_environment` does in a new one."""
-    for parameter, value in (_M_MMAP_MAX, 0), (_M_TRIM_THRESHOLD, _KEPT_BYTES), (_M_ARENA_MAX, 1):
+    for _, parameter, value in _ALLOCATOR:
         ctypes.CDLL(None).mallopt(parameter, value)
 
 

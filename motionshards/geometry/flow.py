@@ -55,9 +55,14 @@ def planes(flow: Array) -> tuple[Array, Array]:
     return flow[..., 0].astype(np.float32, order="C"), flow[..., 1].astype(np.float32, order="C")
 
 
+def sample_at(image: Array, x: Array, y: Array) -> Array:
+    """As `sample`, for points that are held apart: float32 arrays of one 2D shape."""
+    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+
+
 def flow_at(flow: Array, x: Array, y: Array) -> tuple[Array, Array]:
     """The x and y parts of `flow` at the points `x`, `y`: float32 arrays of one 2D shape."""
-    u, v = (cv2.remap(part, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE) for part in planes(flow))
+    u, v = (sample_at(part, x, y) for part in planes(flow))
     return u, v
 
 

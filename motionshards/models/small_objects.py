@@ -9,7 +9,7 @@ import numpy as np
 
 from motionshards.arrays import Array
 from motionshards.geometry.camera import pixel_planes
-from motionshards.geometry.flow import planes, squared_length
+from motionshards.geometry.flow import planes, sample_at, squared_length
 
 _STILL_PX = 0.25
 _CELL = 4
@@ -77,13 +77,9 @@ def _slopes(image: Array) -> list[Array]:
     return [cv2.Sobel(image, -1, *along, ksize=1, scale=0.5) for along in ((1, 0), (0, 1))]
 
 
-def _read(image: Array, x: Array, y: Array) -> Array:
-    return cv2.remap(image, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-
-
 def _misfit(first: Array, second: Array, u: Array | float, v: Array | float, crop: tuple[slice, ...] = ()) -> Array:
     x, y = pixel_planes(first.shape[::-1])
-    return _read(second, x[crop] + u, y[crop] + v) - first[crop]
+    return sample_at(second, x[crop] + u, y[crop] + v) - first[crop]
 
 
 def _solve(
@@ -106,10 +102,10 @@ def _solve(
     their_x, their_y = _slopes(second)
     damping = 0.03 * (support + 0.01)
     for _ in range(_STEPS):
-        point_u, point_v = _read(u, *on_cells), _read(v, *on_cells)
+        point_u, point_v = sample_at(u, *on_cells), sample_at(v, *on_cells)
         to = x + point_u, y + point_v
-        along_x, along_y = (our_x + _read(their_x, *to)) / 2, (our_y + _read(their_y, *to)) / 2
-        error = _read(second, *to) - grey
+        along_x, along_y = (our_x + sample_at(their_x, *to)) / 2, (our_y + sample_at(their_y, *to)) / 2
+        error = sample_at(second, *to) - grey
         trust = weights / (36 + 0.5 * (along_x * along_x + along_y * along_y) + error * error)
         wanted, by_x, by_y = along_x * point_u + along_y * point_v - _HASTE * error, trust * along_x, trust * along_y
         xx, xy, yy = around(by_x * along_x) + damping, around(by_x * along_y), around(by_y * along_y) + damping
