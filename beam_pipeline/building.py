@@ -7,17 +7,17 @@ from typing import Any
 
 from beam_pipeline.launch import describe, launch, survey
 from beam_pipeline.runners import Runner
-from motionshards.building.committing import BuildReport
-from motionshards.building.estimate import estimate
-from motionshards.building.inputs import resolve_inputs
+from motionshards.building.committing.commit import BuildReport
+from motionshards.building.committing.lease import lease
 from motionshards.building.job import Job, check_machine, make_job
-from motionshards.building.lease import lease
-from motionshards.building.planning import plan_episodes
-from motionshards.building.resuming import check_output
-from motionshards.building.search import Finder, Found
-from motionshards.errors import UsageError
+from motionshards.building.planning.episodes import plan_episodes
+from motionshards.building.planning.estimate import estimate
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.resuming import check_output
+from motionshards.building.planning.search import Finder, Found
 from motionshards.report.summary import summary_text
 from motionshards.report.totals import counted, readable_bytes
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 

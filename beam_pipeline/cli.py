@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
 from beam_pipeline.quiet import beam_silenced
-from motionshards.errors import MotionShardsError, UsageError
+from motionshards.schema.errors import MotionShardsError, UsageError
 
 COMMANDS = ("build", "demo", "inspect", "verify", "report", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""

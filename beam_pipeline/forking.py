@@ -22,7 +22,7 @@ from google.protobuf import json_format, text_format
 
 from beam_pipeline import worker
 from beam_pipeline.quick_import import import_for_good
-from motionshards import isolation
+from motionshards.processes import isolation
 from motionshards.sources import SOURCES
 
 _FORKS = multiprocessing.get_context("fork")

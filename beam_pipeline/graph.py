@@ -3,11 +3,11 @@
 import apache_beam as beam
 
 from beam_pipeline.placement import Placement
-from motionshards.building.committing import BuildReport
+from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job
-from motionshards.building.search import Found
-from motionshards.clip import Clip, Item
-from motionshards.errors import DatasetError
+from motionshards.building.planning.search import Found
+from motionshards.schema.clip import Clip, Item
+from motionshards.schema.errors import DatasetError
 from transforms import (
     AddDepth,
     AddFlow,

@@ -15,17 +15,18 @@ from beam_pipeline.graph import build_graph
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
 from beam_pipeline.progress import run_pipeline
 from beam_pipeline.runners import Runner
-from motionshards import storage, uris
-from motionshards.building.committing import BuildReport
+from motionshards import storage
+from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job, check_machine
-from motionshards.building.planning import plan_episodes, tag_episode
-from motionshards.building.progress_log import cost
-from motionshards.building.resuming import begin, check_output
-from motionshards.building.search import Found
-from motionshards.building.staging import Staging
-from motionshards.episode import EpisodeRef
-from motionshards.errors import StoreError, UsageError
+from motionshards.building.planning.episodes import plan_episodes, tag_episode
+from motionshards.building.planning.resuming import begin, check_output
+from motionshards.building.planning.search import Found
+from motionshards.building.running.progress_log import cost
+from motionshards.building.running.staging import Staging
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import StoreError, UsageError
 from motionshards.shards.keys import stable_hash
+from motionshards.storage import uris
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from beam_pipeline.quick_import import import_for_good
 from motionshards.imports import hidden
-from motionshards.isolation import ONE_THREAD, keep_freed_memory
+from motionshards.processes.isolation import ONE_THREAD, keep_freed_memory
 
 _CLOUD_CLIENTS = ("apache_beam.io.gcp.bigquery", "google.api_core", "google.auth", "google.cloud", "boto3")
 """Half of Beam's import, where they are installed. The graph reads and writes through fsspec instead."""

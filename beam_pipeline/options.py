@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 
 T = TypeVar("T")
 

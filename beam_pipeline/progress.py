@@ -8,15 +8,15 @@ from concurrent.futures import Future, wait
 import apache_beam as beam
 from tqdm import tqdm
 
-from motionshards import errors
-from motionshards.building.progress_log import ProgressReader
+from motionshards.building.running.progress_log import ProgressReader
+from motionshards.schema import errors
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left{postfix}"
 
 
 def _plain(error: BaseException) -> BaseException:
     """A worker's error arrives as the text of a traceback."""
-    ours = re.findall(r"motionshards\.errors\.(\w+): (.*?)(?: \[while running|\n|\\n|$)", str(error))
+    ours = re.findall(r"motionshards\.schema\.errors\.(\w+): (.*?)(?: \[while running|\n|\\n|$)", str(error))
     if isinstance(error, errors.MotionShardsError):
         return type(error)(str(error).partition(" [while running")[0])
     if ours:

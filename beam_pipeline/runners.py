@@ -14,8 +14,8 @@ from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from beam_pipeline.options import beam_parser
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
-from motionshards.errors import UsageError
-from motionshards.isolation import python_command, python_environment
+from motionshards.processes.isolation import python_command, python_environment
+from motionshards.schema.errors import UsageError
 
 _LOCAL = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner", "PrismRunner")
 _ACCELERATOR = "accelerator="

@@ -5,7 +5,7 @@ import threading
 
 from beam_pipeline.quick_import import import_for_good
 from beam_pipeline.quiet import beam_silenced
-from motionshards.isolation import exit_with_parent
+from motionshards.processes.isolation import exit_with_parent
 
 
 def serve() -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 SHORT_SIDE = 224
 POINTS = 288

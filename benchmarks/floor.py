@@ -9,16 +9,16 @@ import sys
 
 import cv2
 
-from motionshards.building.decoding import decode_episode
-from motionshards.building.inputs import resolve_inputs
 from motionshards.building.job import Job, make_job
-from motionshards.building.planning import plan_episodes
-from motionshards.building.search import Finder
-from motionshards.clip import Clip
-from motionshards.episode import EpisodeRef
+from motionshards.building.planning.episodes import plan_episodes
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.search import Finder
+from motionshards.building.running.decoding import decode_episode
 from motionshards.labels.queries import choose_queries
 from motionshards.models import load_model
 from motionshards.models.interfaces import Views
+from motionshards.schema.clip import Clip
+from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from benchmarks import baseline, scenes
 from benchmarks.movers import render_movers
 from benchmarks.table import Row
-from motionshards.arrays import Array
 from motionshards.models.dis import DisFlow
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 Case = tuple[Array, int, Array, Array]

@@ -23,9 +23,9 @@ from torchvision.models import optical_flow
 
 import motionshards
 from benchmarks import baseline, flow_accuracy, scenes
-from motionshards.arrays import Array
 from motionshards.models import load_model
 from motionshards.models.devices import local_devices
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 QUERIES = 288

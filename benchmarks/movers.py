@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from benchmarks.scenes import SIZE, photograph, sense
-from motionshards.arrays import Array
 from motionshards.geometry.camera import pixel_grid, resize_points
+from motionshards.schema.arrays import Array
 
 _FINE = 3
 """They are drawn this many times as large."""

@@ -15,13 +15,13 @@ from unittest import mock
 import apache_beam as beam
 
 from benchmarks.table import Row
+from motionshards.building.committing.ledger import Outcome
+from motionshards.building.committing.packing import PlannedShard, WrittenShard
+from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job, make_job
-from motionshards.building.ledger import Outcome
-from motionshards.building.packing import PlannedShard, WrittenShard
-from motionshards.building.planning import tag_episode
-from motionshards.building.resuming import begin
-from motionshards.building.settling import Settled
-from motionshards.episode import EpisodeRef
+from motionshards.building.planning.episodes import tag_episode
+from motionshards.building.planning.resuming import begin
+from motionshards.schema.episode import EpisodeRef
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.keys import sample_key
 from motionshards.shards.layout import manifest_path, shard_path

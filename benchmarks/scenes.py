@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import project, rigid, transform
 from motionshards.rendering import scene
+from motionshards.schema.arrays import Array, Size
 
 SIZE = (398, 224)
 FRAMES = 48

@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import workloads
 from benchmarks.commands import Command, Run, build, run_in_turns
 from benchmarks.table import Row
-from motionshards.isolation import python_environment
+from motionshards.processes.isolation import python_environment
 
 
 def _shares(run: Run) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 
 from benchmarks import stereo_baseline, stereo_scenes
 from benchmarks.table import Row
-from motionshards.arrays import Array
 from motionshards.models.interfaces import Views
 from motionshards.models.stereo import StereoDepth
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 Matcher = Callable[[Array, Array], Array]

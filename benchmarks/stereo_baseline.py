@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks import baseline
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 # A video holds no calibration, and the values do not change the cost. These are a ZED Mini's.
 FOCAL_IN_WIDTHS = 733 / 1280

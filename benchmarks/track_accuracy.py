@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks import baseline, scenes
 from benchmarks.table import Row
-from motionshards.arrays import Array
 from motionshards.labels.queries import grid_queries, random_queries
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 Scores = Sequence[tuple[float, ...]]

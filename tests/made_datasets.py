@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from motionshards.building.camera_plan import clip_spans
+from motionshards.building.running.camera_plan import clip_spans
 from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import sample_key
 from motionshards.shards.layout import INDEX, manifest_path, shard_path

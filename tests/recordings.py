@@ -8,11 +8,11 @@ import h5py
 import numpy as np
 from PIL import Image
 
-from motionshards.building.decoding import decode_episode
-from motionshards.building.inputs import resolve_inputs
 from motionshards.building.job import make_job
-from motionshards.building.planning import plan_episodes
-from motionshards.building.search import Finder
+from motionshards.building.planning.episodes import plan_episodes
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.search import Finder
+from motionshards.building.running.decoding import decode_episode
 from motionshards.settings import Settings
 from motionshards.sources.egodex import HAND_JOINTS
 from tests.support import panning_frames, panning_video

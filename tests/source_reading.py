@@ -1,9 +1,9 @@
 """Reads a dataset through its source alone, without Beam or any model."""
 
 from motionshards import storage
-from motionshards.building.decoding import decode_episode
 from motionshards.building.job import make_job
-from motionshards.clip import Failure
+from motionshards.building.running.decoding import decode_episode
+from motionshards.schema.clip import Failure
 from motionshards.settings import Settings
 from motionshards.sources import get_source
 from motionshards.sources.base import Folder

@@ -20,7 +20,8 @@ from urllib.parse import quote
 import fsspec
 import pytest
 
-from motionshards import storage, uris
+from motionshards import storage
+from motionshards.storage import uris
 
 LOOPBACK = "127.0.0.1"
 DOWN = 521

@@ -9,7 +9,7 @@ import apache_beam as beam
 
 from motionshards.building.job import Job
 from motionshards.building.queue import fill_queue, take_from_queue
-from motionshards.episode import EpisodeRef
+from motionshards.schema.episode import EpisodeRef
 from transforms.gather import Gather
 
 

@@ -6,11 +6,11 @@ from typing import Any
 
 import apache_beam as beam
 
-from motionshards.building.decoding import decode_isolated
 from motionshards.building.job import Job
-from motionshards.clip import Item
-from motionshards.episode import EpisodeRef
-from motionshards.isolation import ChildProcess
+from motionshards.building.running.decoding import decode_isolated
+from motionshards.processes.isolation import ChildProcess
+from motionshards.schema.clip import Item
+from motionshards.schema.episode import EpisodeRef
 
 
 @dataclasses.dataclass

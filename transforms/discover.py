@@ -7,11 +7,11 @@ from typing import Any
 
 import apache_beam as beam
 
-from motionshards.building.inputs import resolve_inputs
 from motionshards.building.job import Job
-from motionshards.building.planning import Tally, plan_episodes
-from motionshards.building.search import Finder, Found
-from motionshards.episode import EpisodeRef
+from motionshards.building.planning.episodes import Tally, plan_episodes
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.search import Finder, Found
+from motionshards.schema.episode import EpisodeRef
 from transforms.gather import Gather
 from transforms.items import METRICS
 

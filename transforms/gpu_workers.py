@@ -11,11 +11,11 @@ from typing import Any
 from apache_beam.utils.multi_process_shared import MultiProcessShared
 
 from motionshards import models
-from motionshards.arrays import Array
-from motionshards.errors import EpisodeError
 from motionshards.models.choice import ModelChoice
 from motionshards.models.devices import local_devices
 from motionshards.models.interfaces import Flow, Tracks, Views
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
 
 _ATTEMPTS = 3
 

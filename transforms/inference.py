@@ -9,10 +9,10 @@ from typing import Any
 import apache_beam as beam
 import cv2
 
-from motionshards.clip import Clip, Item
 from motionshards.imports import hidden
 from motionshards.models import Role, weights_sha256
 from motionshards.models.choice import ModelChoice
+from motionshards.schema.clip import Clip, Item
 from motionshards.settings import Settings
 from transforms.gpu_workers import SharedGpuModel
 from transforms.items import METRICS, apply_step, item_bytes

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import apache_beam as beam
 
-from motionshards.building.faults import as_failure
-from motionshards.clip import Clip, Item
+from motionshards.building.running.faults import as_failure
+from motionshards.schema.clip import Clip, Item
 
 METRICS = "motionshards"
 

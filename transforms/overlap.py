@@ -9,7 +9,7 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from motionshards.clip import Item
+from motionshards.schema.clip import Item
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 import apache_beam as beam
 
-from motionshards.building.committing import BuildReport, build_report, commit
+from motionshards.building.committing.commit import BuildReport, build_report, commit
+from motionshards.building.committing.packing import WrittenShard, plan_shards, write_shard
+from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
-from motionshards.building.packing import WrittenShard, plan_shards, write_shard
-from motionshards.building.planning import Tally
-from motionshards.building.settling import Settled
-from motionshards.building.staging import Staging
+from motionshards.building.planning.episodes import Tally
+from motionshards.building.running.staging import Staging
 from transforms.gather import Gather
 
 

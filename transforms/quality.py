@@ -2,8 +2,8 @@
 
 import apache_beam as beam
 
-from motionshards.clip import Item
 from motionshards.labels.quality import add_quality
+from motionshards.schema.clip import Item
 from transforms.items import apply_step
 
 

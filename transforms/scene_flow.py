@@ -4,8 +4,8 @@ import dataclasses
 
 import apache_beam as beam
 
-from motionshards.clip import Item
 from motionshards.labels.scene_flow import add_scene_flow
+from motionshards.schema.clip import Item
 from motionshards.settings import Settings
 from transforms.items import apply_step
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 import apache_beam as beam
 
-from motionshards.building.settling import Settled, settle
-from motionshards.clip import Item
+from motionshards.building.committing.settling import Settled, settle
+from motionshards.schema.clip import Item
 from transforms.items import METRICS
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import apache_beam as beam
 
-from motionshards.building.faults import as_failure
 from motionshards.building.job import Job
-from motionshards.building.progress_log import log_progress
-from motionshards.building.staging import Staging
-from motionshards.clip import Clip, Failure, Item, StagedSample
+from motionshards.building.running.faults import as_failure
+from motionshards.building.running.progress_log import log_progress
+from motionshards.building.running.staging import Staging
+from motionshards.schema.clip import Clip, Failure, Item, StagedSample
 from transforms.items import METRICS
 
 

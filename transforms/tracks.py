@@ -4,8 +4,8 @@ import dataclasses
 
 import apache_beam as beam
 
-from motionshards.clip import Item
 from motionshards.labels.tracks import add_tracks
+from motionshards.schema.clip import Item
 from motionshards.settings import Settings
 from transforms.inference import Infer
 

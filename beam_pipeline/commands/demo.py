@@ -3,10 +3,10 @@
 import argparse
 import os
 
-from motionshards import uris
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
+from motionshards.storage import uris
 
 FRAMES = 16
 EYE_SIZE = (640, 360)

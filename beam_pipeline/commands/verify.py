@@ -20,10 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from motionshards import uris
     from motionshards.report.totals import counted
     from motionshards.shards.index import read_index
     from motionshards.shards.verify import shard_fault
+    from motionshards.storage import uris
 
     dataset = uris.absolute(arguments.dataset)
     shards, bad = read_index(dataset).shards, 0

@@ -6,15 +6,15 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards import uris
-from motionshards.errors import UsageError
 from motionshards.labels.needs import uses_depth, wants_flow
 from motionshards.models import Role, check_model, describe_model
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from motionshards.settings.samples import STORABLE
 from motionshards.shards.layout import ComponentFiles
 from motionshards.sources import get_source
+from motionshards.storage import uris
 
 
 @dataclasses.dataclass(frozen=True)

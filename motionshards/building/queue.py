@@ -5,7 +5,7 @@ import pickle
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from motionshards.episode import EpisodeRef
+from motionshards.schema.episode import EpisodeRef
 
 
 def _connect(path: str) -> contextlib.closing[sqlite3.Connection]:

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
+from motionshards.schema.errors import UsageError
 from motionshards.shards.members import json_bytes
 from motionshards.shards.tar import TarWriter
 

@@ -3,9 +3,9 @@
 import collections
 from collections.abc import Sequence
 
-from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, group_episodes
 from motionshards.exports.layout import Layout
+from motionshards.schema.errors import UsageError
 from motionshards.shards.filters import QualityFilter
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry

@@ -11,16 +11,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 from tqdm import tqdm
 
-from motionshards import storage, uris
-from motionshards.errors import UsageError
+from motionshards import storage
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
+from motionshards.schema.errors import UsageError
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.reader import open_dataset
+from motionshards.storage import uris
 
 _LAYOUTS_VERSION = "0.1.0"
 """The last release that changed an export's files. An export that an older one began cannot be continued."""

@@ -17,7 +17,7 @@ from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
 from motionshards.shards.members import ATTACHMENTS, npy_bytes
 from motionshards.sources.droid.layout import TRAJECTORY
-from motionshards.threads import read_ahead
+from motionshards.storage.threads import read_ahead
 
 _DENSE = ("scene_flow", "depth", "flow")
 

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from motionshards import uris
 from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_members
 from motionshards.shards.members import decode_members, field_of
 from motionshards.shards.reader import Dataset
+from motionshards.storage import uris
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -9,7 +9,8 @@ from typing import IO, Any
 
 import numpy as np
 
-from motionshards import storage, uris
+from motionshards import storage
+from motionshards.storage import uris
 
 
 def npz_bytes(**arrays: Any) -> bytes:

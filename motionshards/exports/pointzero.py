@@ -8,13 +8,13 @@ from typing import Any
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import UsageError
 from motionshards.shards.filters import drop_still_tracks
 from motionshards.shards.index import Shard
 from motionshards.shards.keys import sample_key

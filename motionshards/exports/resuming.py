@@ -4,11 +4,12 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from motionshards import storage, uris
-from motionshards.errors import UsageError
+from motionshards import storage
 from motionshards.exports.output import Output
+from motionshards.schema.errors import UsageError
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.members import json_bytes
+from motionshards.storage import uris
 
 RECORD = "export.json"
 RECEIPTS = ".export"

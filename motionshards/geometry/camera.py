@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from motionshards.arrays import Array, Size
+from motionshards.schema.arrays import Array, Size
 
 
 def resize_points(xy: Array, old: Size, new: Size) -> Array:

@@ -6,7 +6,7 @@ A plane's inverse depth is linear in the pixel coordinates, so interpolating tha
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
+from motionshards.schema.arrays import Array, Size
 
 EDGE_STEP = 0.02
 """A step between neighbours is an edge when it exceeds the slope around it by this share of the depth."""

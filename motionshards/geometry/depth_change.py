@@ -7,9 +7,9 @@ the camera moves. It is only ever averaged between neighbours, never pulled towa
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.depth import EDGE_STEP, fill_holes
 from motionshards.geometry.scene_flow import Points
+from motionshards.schema.arrays import Array
 
 _CELL_PX = 3
 """Stereo resolves nothing finer, so the filter runs on one pixel of each such square."""

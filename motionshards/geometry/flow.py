@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import inside_planes, pixel_planes
+from motionshards.schema.arrays import Array, Size
 
 _ROW = 2**14
 """OpenCV's remap takes fewer than 32,767 rows or columns, so long lists of points are folded."""

@@ -10,10 +10,10 @@ import functools
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import lift, pixel_planes, transform
 from motionshards.geometry.depth import EDGE_STEP, DepthImage, source_pixels
 from motionshards.geometry.flow import flow_at, landings
+from motionshards.schema.arrays import Array, Size
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 
 def track_variance(tracks: Array, visible: Array) -> Array:

@@ -4,13 +4,13 @@ import dataclasses
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.clip import Clip
-from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
 from motionshards.labels.needs import uses_depth
 from motionshards.models import model_name
 from motionshards.models.interfaces import DepthModel, Views
+from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Clip
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import inside, project
+from motionshards.schema.arrays import Array, Size
 
 MIN_DEPTH_M = 0.01
 

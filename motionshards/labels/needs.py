@@ -1,7 +1,7 @@
 """Which work the stored fields need. Anything else is not done."""
 
-from motionshards.clip import Clip
 from motionshards.models import tracker_needs_flow
+from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 

@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.clip import Clip
 from motionshards.geometry.flow import flow_valid, resize_flow, squared_length
 from motionshards.quality.flags import with_scores
 from motionshards.quality.poses import STILL_SHARE, pose_error_px
 from motionshards.quality.surfaces import make_probe
+from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Clip
 
 _PAIRS = 3
 _EVERY = np.s_[:, 3::7, 3::7]

@@ -5,8 +5,8 @@ import hashlib
 
 import numpy as np
 
-from motionshards.arrays import Array, Size
-from motionshards.clip import Clip
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 KINDS = ("keypoints", "grid", "random", "given")

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.clip import Clip
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
 from motionshards.geometry.scene_flow import departure, depth_under, drop_covered, follow, if_still, place_tracks
 from motionshards.labels.needs import needs_scene_flow
+from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 

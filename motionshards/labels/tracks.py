@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.clip import Clip
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.tracks import track_variance
 from motionshards.labels.checks import checked_array
 from motionshards.labels.queries import KINDS, choose_queries
 from motionshards.models.interfaces import Tracker, Tracks
+from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 

@@ -2,7 +2,7 @@
 
 import numbers
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 
 
 def whole_number(name: str, value: object, least: int) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from motionshards.arrays import Array
 from motionshards.loaders.layouts.clips import Sample
+from motionshards.schema.arrays import Array
 
 _UNKNOWN_IS_NAN = ("depth", "scene_flow", "tracks_3d")
 _PIXELS = ("rgb", "depth", "flow", "flow_valid", "scene_flow", "segmentation")

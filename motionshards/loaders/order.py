@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.loaders.parts import OPEN_SHARDS, locate, starts_of
+from motionshards.schema.arrays import Array
 from motionshards.shards.keys import stable_hash
 
 _ROUND = 256

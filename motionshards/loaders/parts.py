@@ -7,13 +7,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.clips import Clips, Sample
 from motionshards.loaders.selection import Selection
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.filters import drop_still_tracks
 from motionshards.shards.manifest import SampleEntry
-from motionshards.threads import read_ahead
+from motionshards.storage.threads import read_ahead
 
 OPEN_SHARDS = 16
 """Training shuffles this many shards of a component together."""

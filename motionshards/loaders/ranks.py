@@ -4,7 +4,7 @@ import os
 
 import torch.distributed
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 
 
 def data_rank(rank: int | None, world_size: int | None, model_parallel: int) -> tuple[int, int]:

@@ -3,10 +3,10 @@
 import dataclasses
 from collections.abc import Iterable
 
-from motionshards.errors import UsageError
 from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.layouts import pointzero
 from motionshards.loaders.windows.window import Window
+from motionshards.schema.errors import UsageError
 from motionshards.shards.filters import TRACK_AXES, QualityFilter
 from motionshards.shards.manifest import SampleEntry
 from motionshards.shards.members import ATTACHMENTS, FIELDS

@@ -9,16 +9,16 @@ from typing import Any
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
-from motionshards import uris
-from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.layouts.opening import open_clips
 from motionshards.loaders.parts import Part, SamplePart
 from motionshards.loaders.selection import Selection
 from motionshards.loaders.windows.part import WindowPart
+from motionshards.schema.errors import DatasetError, UsageError
 from motionshards.shards.keys import fraction
 from motionshards.shards.reader import checked_names
+from motionshards.storage import uris
 
 Uri = str | os.PathLike[str]
 _STAND_IN_TRIES = 1000

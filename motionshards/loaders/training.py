@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import torch
 
-from motionshards.errors import UsageError
 from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.order import Order
@@ -14,6 +13,7 @@ from motionshards.loaders.selection import Selection
 from motionshards.loaders.stream import Stream, Uri
 from motionshards.loaders.weights import Weights, shares_of
 from motionshards.loaders.windows.window import Window
+from motionshards.schema.errors import UsageError
 
 _EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED = range(5)
 

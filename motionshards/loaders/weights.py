@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from motionshards import uris
-from motionshards.errors import UsageError
 from motionshards.loaders.parts import Part
+from motionshards.schema.errors import UsageError
+from motionshards.storage import uris
 
 Weights = Mapping[str, float] | Sequence[float] | None
 

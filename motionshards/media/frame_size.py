@@ -1,8 +1,8 @@
 """The sizes at which frames are accepted, labelled and stored."""
 
-from motionshards import limits
-from motionshards.arrays import Size
-from motionshards.errors import EpisodeError
+from motionshards.schema import limits
+from motionshards.schema.arrays import Size
+from motionshards.schema.errors import EpisodeError
 
 
 def check_frame_size(uri: str, size: Size) -> None:

@@ -9,12 +9,13 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
-from motionshards import limits, uris
-from motionshards.arrays import Array, Size
-from motionshards.errors import EpisodeError
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.orientation import EXIF_ORIENTATIONS, Orientation
-from motionshards.text import read_limited
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage import uris
+from motionshards.storage.text import read_limited
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")

@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from motionshards.arrays import Array, Size
+from motionshards.schema.arrays import Array, Size
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,13 +10,14 @@ import av
 import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
-from motionshards import limits, storage
-from motionshards.arrays import Array, Size
-from motionshards.episode import Frame, FrameRequest
-from motionshards.errors import EpisodeError
+from motionshards import storage
 from motionshards.media.frame_size import check_frame_size
-from motionshards.media.local_copies import local_path
 from motionshards.media.orientation import Orientation
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Frame, FrameRequest
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage.local_copies import local_path
 
 VIDEO_SUFFIXES = (
     ".mp4",

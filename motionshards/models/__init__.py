@@ -8,10 +8,10 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, Literal
 
-from motionshards.errors import UsageError
 from motionshards.models.checkpoint import Checkpoint, Signature
 from motionshards.models.devices import local_devices
 from motionshards.models.weights import Download, HubFile, fetch_published, fetch_weights, sha256
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
 Role = Literal["flow", "tracker", "depth"]

@@ -10,11 +10,11 @@ from cotracker.models.core.model_utils import get_points_on_a_grid
 from torch import Tensor
 from torch.nn import functional
 
-from motionshards.arrays import Array, Size
 from motionshards.models import checkpoint_for
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
 from motionshards.models.windows import WindowedTracker
+from motionshards.schema.arrays import Array, Size
 from motionshards.settings import Settings
 
 # These, and the threshold, are the values that upstream's predictor uses.

@@ -1,6 +1,6 @@
 """Which devices --device means on this machine."""
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 
 
 def local_devices(device: str) -> list[str]:

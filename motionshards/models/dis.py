@@ -7,10 +7,10 @@ import itertools
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.flow import mismatch, resize_flow, squared_length, warp
 from motionshards.models.interfaces import Flow
 from motionshards.models.small_objects import is_mostly_still, refine_small_objects
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.camera import inside
 from motionshards.models.interfaces import Flow, Tracks
 from motionshards.models.tracking.motion import fit_background
 from motionshards.models.tracking.patches import Patches, soften
 from motionshards.models.tracking.points import Effort, Pair, Points
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 _EFFORTS = {"fast": Effort(1, (2, 5)), "best": Effort(3, (1, 2, 4, 7))}

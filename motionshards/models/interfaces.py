@@ -8,17 +8,8 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, Protocol
 
-from motionshards.arrays import Array
-
-
-@dataclasses.dataclass(frozen=True)
-class Flow:
-    """Optical flow in pixels, x then y: both (T-1,H,W,2) float32 and finite."""
-
-    forward: Array
-    """`forward[t]` is on frame t's pixels and points to frame t+1."""
-    backward: Array
-    """`backward[t]` is on frame t+1's pixels and points to frame t."""
+from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Flow
 
 
 @dataclasses.dataclass(frozen=True)

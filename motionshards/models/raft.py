@@ -9,11 +9,11 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.models.optical_flow import raft
 
-from motionshards.arrays import Array
 from motionshards.models import checkpoint_for
 from motionshards.models.interfaces import Flow
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
+from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
 _STRIDE = 8

@@ -7,7 +7,7 @@ is (D,H,W) uint8, so that each call works on long runs of bytes.
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 _NEIGHBOURS = [(y, x) for y in range(5) for x in range(5) if (y, x) != (2, 2)]
 _OUT_OF_VIEW = 9

@@ -7,9 +7,9 @@ them then takes that motion or the background's, whichever the images favour.
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.camera import pixel_planes
 from motionshards.geometry.flow import planes, sample_at, squared_length
+from motionshards.schema.arrays import Array
 
 _STILL_PX = 0.25
 _CELL = 4

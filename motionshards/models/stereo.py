@@ -5,12 +5,12 @@ import math
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import fill_holes
 from motionshards.models.interfaces import Views
 from motionshards.models.semi_global import match
 from motionshards.models.stereo_refinement import refine
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 _MIN_DISPARITY_PX = 0.5

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 _STEPS = ((5, cv2.INTER_LINEAR), (7, cv2.INTER_CUBIC))
 """Each step's smoothing width and interpolation. Linear is cheaper, but leaves a bias of 0.05 px."""

@@ -12,8 +12,9 @@ from pathlib import Path
 
 import fasteners
 
-from motionshards import storage, uris
-from motionshards.errors import StoreError, UsageError
+from motionshards import storage
+from motionshards.schema.errors import StoreError, UsageError
+from motionshards.storage import uris
 
 _TIMEOUT_S = 30
 # A file lock keeps out other processes only.

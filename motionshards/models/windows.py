@@ -8,10 +8,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import inside
 from motionshards.models.interfaces import Flow, Tracks
 from motionshards.models.out_of_memory import with_halving
+from motionshards.schema.arrays import Array, Size
 from motionshards.settings import Settings
 
 

@@ -13,10 +13,10 @@ import h5py
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from motionshards.arrays import Array, Size
 from motionshards.rendering.scene import View
 from motionshards.rendering.tabletop import BASELINE_M, tabletop
 from motionshards.rendering.video_file import write_video
+from motionshards.schema.arrays import Array, Size
 
 SERIALS = {"left": "20000002", "right": "20000001", "wrist": "10000001"}
 LANGUAGE = "slide the red card across the table"

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import inside, lift, pixel_grid, project, resize_intrinsics, transform
+from motionshards.schema.arrays import Array, Size
 
 Path = Callable[[int], Array]
 """A frame's number to a (4,4) pose in the world."""

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.rendering.scene import View
+from motionshards.schema.arrays import Array
 
 
 @dataclasses.dataclass(frozen=True)

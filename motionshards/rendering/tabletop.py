@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import resize_intrinsics, rigid
 from motionshards.rendering.scene import Card, Path, View
+from motionshards.schema.arrays import Array, Size
 
 SLIDING_CARD = 1
 """Its index among the scene's cards."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import av
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 
 def write_video(path: str | os.PathLike[str], frames: Iterable[Array], fps: int = 30, crf: int = 18) -> None:

@@ -5,11 +5,12 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from motionshards import storage, uris
+from motionshards import storage
 from motionshards.report.licences import terms_of
 from motionshards.report.totals import readable_bytes, totals_of
 from motionshards.shards import layout
 from motionshards.shards.index import Index
+from motionshards.storage import uris
 
 FIELD_MEANINGS = {
     "frame_index": ("(T,)", "Index in the source"),

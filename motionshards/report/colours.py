@@ -5,7 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 UNKNOWN_RGB = np.array([74, 80, 92], np.uint8)
 

@@ -9,8 +9,7 @@ import string
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards import storage, uris
-from motionshards.errors import UsageError
+from motionshards import storage
 from motionshards.quality.flags import LIMITS
 from motionshards.report.causes import group_by_cause
 from motionshards.report.licences import terms_of
@@ -18,8 +17,10 @@ from motionshards.report.player import player_of
 from motionshards.report.scores import MEANINGS
 from motionshards.report.survey import Scored, Survey, episodes_of
 from motionshards.report.totals import readable_bytes, totals_of
+from motionshards.schema.errors import UsageError
 from motionshards.shards.failures import read_failures
 from motionshards.shards.index import Index, read_index
+from motionshards.storage import uris
 
 MAX_PLAYERS = 6
 MAX_ROWS = 20

@@ -7,9 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.report.colours import Painted, paint_depth, paint_flow, paint_scene_flow
 from motionshards.report.survey import Scored
+from motionshards.schema.arrays import Array
 from motionshards.shards.manifest import read_manifest, read_members
 from motionshards.shards.members import decode_members, field_of
 

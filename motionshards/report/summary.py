@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from motionshards import uris
 from motionshards.report.totals import counted, readable_bytes, totals_of
 from motionshards.shards import layout
 from motionshards.shards.index import Index, read_index
 from motionshards.shards.seconds import read_seconds
+from motionshards.storage import uris
 
 
 def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:

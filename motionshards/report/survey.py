@@ -13,7 +13,7 @@ from motionshards.report.scores import Distribution
 from motionshards.shards.filters import SCORES
 from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_manifest
-from motionshards.threads import read_ahead
+from motionshards.storage.threads import read_ahead
 
 WORST_EPISODES = 10
 _DRAWN_SAMPLES = 200

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 from motionshards.settings.depth import DepthSettings
 from motionshards.settings.models import ModelSettings
 from motionshards.settings.samples import SampleSettings

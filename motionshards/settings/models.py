@@ -3,8 +3,8 @@
 import dataclasses
 import re
 
-from motionshards import limits
-from motionshards.errors import UsageError
+from motionshards.schema import limits
+from motionshards.schema.errors import UsageError
 from motionshards.settings.declare import number, one_of, setting, whole
 
 PRESETS = {

@@ -3,7 +3,7 @@
 import dataclasses
 import re
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 from motionshards.settings.declare import number, one_of, setting, whole
 from motionshards.settings.samples import folder_name
 from motionshards.sources import SOURCES

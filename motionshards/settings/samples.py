@@ -4,7 +4,7 @@ import dataclasses
 import math
 import re
 
-from motionshards import limits
+from motionshards.schema import limits
 from motionshards.settings.declare import number, one_of, setting, whole
 
 STORABLE = ("rgb", "tracks", "scene_flow", "depth", "flow")

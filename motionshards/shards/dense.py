@@ -17,7 +17,7 @@ import math
 
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 from motionshards.shards.huffman_npz import huffman_npz
 
 DEPTH_LOG_STEP = 0.00198

@@ -3,9 +3,10 @@
 import json
 from collections.abc import Iterable, Mapping
 
-from motionshards import storage, uris
-from motionshards.errors import DatasetError
+from motionshards import storage
+from motionshards.schema.errors import DatasetError
 from motionshards.shards import layout
+from motionshards.storage import uris
 
 
 def read_failures(dataset: str) -> list[dict[str, str]]:

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from motionshards.errors import UsageError
 from motionshards.geometry.tracks import track_variance
+from motionshards.schema.errors import UsageError
 
 SCORES = (
     *("valid_flow", "valid_depth", "visible_tracks", "motion_px"),

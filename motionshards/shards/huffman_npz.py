@@ -11,7 +11,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 
 _VERSION, _DEFLATE, _FIRST_OF_1980 = 20, 8, 33
 

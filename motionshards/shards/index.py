@@ -5,9 +5,10 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards import storage, uris
-from motionshards.errors import DatasetError
+from motionshards import storage
+from motionshards.schema.errors import DatasetError
 from motionshards.shards import layout
+from motionshards.storage import uris
 
 
 @dataclasses.dataclass(frozen=True)

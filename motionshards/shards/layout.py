@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards import uris
+from motionshards.storage import uris
 
 FORMAT_VERSION = 1
 INDEX = "dataset.json"

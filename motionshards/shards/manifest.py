@@ -5,9 +5,10 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from motionshards import storage, uris
-from motionshards.errors import DatasetError
+from motionshards import storage
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.index import Shard
+from motionshards.storage import uris
 
 SampleEntry = Mapping[str, Any]
 """One of a manifest's `samples`. Its `members` maps each name to offset, size and CRC-32."""

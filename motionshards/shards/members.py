@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
+from motionshards.schema.arrays import Array
 from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
 
 JPEG_QUALITY = 95

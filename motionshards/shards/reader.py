@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from motionshards import uris
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
 from motionshards.shards.members import ATTACHMENTS, FIELDS, decode_members, field_of
+from motionshards.storage import uris
 
 # A shard's checksum is part of the cache's key, so a rebuilt dataset is never read through an old manifest.
 _manifest = functools.lru_cache(maxsize=32)(read_manifest)

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from motionshards import storage
-from motionshards.errors import DatasetError
+from motionshards.schema.errors import DatasetError
 
 
 def read_state(uri: str) -> dict[str, Any]:

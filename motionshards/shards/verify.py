@@ -8,11 +8,12 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-from motionshards import storage, uris
-from motionshards.errors import DatasetError
+from motionshards import storage
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_manifest
 from motionshards.shards.members import decode_members
+from motionshards.storage import uris
 
 _CHUNK_BYTES = 32 * 2**20
 _PER_FRAME = (

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from motionshards.arrays import Array, Size
-from motionshards.errors import EpisodeError
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.errors import EpisodeError
 
 
 def checked_intrinsics(matrix: Array, size: Size, where: str) -> Array:

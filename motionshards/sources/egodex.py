@@ -4,16 +4,15 @@ import re
 
 import numpy as np
 
-from motionshards import uris
-from motionshards.episode import Camera, Episode, EpisodeRef, Keypoints
-from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import is_rigid
 from motionshards.media.video import Video
+from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.hdf5 import Hdf5, open_hdf5
-from motionshards.storage import Entry
+from motionshards.storage import Entry, uris
 
 CAMERA = "ego"
 MIN_CONFIDENCE = 0.1

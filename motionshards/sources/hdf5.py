@@ -6,10 +6,10 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
-from motionshards import limits
-from motionshards.arrays import Array
-from motionshards.errors import EpisodeError
-from motionshards.media.local_copies import local_path
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage.local_copies import local_path
 
 
 class Hdf5:

@@ -1,10 +1,10 @@
 """Plain videos: each file is an episode with one camera."""
 
-from motionshards import uris
-from motionshards.episode import Camera, Episode, EpisodeRef
 from motionshards.media.video import VIDEO_SUFFIXES, Video
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source
+from motionshards.storage import uris
 
 CAMERA = "camera"
 

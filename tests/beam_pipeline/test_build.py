@@ -10,9 +10,9 @@ import webdataset
 
 import motionshards
 from beam_pipeline.cli import main
-from motionshards.errors import DatasetError, UsageError
 from motionshards.rendering.tabletop import tabletop
 from motionshards.rendering.video_file import write_video
+from motionshards.schema.errors import DatasetError, UsageError
 from tests.recordings import egodex_episode, rig_episode
 from tests.support import build, failures, panning_video, public_hashes
 

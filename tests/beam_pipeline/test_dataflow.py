@@ -13,7 +13,7 @@ from apache_beam.portability.api import beam_runner_api_pb2
 from beam_pipeline import launch
 from beam_pipeline.cli import main
 from motionshards.building.job import make_job
-from motionshards.errors import StoreError, UsageError
+from motionshards.schema.errors import StoreError, UsageError
 from tests.cluster_inputs import FLAGS, write_rigs
 from tests.stores import new_bucket
 from tests.support import build, panning_video, public_hashes

@@ -10,8 +10,8 @@ import pytest
 
 import motionshards
 from motionshards import storage
-from motionshards.building.inputs import resolve_inputs
-from motionshards.building.search import Finder
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.search import Finder
 from motionshards.settings import Settings
 from tests.cluster_inputs import FLAGS, write_rigs
 from tests.stores import DOWN, bucket

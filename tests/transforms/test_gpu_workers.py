@@ -7,14 +7,14 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 import pytest
 
-from motionshards.errors import EpisodeError, UsageError
 from motionshards.models.choice import ModelChoice
+from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from transforms.gpu_workers import SharedGpuModel
 
 PLUG_IN = """
 import os, pathlib, sys, time, types
-from motionshards.errors import EpisodeError
+from motionshards.schema.errors import EpisodeError
 
 sys.modules["torch"] = types.SimpleNamespace(cuda=types.SimpleNamespace(device_count=lambda: 2))
 FOLDER = pathlib.Path(__file__).parent

@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from motionshards.clip import EpisodeTag, Item
+from motionshards.schema.clip import EpisodeTag, Item
 from transforms.overlap import TrailByOne, in_background
 
 ITEMS = [Item(EpisodeTag(name)) for name in "abc"]

@@ -13,14 +13,14 @@ from apache_beam.testing import test_pipeline
 from apache_beam.testing.util import assert_that, equal_to, is_empty
 
 import motionshards
+from motionshards.building.committing.ledger import Outcome
+from motionshards.building.committing.settling import Settled, settle
 from motionshards.building.job import make_job
-from motionshards.building.ledger import Outcome
-from motionshards.building.planning import Tally
-from motionshards.building.resuming import begin
-from motionshards.building.settling import Settled, settle
-from motionshards.building.staging import Staging
-from motionshards.clip import Clip, EpisodeTag, Failure, StagedSample
-from motionshards.episode import EpisodeRef
+from motionshards.building.planning.episodes import Tally
+from motionshards.building.planning.resuming import begin
+from motionshards.building.running.staging import Staging
+from motionshards.schema.clip import Clip, EpisodeTag, Failure, StagedSample
+from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from tests.recordings import decoded, found

@@ -8,13 +8,14 @@ from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 
-from motionshards import storage, uris
+from motionshards import storage
 from motionshards.exports.camera_tars import MANIFEST
 from motionshards.loaders.layouts.clips import EpisodeClips, Sample
 from motionshards.loaders.layouts.damage import naming_damage
 from motionshards.shards.keys import sample_key
 from motionshards.shards.manifest import SampleEntry
 from motionshards.shards.members import decode_image
+from motionshards.storage import uris
 
 _PER_FRAME = {"frame_index": "timestep", "time": "time", "cam_to_world": "extrinsics"}
 """Fields, and their names in a lowdim entry."""

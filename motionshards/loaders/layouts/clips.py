@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
-from motionshards.errors import DatasetError
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.manifest import SampleEntry
 
 Sample = dict[str, Any]

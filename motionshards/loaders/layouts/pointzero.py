@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from motionshards import storage, uris
-from motionshards.errors import DatasetError
+from motionshards import storage
 from motionshards.loaders.layouts.clips import Clips, Loss, Sample
 from motionshards.loaders.layouts.damage import naming_damage
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.layout import INDEX, manifest_path
 from motionshards.shards.manifest import SampleEntry
-from motionshards.threads import read_ahead
+from motionshards.storage import uris
+from motionshards.storage.threads import read_ahead
 
 FIELDS = ("points", "graspers", "rgb", "segmentation")
 _REMOTE_READ_BYTES = 4 * 2**20

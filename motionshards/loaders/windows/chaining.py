@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.camera import inside, pixel_grid
 from motionshards.geometry.flow import warp
+from motionshards.schema.arrays import Array
 
 PAIR_FIELDS = ("flow", "flow_valid", "scene_flow")
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.windows.chaining import PAIR_FIELDS, chain
 from motionshards.loaders.windows.placing import Reel
+from motionshards.schema.arrays import Array
 from motionshards.shards.members import ATTACHMENTS
 
 ReadClip = Callable[[int, int, Collection[int]], Sample]

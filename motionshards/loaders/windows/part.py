@@ -6,18 +6,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders.layouts.clips import Clips, EpisodeClips, Sample
 from motionshards.loaders.parts import Part, locate, starts_of
 from motionshards.loaders.selection import Selection
 from motionshards.loaders.windows.chaining import PAIR_FIELDS
 from motionshards.loaders.windows.joining import cut_view
 from motionshards.loaders.windows.placing import Reel, leader_of, place_windows
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import DatasetError, UsageError
 from motionshards.shards.filters import TRACK_AXES
 from motionshards.shards.keys import fraction
 from motionshards.shards.members import ATTACHMENTS
-from motionshards.threads import read_ahead
+from motionshards.storage.threads import read_ahead
 
 
 class _Clip(NamedTuple):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.loaders.windows.window import Window
+from motionshards.schema.arrays import Array
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from motionshards import limits
-from motionshards.arrays import Array, Size
 from motionshards.geometry.camera import inside, pixel_grid, resize_points
 from motionshards.geometry.flow import sample, squared_length
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array, Size
 
 _GRID = (22, 14)
 _OUTLIER_PX = (6, 2.5, 1, 0.5, 0.25, 0.25)

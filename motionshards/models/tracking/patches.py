@@ -6,9 +6,9 @@ from typing import Self
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.camera import inside
 from motionshards.geometry.flow import sample, squared_length
+from motionshards.schema.arrays import Array
 
 _OFFSETS = np.array([(x, y, 1) for y in range(-6, 7, 2) for x in range(-6, 7, 2)], np.float32)
 """(S,3): where a patch is sampled."""

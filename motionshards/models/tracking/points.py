@@ -5,11 +5,11 @@ from typing import Self
 
 import numpy as np
 
-from motionshards.arrays import Array
 from motionshards.geometry.camera import inside
 from motionshards.geometry.flow import squared_length
 from motionshards.models.tracking.motion import COMPASS, object_step, step_at, with_background
 from motionshards.models.tracking.patches import Match, Patches, centre_colour, look, shifted
+from motionshards.schema.arrays import Array
 
 # Mismatches with the query's patch.
 _FOUND = 0.35

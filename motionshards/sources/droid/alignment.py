@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.errors import EpisodeError
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
 
 MAX_TRIM_FRAMES = 5
 MAX_DRIFT_MS = 30

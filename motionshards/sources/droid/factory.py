@@ -7,9 +7,9 @@ import math
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
-from motionshards.errors import EpisodeError
-from motionshards.text import read_text
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage.text import read_text
 
 HD = (1280, 720)
 """The size at which DROID's cameras ran."""

@@ -6,8 +6,8 @@ import os
 import time
 from collections.abc import Iterator
 
-from motionshards.isolation import still_working
 from motionshards.models.devices import local_devices
+from motionshards.processes.isolation import still_working
 from motionshards.settings import Settings
 
 _RETRY_S = 0.2

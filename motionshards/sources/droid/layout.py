@@ -3,12 +3,13 @@
 import contextlib
 import re
 
-from motionshards import storage, uris
-from motionshards.episode import EpisodeRef
-from motionshards.errors import EpisodeError
+from motionshards import storage
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.droid.metadata import read_metadata
+from motionshards.storage import uris
 
 TRAJECTORY = "trajectory.h5"
 METADATA = r"metadata_.+\.json"

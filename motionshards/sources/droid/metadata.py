@@ -5,8 +5,8 @@ import json
 import re
 from typing import Any
 
-from motionshards.errors import EpisodeError
-from motionshards.text import read_json
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage.text import read_json
 
 CAMERAS = ("left", "right", "wrist")
 """`left` and `right` are the two exterior cameras, not the eyes of one."""

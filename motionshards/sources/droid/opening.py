@@ -2,10 +2,9 @@
 
 import dataclasses
 
-from motionshards import limits, uris
-from motionshards.episode import Camera, Episode, EpisodeRef
-from motionshards.errors import EpisodeError, EpisodeRejected
-from motionshards.media.local_copies import local_path
+from motionshards.schema import limits
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
+from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.sources.base import choose_cameras
 from motionshards.sources.droid import calibration, layout, recordings
@@ -16,7 +15,9 @@ from motionshards.sources.droid.recordings import Recording
 from motionshards.sources.droid.trajectory import Trajectory
 from motionshards.sources.droid.zed import Svo
 from motionshards.sources.hdf5 import open_hdf5
-from motionshards.text import read_limited
+from motionshards.storage import uris
+from motionshards.storage.local_copies import local_path
+from motionshards.storage.text import read_limited
 
 
 def _only(ref: EpisodeRef, pattern: str, what: str) -> str:

@@ -5,13 +5,14 @@ import functools
 import hashlib
 import re
 
-from motionshards import storage, uris
-from motionshards.errors import EpisodeError, UsageError
+from motionshards import storage
+from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.droid import tables
 from motionshards.sources.droid.factory import Factory, read_factory
 from motionshards.sources.droid.tables import Lens, Table, read_table
+from motionshards.storage import uris
 
 _INTRINSICS = ("intrinsics.json",)
 _EXTRINSICS = ("cam2base_extrinsic_superset.json", "cam2base_extrinsics.json")

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.episode import EpisodeRef, Frame, FrameRequest
-from motionshards.errors import EpisodeError
 from motionshards.labels.needs import wants_depth
 from motionshards.media.video import Video
+from motionshards.schema.arrays import Array
+from motionshards.schema.episode import EpisodeRef, Frame, FrameRequest
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.droid.alignment import check_in_step
 from motionshards.sources.droid.layout import named
 from motionshards.sources.droid.zed import Svo
-from motionshards.text import read_text
+from motionshards.storage.text import read_text
 
 
 class Mp4:

@@ -5,10 +5,11 @@ import math
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
-from motionshards import limits, uris
-from motionshards.arrays import Size
-from motionshards.errors import EpisodeError
-from motionshards.text import read_json
+from motionshards.schema import limits
+from motionshards.schema.arrays import Size
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage import uris
+from motionshards.storage.text import read_json
 
 T = TypeVar("T")
 Lens = tuple[tuple[float, ...], Size | None]

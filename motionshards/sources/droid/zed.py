@@ -8,15 +8,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from motionshards.arrays import Array, Size
-from motionshards.episode import Frame, FrameRequest
-from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.depth import resize_depth
-from motionshards.isolation import still_working
-from motionshards.media.local_copies import local_path
+from motionshards.processes.isolation import still_working
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Frame, FrameRequest
+from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.droid.alignment import check_in_step
 from motionshards.sources.droid.gpu_slots import gpu_slot
+from motionshards.storage.local_copies import local_path
 
 DEFAULT_MAX_DEPTH_M = 2.0
 _FARTHEST_MIN_DEPTH_M = 3.0

@@ -2,15 +2,14 @@
 
 import contextlib
 
-from motionshards import uris
-from motionshards.episode import Episode, EpisodeRef
-from motionshards.errors import EpisodeError
+from motionshards.schema.episode import Episode, EpisodeRef
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.shards.keys import stable_hash
 from motionshards.sources.base import Folder, Source, choose_cameras
 from motionshards.sources.frames.camera import open_camera
 from motionshards.sources.frames.description import DESCRIPTION, read_description
-from motionshards.storage import Entry
+from motionshards.storage import Entry, uris
 
 
 def _files(description: Entry) -> tuple[Entry, ...]:

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from motionshards import uris
-from motionshards.arrays import Array, Size
-from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside, is_rigid
 from motionshards.media.images import load_array
 from motionshards.media.orientation import Orientation
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.errors import EpisodeError
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.frames.description import CameraDescription
-from motionshards.text import read_text
+from motionshards.storage import uris
+from motionshards.storage.text import read_text
 
 
 def calibration_turn(camera: CameraDescription, orientation: Orientation, size: Size) -> Orientation:

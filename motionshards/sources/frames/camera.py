@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from motionshards import uris
-from motionshards.arrays import Array, Size
-from motionshards.episode import Camera, Frame, FrameRequest
-from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.images import IMAGE_SUFFIXES, ImageSequence, load_depth
 from motionshards.media.orientation import Orientation
 from motionshards.media.video import VIDEO_SUFFIXES, Video
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Camera, Frame, FrameRequest
+from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.calibration import calibration_turn, intrinsics_of, poses_of, queries_of
 from motionshards.sources.frames.description import CameraDescription
+from motionshards.storage import uris
 
 DEFAULT_FPS = 30
 

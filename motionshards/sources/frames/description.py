@@ -10,10 +10,11 @@ from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from typing import Any
 
-from motionshards import limits, storage, uris
-from motionshards.errors import EpisodeError
-from motionshards.storage import Entry
-from motionshards.text import read_json
+from motionshards import storage
+from motionshards.schema import limits
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage import Entry, uris
+from motionshards.storage.text import read_json
 
 DESCRIPTION = "episode.json"
 _STRAY = ("thumbs.db", "desktop.ini")

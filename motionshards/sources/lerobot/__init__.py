@@ -4,15 +4,17 @@ import dataclasses
 
 import numpy as np
 
-from motionshards import limits, storage, uris
-from motionshards.arrays import Array
-from motionshards.episode import Episode, EpisodeRef
-from motionshards.errors import EpisodeError
+from motionshards import storage
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array
+from motionshards.schema.episode import Episode, EpisodeRef
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source, choose_cameras
 from motionshards.sources.lerobot.cameras import image_camera, video_camera
 from motionshards.sources.lerobot.catalogue import Listing, find, read_tasks
 from motionshards.sources.lerobot.parquet import numeric_columns, read_rows
+from motionshards.storage import uris
 
 _BOOKKEEPING = ("timestamp", "frame_index", "task_index", "episode_index", "index")
 

@@ -9,15 +9,15 @@ from typing import Any
 import av
 import numpy as np
 
-from motionshards.arrays import Array
-from motionshards.episode import Camera, Frame, FrameRequest
-from motionshards.errors import EpisodeError
 from motionshards.media.images import load_image, resize_image
-from motionshards.media.local_copies import local_path
 from motionshards.media.video import Video
+from motionshards.schema.arrays import Array
+from motionshards.schema.episode import Camera, Frame, FrameRequest
+from motionshards.schema.errors import EpisodeError
 from motionshards.sources.lerobot.catalogue import Listing
 from motionshards.sources.lerobot.parquet import read_rows
 from motionshards.storage import Entry
+from motionshards.storage.local_copies import local_path
 
 TOLERANCE_FRAMES = 0.25
 _WHY_NOT: dict[str, Any] = {

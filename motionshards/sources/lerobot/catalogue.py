@@ -9,14 +9,15 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from motionshards import limits, storage, uris
-from motionshards.episode import EpisodeRef
-from motionshards.errors import EpisodeError, UsageError
+from motionshards import storage
+from motionshards.schema import limits
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.lerobot.parquet import read_records
-from motionshards.storage import Entry
-from motionshards.text import read_json, read_text
+from motionshards.storage import Entry, uris
+from motionshards.storage.text import read_json, read_text
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
 _FIELD = re.compile(r"\{(\w+)(?::(0?[0-9]?d))?\}")

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from motionshards import limits
-from motionshards.arrays import Array
-from motionshards.errors import EpisodeError
-from motionshards.media.local_copies import local_path
-from motionshards.text import read_limited
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage.local_copies import local_path
+from motionshards.storage.text import read_limited
 
 
 @contextlib.contextmanager

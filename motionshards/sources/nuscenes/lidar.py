@@ -3,12 +3,12 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from motionshards import limits
-from motionshards.arrays import Array, Size
-from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside, project, transform
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.errors import EpisodeError
 from motionshards.sources.nuscenes.scene import Stream
-from motionshards.text import read_limited
+from motionshards.storage.text import read_limited
 
 TURN_S = 0.05
 MAX_APART_S = 0.1

@@ -1,15 +1,15 @@
 """One scene's records to an episode."""
 
-from motionshards import uris
-from motionshards.episode import Episode, EpisodeRef
-from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.labels.needs import wants_depth
+from motionshards.schema.episode import Episode, EpisodeRef
+from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.sources.base import choose_cameras
 from motionshards.sources.nuscenes.boxes import Annotations
 from motionshards.sources.nuscenes.cameras import SceneCamera
 from motionshards.sources.nuscenes.release import CAMERAS, LIDAR, unpack
 from motionshards.sources.nuscenes.scene import Scene, match_by_time
+from motionshards.storage import uris
 
 
 def open_scene(ref: EpisodeRef, settings: Settings) -> Episode:

@@ -8,14 +8,14 @@ import zlib
 from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
-from motionshards import storage, uris
-from motionshards.episode import EpisodeRef
-from motionshards.errors import UsageError
+from motionshards import storage
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.nuscenes.splits import official_split
 from motionshards.sources.nuscenes.tables import Record, read_table
-from motionshards.storage import Entry
+from motionshards.storage import Entry, uris
 
 T = TypeVar("T")
 CAMERAS = ("CAM_FRONT", "CAM_FRONT_LEFT", "CAM_FRONT_RIGHT", "CAM_BACK", "CAM_BACK_LEFT", "CAM_BACK_RIGHT")

@@ -8,11 +8,11 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from motionshards import uris
-from motionshards.arrays import Array
-from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import rigid
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
 from motionshards.sources.nuscenes.tables import Record
+from motionshards.storage import uris
 
 MAX_MATCH_S = 0.06
 """Just over one turn of the lidar, which triggers the cameras."""

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from motionshards import limits
-from motionshards.building.camera_plan import plan_cameras
-from motionshards.episode import Camera, Episode
-from motionshards.errors import EpisodeError
+from motionshards.building.running.camera_plan import plan_cameras
+from motionshards.schema import limits
+from motionshards.schema.episode import Camera, Episode
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 CAMERA = Camera("front", (64, 48), np.arange(10) / 30, read=None)

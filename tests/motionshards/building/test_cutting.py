@@ -3,12 +3,12 @@ import collections
 import numpy as np
 import pytest
 
-from motionshards import limits
-from motionshards.building.camera_plan import clip_spans
 from motionshards.building.job import make_job
-from motionshards.building.planning import tag_episode
-from motionshards.episode import EpisodeRef
+from motionshards.building.planning.episodes import tag_episode
+from motionshards.building.running.camera_plan import clip_spans
 from motionshards.media.frame_size import scaled_size
+from motionshards.schema import limits
+from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 from tests.recordings import decoded, encode, number_of, numbered_frames
 

@@ -1,5 +1,5 @@
 from motionshards.building.queue import fill_queue, take_from_queue
-from motionshards.episode import EpisodeRef
+from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import Entry
 
 

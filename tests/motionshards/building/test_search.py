@@ -3,12 +3,12 @@ import shutil
 
 import pytest
 
-from motionshards.building.ids import assign_ids, content_digest
-from motionshards.building.inputs import resolve_inputs
-from motionshards.building.search import Finder
-from motionshards.clip import EpisodeTag
-from motionshards.episode import EpisodeRef
-from motionshards.errors import UsageError
+from motionshards.building.planning.ids import assign_ids, content_digest
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.search import Finder
+from motionshards.schema.clip import EpisodeTag
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from tests.recordings import found
 

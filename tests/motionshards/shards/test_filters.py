@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 from motionshards.shards.filters import QualityFilter, drop_still_tracks
 
 

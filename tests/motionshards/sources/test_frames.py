@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from motionshards import limits
 from motionshards.geometry.camera import project, transform
+from motionshards.schema import limits
 from tests.recordings import INTRINSICS, decoded, encode, rig_episode
 from tests.support import panning_frames, panning_video
 

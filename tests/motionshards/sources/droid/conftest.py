@@ -7,11 +7,11 @@ from pathlib import Path
 import h5py
 import pytest
 
-from motionshards.building.decoding import decode_episode
 from motionshards.building.job import make_job
-from motionshards.building.search import Finder, Search
-from motionshards.clip import Failure
+from motionshards.building.planning.search import Finder, Search
+from motionshards.building.running.decoding import decode_episode
 from motionshards.rendering.droid_episode import SERIALS, RenderedEpisode, write_droid_episode
+from motionshards.schema.clip import Failure
 from motionshards.settings import Settings
 
 

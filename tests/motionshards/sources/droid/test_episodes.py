@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from motionshards.building.search import Finder, Search
+from motionshards.building.planning.search import Finder, Search
 from motionshards.rendering.droid_episode import LANGUAGE, SERIALS, write_droid_episode
 from motionshards.rendering.video_file import write_video
 from motionshards.settings import Settings

@@ -7,13 +7,13 @@ import fsspec
 import numpy as np
 import pytest
 
-from motionshards.building.decoding import decode_episode, decode_isolated
 from motionshards.building.job import check_machine
-from motionshards.building.search import Finder, Search
-from motionshards.errors import UsageError
-from motionshards.isolation import ChildProcess
+from motionshards.building.planning.search import Finder, Search
+from motionshards.building.running.decoding import decode_episode, decode_isolated
+from motionshards.processes.isolation import ChildProcess
 from motionshards.rendering.droid_episode import SERIALS
 from motionshards.rendering.video_file import write_video
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.droid import gpu_slots
 

@@ -5,13 +5,13 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Sequence
 
-from motionshards.building.camera_plan import CameraPlan, plan_cameras
-from motionshards.building.decoding import open_episode
-from motionshards.building.faults import as_failure
 from motionshards.building.job import Job
-from motionshards.building.planning import tag_episode
-from motionshards.episode import EpisodeRef
-from motionshards.isolation import ChildDied, ChildHung, ChildProcess
+from motionshards.building.planning.episodes import tag_episode
+from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
+from motionshards.building.running.decoding import open_episode
+from motionshards.building.running.faults import as_failure
+from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
+from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 from motionshards.shards.keys import fraction
 

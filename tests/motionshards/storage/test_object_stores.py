@@ -9,8 +9,8 @@ import pytest
 from google.oauth2.credentials import Credentials
 
 from motionshards import storage
-from motionshards.errors import StoreError, UsageError
 from motionshards.models.weights import fetch_weights
+from motionshards.schema.errors import StoreError, UsageError
 from tests.stores import DOWN, bucket, new_bucket
 
 DATA = bytes(range(256)) * 40
@@ -19,9 +19,9 @@ DATA = bytes(range(256)) * 40
 @pytest.fixture
 def new_clients():
     """Credentials are read when a client is made."""
-    storage._client.cache_clear()
+    storage.stores._client.cache_clear()
     yield
-    storage._client.cache_clear()
+    storage.stores._client.cache_clear()
 
 
 def test_odd_names_are_listed_as_info_gives_them(bucket):

@@ -7,7 +7,7 @@ import pytest
 # A fork needs a process without threads, which pytest's is not.
 SCRIPT = """
 import os, signal
-from motionshards.isolation import ChildDied, ChildProcess, fork_spare_child
+from motionshards.processes.isolation import ChildDied, ChildProcess, fork_spare_child
 
 def crash():
     yield "from the fork"
@@ -37,6 +37,6 @@ def test_a_forked_child_that_crashes_is_replaced(tmp_path):
 
 @pytest.mark.parametrize("ending", ["pass", "os.kill(os.getpid(), 9)"])
 def test_an_unused_spare_ends_with_its_parent_and_leaves_nothing(tmp_path, ending):
-    script = f"import os; from motionshards.isolation import fork_spare_child; fork_spare_child(); {ending}"
+    script = f"import os; from motionshards.processes.isolation import fork_spare_child; fork_spare_child(); {ending}"
     assert run(script, tmp_path).stderr == ""
     assert not list(tmp_path.iterdir())

@@ -6,7 +6,6 @@ that refuses access or stays down raise StoreError. `gs://anonymous@bucket/...` 
 """
 
 import contextlib
-import dataclasses
 import errno
 import fnmatch
 import functools
@@ -22,9 +21,10 @@ from typing import IO, Any, TypeVar
 import fsspec
 import fsspec.asyn
 
-from motionshards import uris
-from motionshards.errors import StoreError, UsageError
-from motionshards.isolation import still_working
+from motionshards.processes.isolation import still_working
+from motionshards.schema.entry import Entry
+from motionshards.schema.errors import StoreError, UsageError
+from motionshards.storage import uris
 
 T = TypeVar("T")
 PATIENCE_VARIABLE = "MOTIONSHARDS_STORE_PATIENCE"
@@ -38,21 +38,6 @@ _ANONYMOUS: dict[str, dict[str, Any]] = {
 }
 _FINAL = (FileNotFoundError, IsADirectoryError, NotADirectoryError, UsageError)
 _UNFINISHED = ".motionshards-unfinished-"
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
-class Entry:
-    """A file or folder, with all that its listing said."""
-
-    uri: str
-    size: int = 0
-    stamp: str = ""
-    """Changes when the file is written: its checksum or modification time."""
-    is_folder: bool = False
-
-    @property
-    def name(self) -> str:
-        return uris.name(self.uri)
 
 
 @functools.cache

@@ -3,8 +3,10 @@
 import json
 from typing import Any
 
-from motionshards import limits, storage, uris
-from motionshards.errors import EpisodeError
+from motionshards import storage
+from motionshards.schema import limits
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage import uris
 
 
 def read_limited(uri: str, limit: int) -> bytes:

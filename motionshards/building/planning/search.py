@@ -7,13 +7,13 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from motionshards import storage, uris
-from motionshards.episode import EpisodeRef
-from motionshards.errors import UsageError
+from motionshards import storage
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources import SOURCES, get_source
 from motionshards.sources.base import Folder
-from motionshards.storage import Entry
+from motionshards.storage import Entry, uris
 
 LISTING_THREADS = 16
 _DETECTION_FOLDERS = 64

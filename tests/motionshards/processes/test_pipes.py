@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 
-from motionshards.pipes import receive, send
+from motionshards.processes.pipes import receive, send
 
 
 def test_arrays_of_any_layout_arrive_whole_writable_and_in_order():

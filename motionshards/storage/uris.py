@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from motionshards.errors import UsageError
+from motionshards.schema.errors import UsageError
 
 _REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
 

@@ -4,18 +4,18 @@ import dataclasses
 import time
 from collections.abc import Iterator
 
-from motionshards.building.camera_plan import plan_cameras
-from motionshards.building.cutting import Cutter
-from motionshards.building.faults import as_failure
-from motionshards.building.ids import content_digest
 from motionshards.building.job import Job
-from motionshards.building.planning import tag_episode
-from motionshards.building.staging import Staging
-from motionshards.clip import Failure, Item
-from motionshards.episode import Episode, EpisodeRef
-from motionshards.isolation import ChildDied, ChildHung, ChildProcess, still_working
-from motionshards.media import local_copies
+from motionshards.building.planning.episodes import tag_episode
+from motionshards.building.planning.ids import content_digest
+from motionshards.building.running.camera_plan import plan_cameras
+from motionshards.building.running.cutting import Cutter
+from motionshards.building.running.faults import as_failure
+from motionshards.building.running.staging import Staging
+from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
+from motionshards.schema.clip import Failure, Item
+from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources import get_source
+from motionshards.storage import local_copies
 
 CRASH_TRIES = 2
 

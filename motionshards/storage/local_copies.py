@@ -8,8 +8,9 @@ import shutil
 import tempfile
 from collections.abc import Iterable
 
-from motionshards import storage, uris
-from motionshards.errors import StoreError
+from motionshards import storage
+from motionshards.schema.errors import StoreError
+from motionshards.storage import uris
 
 
 @functools.cache

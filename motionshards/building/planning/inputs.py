@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from motionshards import limits, storage, uris
-from motionshards.building.search import LISTING_THREADS, Search
-from motionshards.errors import EpisodeError, UsageError
-from motionshards.storage import Entry
-from motionshards.text import read_text
+from motionshards import storage
+from motionshards.building.planning.search import LISTING_THREADS, Search
+from motionshards.schema import limits
+from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.storage import Entry, uris
+from motionshards.storage.text import read_text
 
 
 def _listed(list_file: str) -> list[str]:

@@ -5,10 +5,10 @@ import dataclasses
 import time
 from collections.abc import Iterable, Mapping
 
-from motionshards.building.ledger import Outcome
-from motionshards.clip import Failure, Item, StagedSample
-from motionshards.errors import DatasetError
+from motionshards.building.committing.ledger import Outcome
 from motionshards.quality.surfaces import camera_disagreement_mm
+from motionshards.schema.clip import Failure, Item, StagedSample
+from motionshards.schema.errors import DatasetError
 
 
 @dataclasses.dataclass(frozen=True, slots=True)

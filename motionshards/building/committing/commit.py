@@ -7,20 +7,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import motionshards
-from motionshards import storage, uris
+from motionshards import storage
+from motionshards.building.committing.ledger import Outcome, read_ledger, write_ledger
+from motionshards.building.committing.packing import WrittenShard, earlier_shards, save_plan
+from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
-from motionshards.building.ledger import Outcome, read_ledger, write_ledger
-from motionshards.building.packing import WrittenShard, earlier_shards, save_plan
-from motionshards.building.planning import Tally
-from motionshards.building.settling import Settled
-from motionshards.building.staging import Staging, episode_prefix
-from motionshards.errors import DatasetError
+from motionshards.building.planning.episodes import Tally
+from motionshards.building.running.staging import Staging, episode_prefix
 from motionshards.report.card import write_card
+from motionshards.schema.errors import DatasetError
 from motionshards.shards import layout
 from motionshards.shards.failures import replace_failures
 from motionshards.shards.index import Index, find_index
 from motionshards.shards.seconds import add_seconds
 from motionshards.sources import get_source
+from motionshards.storage import uris
 
 _PACKAGES = ("av", "numpy", "opencv-python-headless", "pillow", "scipy")
 _MODEL_PACKAGES = ("torch", "torchvision", "cotracker")

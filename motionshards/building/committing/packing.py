@@ -8,10 +8,10 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from motionshards import storage, uris
+from motionshards import storage
+from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
-from motionshards.building.settling import Settled
-from motionshards.building.staging import Staging
+from motionshards.building.running.staging import Staging
 from motionshards.quality.flags import with_scores
 from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import stable_hash
@@ -19,6 +19,7 @@ from motionshards.shards.layout import manifest_path, shard_path
 from motionshards.shards.members import META, json_bytes
 from motionshards.shards.state import read_state
 from motionshards.shards.tar import END_BYTES, TarWriter
+from motionshards.storage import uris
 
 
 @dataclasses.dataclass(frozen=True)

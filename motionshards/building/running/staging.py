@@ -14,13 +14,14 @@ from typing import Any
 
 import numpy as np
 
-from motionshards import storage, uris
+from motionshards import storage
 from motionshards.building.job import Job
-from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
-from motionshards.errors import DatasetError
+from motionshards.schema.clip import Clip, EpisodeTag, Failure, Item, StagedSample
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.members import ATTACHMENTS, encode_members, json_bytes
 from motionshards.shards.tar import tar_size
+from motionshards.storage import uris
 
 _MARKER = ".json"
 

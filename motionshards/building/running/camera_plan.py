@@ -4,12 +4,12 @@ import dataclasses
 
 import numpy as np
 
-from motionshards import limits
-from motionshards.arrays import Array, Size
-from motionshards.episode import Camera, Episode
-from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.labels.needs import uses_depth, wants_depth
 from motionshards.media.frame_size import scaled_size
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Camera, Episode
+from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 
 

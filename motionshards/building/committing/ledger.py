@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from motionshards import storage
-from motionshards.clip import EpisodeTag
-from motionshards.errors import DatasetError
+from motionshards.schema.clip import EpisodeTag
+from motionshards.schema.errors import DatasetError
 from motionshards.shards.layout import ComponentFiles
 from motionshards.shards.members import json_bytes
 

@@ -3,12 +3,12 @@
 import dataclasses
 from collections.abc import Iterable
 
-from motionshards.building.ids import assign_ids
+from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.job import Job
-from motionshards.building.ledger import read_ledger
-from motionshards.clip import EpisodeTag
-from motionshards.episode import EpisodeRef
-from motionshards.errors import UsageError
+from motionshards.building.planning.ids import assign_ids
+from motionshards.schema.clip import EpisodeTag
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import UsageError
 from motionshards.shards.keys import fraction
 from motionshards.sources import get_source
 

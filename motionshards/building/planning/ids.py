@@ -7,11 +7,12 @@ import os
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from motionshards import storage, uris
-from motionshards.building.search import LISTING_THREADS
-from motionshards.clip import EpisodeTag
-from motionshards.episode import EpisodeRef
+from motionshards import storage
+from motionshards.building.planning.search import LISTING_THREADS
+from motionshards.schema.clip import EpisodeTag
+from motionshards.schema.episode import EpisodeRef
 from motionshards.shards.keys import stable_hash
+from motionshards.storage import uris
 
 _DIGEST_BYTES = 65_536
 

@@ -6,7 +6,7 @@ import json
 import os
 
 from motionshards.building.job import Job
-from motionshards.clip import Item, StagedSample
+from motionshards.schema.clip import Item, StagedSample
 
 
 def cost(source_bytes: int) -> int:

@@ -2,8 +2,8 @@
 
 import errno
 
-from motionshards.clip import EpisodeTag, Failure
-from motionshards.errors import EpisodeError, EpisodeRejected, StoreError, UsageError
+from motionshards.schema.clip import EpisodeTag, Failure
+from motionshards.schema.errors import EpisodeError, EpisodeRejected, StoreError, UsageError
 
 
 def as_failure(tag: EpisodeTag, stage: str, error: Exception) -> Failure:

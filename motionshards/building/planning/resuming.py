@@ -1,0 +1,102 @@
+"""Holds a job against what its output already has, before any work starts."""
+
+import dataclasses
+import json
+from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from motionshards import storage
+from motionshards.building.committing.ledger import read_ledger
+from motionshards.building.committing.packing import save_plan
+from motionshards.building.job import Job
+from motionshards.building.planning.search import LISTING_THREADS
+from motionshards.building.running.staging import Staging
+from motionshards.report.card import write_card
+from motionshards.schema.errors import UsageError
+from motionshards.settings import Settings
+from motionshards.shards import layout
+from motionshards.shards.failures import replace_failures
+from motionshards.shards.index import Index, find_index
+from motionshards.shards.members import json_bytes
+from motionshards.shards.state import read_state
+from motionshards.storage import uris
+
+
+def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
+    if isinstance(old, dict) and isinstance(new, dict):
+        for key in sorted(old.keys() | new.keys(), key=lambda key: (key != "settings", key)):
+            label = "--" + key.replace("_", "-") if name == "settings" else f"{name} {key}".strip()
+            yield from _differences(old.get(key), new.get(key), label)
+    elif old != new:
+        yield f"{name} was {json.dumps(old)}, now {json.dumps(new)}"
+
+
+def _earlier_record(job: Job, index: Index) -> Mapping[str, Any] | None:
+    record = index.components[job.component] if index.shards_of(job.component) else read_state(job.files.record)
+    if not record:
+        return None
+    # A setting that is newer than the dataset was, in effect, at its default.
+    defaults = json.loads(json.dumps(Settings().recorded()))
+    return {name: record.get(name) for name in job.record} | {"settings": defaults | record["settings"]}
+
+
+def _refuse_foreign_shards(job: Job) -> None:
+    data = uris.join(job.output, "data", job.component)
+    if storage.glob(data, "*/shard-*.tar"):
+        raise UsageError(f"{data} holds shards that motionshards did not write; choose another --output or --component")
+
+
+def check_output(job: Job) -> Job:
+    """Raises UsageError unless the job can add to its output. Writes nothing."""
+    if storage.exists(job.output) and not storage.info(job.output).is_folder:
+        raise UsageError(f"--output {job.output} is a file, not a folder")
+    index = find_index(job.output) or Index()
+    earlier, shards = _earlier_record(job, index), len(index.shards_of(job.component))
+    if earlier is None:
+        _refuse_foreign_shards(job)
+    if job.options.overwrite:
+        return job
+    differences = list(_differences(earlier, job.record) if earlier else ())
+    if differences and (shards or Staging(job).names()):
+        raise UsageError(
+            f"component {job.component} of {job.output} was built with other settings: {'; '.join(differences)}. "
+            "Repeat them, name another --component, or pass --overwrite"
+        )
+    if shards:
+        written = sum(outcome.kind == "written" for outcome in read_ledger(job.files, shards))
+        if written != index.components[job.component]["episodes"]["written"]:
+            raise UsageError(
+                f"{job.files.ledger} is missing or incomplete, so episodes would be added twice; "
+                "restore it or pass --overwrite"
+            )
+    return dataclasses.replace(job, shards_before=shards)
+
+
+def _remove_component(job: Job) -> None:
+    """Unlists the shards before removing them, so that no reader meets a missing one."""
+    index = find_index(job.output)
+    if index is not None and job.component in index.components:
+        save_plan(job, read_state(job.files.plan) | {shard.path: "" for shard in index.shards_of(job.component)}, index)
+        index = index.replacing(job.component, None, [])
+        write_card(job.output, index)
+        storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
+    if index is not None:
+        replace_failures(job.output, job.component, [])
+    save_plan(job, {}, index)
+    staging = Staging(job)
+    with ThreadPoolExecutor(LISTING_THREADS) as pool:
+        list(pool.map(staging.remove, staging.names()))
+    storage.remove(job.files.ledger)
+    storage.remove(job.files.seconds)
+
+
+def begin(job: Job) -> Job:
+    """Readies the output, and returns the job to give to the transforms."""
+    job = check_output(job)
+    if job.options.overwrite:
+        _remove_component(job)
+    if not job.shards_before and read_state(job.files.record) != job.record:
+        storage.remove(job.files.ledger)  # Rejections under other settings no longer hold.
+        storage.write_bytes(job.files.record, json_bytes(job.record))
+    return dataclasses.replace(job, options=dataclasses.replace(job.options, overwrite=False))

@@ -1,0 +1,1 @@
+"""Running an episode: decoding it, cutting it into clips, and staging the finished samples."""

@@ -1,0 +1,1 @@
+"""Child processes that keep a crash in native code from ending a worker."""

@@ -1,0 +1,1 @@
+"""What things are: episodes, clips, fields, errors and limits. This package imports no other of the library."""

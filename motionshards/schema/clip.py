@@ -1,0 +1,114 @@
+"""What travels through the graph between decoding and packing."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from motionshards.schema.arrays import Array, Size
+
+
+@dataclasses.dataclass(frozen=True)
+class EpisodeTag:
+    """Whose item this is. Small, since it crosses shuffles."""
+
+    id: str
+    location: str = ""
+    source_bytes: int = 0
+    fingerprint: str = ""
+    """Changes when the size or modification time of a source file does."""
+    digest: str = ""
+    """Of some of the source's content, to know the episode again after a move."""
+    split: str = "train"
+    samples: int = 0
+    """How many samples make the episode whole."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Item:
+    """A step works on each Clip and passes other items on untouched."""
+
+    episode: EpisodeTag
+
+
+@dataclasses.dataclass(frozen=True)
+class Failure(Item):
+    """Why an episode is left out."""
+
+    stage: str
+    reason: str
+    kind: Literal["failed", "rejected"] = "failed"
+
+
+@dataclasses.dataclass(frozen=True)
+class StagedSample(Item):
+    """A sample that is safely stored and waits for its shard."""
+
+    key: str
+    camera: str
+    first_frame: int
+    frames: int
+    bytes: int
+    fields: tuple[str, ...] = ()
+    absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    """Time spent in each stage."""
+    probe: str = ""
+    reused: bool = False
+    """Whether an earlier build staged it."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Flow:
+    """Optical flow in pixels, x then y: both (T-1,H,W,2) float32 and finite."""
+
+    forward: Array
+    """`forward[t]` is on frame t's pixels and points to frame t+1."""
+    backward: Array
+    """`backward[t]` is on frame t+1's pixels and points to frame t."""
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Clip(Item):
+    """Consecutive frames of one camera, and their labels so far.
+
+    Models work at the label size, which is the stored size unless --label-size is larger.
+    """
+
+    key: str
+    camera: str
+    meta: Mapping[str, Any]
+    fields: Mapping[str, Any]
+    """The finished fields of the sample, by their public names and at the stored size."""
+    rgb: Array
+    """(T,H,W,3) uint8 at the stored size."""
+    label_rgb: Array
+    """The same at the label size."""
+    label_intrinsics: Array | None = None
+    right: Array | None = None
+    """The rectified right eye at the label size, when depth is to come from it."""
+    baseline_m: float | None = None
+    depth_m: Array | None = None
+    """(T,H,W) float32 at the label size; NaN where unknown."""
+    flow: Flow | None = None
+    """At the label size."""
+    absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Wanted fields that this episode cannot give, and why."""
+    attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    """Source files that are kept whole, with an episode's first clip."""
+    probe: str = ""
+    """A small depth image, to hold against the other cameras' once they are done."""
+    seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
+
+    @property
+    def size(self) -> Size:
+        return self.rgb.shape[2], self.rgb.shape[1]
+
+    @property
+    def label_size(self) -> Size:
+        return self.label_rgb.shape[2], self.label_rgb.shape[1]
+
+    def with_fields(self, **fields: Any) -> "Clip":
+        return dataclasses.replace(self, fields={**self.fields, **fields})
+
+    def with_meta(self, **meta: Any) -> "Clip":
+        return dataclasses.replace(self, meta={**self.meta, **meta})
