@@ -13,10 +13,12 @@ import h5py
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from motionshards.rendering.scene import View
-from motionshards.rendering.tabletop import BASELINE_M, tabletop
+from motionshards.geometry.camera import rigid
+from motionshards.rendering.scene import Card, View
+from motionshards.rendering.tabletop import BASELINE_M, painted_texture, tabletop
 from motionshards.rendering.video_file import write_video
 from motionshards.schema.arrays import Array, Size
+from motionshards.sources.droid.gripper import keypoints
 
 SERIALS = {"left": "20000002", "right": "20000001", "wrist": "10000001"}
 LANGUAGE = "slide the red card across the table"
@@ -26,6 +28,10 @@ IDLE_STEPS = 2
 """At each end of the trajectory."""
 _SLOTS = {"right": "ext1", "left": "ext2", "wrist": "wrist"}
 _FIRST_START = datetime.datetime(2024, 1, 15, 12, tzinfo=datetime.UTC)
+_FLANGE_AXES = np.array([[0.0, -1, 0], [1, 0, 0], [0, 0, 1]])
+"""In the wrist camera's frame. As on the real arm, the fingers open along the image's rows."""
+_FLANGE_M, _HIDDEN_FLANGE_M = (0.0315, 0.035, -0.005), (0, 0, -0.8)
+"""In the same frame. A gripper that is not drawn is put where no camera sees its keypoints."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,8 +46,20 @@ class RenderedEpisode:
     """The truth of each camera's left eye."""
 
 
-def _vectors(view: View, rows: int) -> Array:
-    poses = np.stack([view.cam_to_world(t) for t in range(rows)])
+def _path(view: View, rows: int) -> Array:
+    return np.stack([view.cam_to_world(t) for t in range(rows)])
+
+
+def _gripper_cards(flange: Array, position: Array) -> tuple[Card, ...]:
+    """A square centred on each keypoint."""
+    poses = keypoints(flange, position).poses.astype(float)
+    return tuple(
+        Card(painted_texture(3 + slot, 64, (90, 90, 90)), (side_m, side_m), poses[:, slot].__getitem__)
+        for slot, side_m in enumerate((0.08, 0.022, 0.022))
+    )
+
+
+def _vectors(poses: Array) -> Array:
     return np.hstack([poses[:, :3, 3], Rotation.from_matrix(poses[:, :3, :3]).as_euler("xyz")])
 
 
@@ -52,10 +70,10 @@ def _frames(eyes: Sequence[View], frames: int, supersample: int) -> Iterator[Arr
         yield np.hstack([cv2.resize(eye.rgb(t), (width, height), interpolation=cv2.INTER_AREA) for eye in large])
 
 
-def _write_trajectory(path: Path, views: Mapping[str, View], hand: View, rows: int, start_ms: int) -> None:
-    steps = np.arange(rows)
-    reached = _vectors(hand, rows + 1)
-    gripper, joints = np.linspace(0, 1, rows + 1), np.sin(np.arange(rows + 1)[:, None] / 20 + np.arange(7))
+def _write_trajectory(path: Path, views: Mapping[str, View], flange: Array, gripper: Array, start_ms: int) -> None:
+    """`flange` and `gripper` have one more row than the file, for the last action."""
+    rows, reached = len(flange) - 1, _vectors(flange)
+    steps, joints = np.arange(rows), np.sin(np.arange(rows + 1)[:, None] / 20 + np.arange(7))
     datasets = {
         "action/cartesian_position": reached[1:],
         "action/cartesian_velocity": np.diff(np.unwrap(reached, axis=0), axis=0),
@@ -74,8 +92,8 @@ def _write_trajectory(path: Path, views: Mapping[str, View], hand: View, rows: i
         serial, capture_ms = SERIALS[name], start_ms + STEP_MS * steps + CAPTURE_DELAY_MS[name]
         datasets |= {
             f"observation/camera_type/{serial}": np.full(rows, int(name != "wrist")),
-            f"observation/camera_extrinsics/{serial}_left": _vectors(view, rows),
-            f"observation/camera_extrinsics/{serial}_right": _vectors(view.right_eye(BASELINE_M[name]), rows),
+            f"observation/camera_extrinsics/{serial}_left": _vectors(_path(view, rows)),
+            f"observation/camera_extrinsics/{serial}_right": _vectors(_path(view.right_eye(BASELINE_M[name]), rows)),
             f"observation/timestamp/cameras/{serial}_estimated_capture": capture_ms,
             f"observation/timestamp/cameras/{serial}_frame_received": capture_ms + 41,
         }
@@ -90,7 +108,7 @@ def _camera_metadata(views: Mapping[str, View], below_lab: str) -> dict[str, Any
         mp4_path = f"{below_lab}/recordings/MP4/{SERIALS[name]}.mp4"
         metadata |= {
             f"{_SLOTS[name]}_cam_serial": SERIALS[name],
-            f"{_SLOTS[name]}_cam_extrinsics": _vectors(view, 1)[0].tolist(),
+            f"{_SLOTS[name]}_cam_extrinsics": _vectors(_path(view, 1))[0].tolist(),
             f"{_SLOTS[name]}_mp4_path": mp4_path,
             f"{name}_mp4_path": mp4_path,
         }
@@ -112,6 +130,7 @@ def write_droid_episode(
     cameras: Sequence[str] = tuple(SERIALS),
     stereo: bool = True,
     success: bool = True,
+    gripper: bool = False,
     number: int = 0,
     supersample: int = 1,
     crf: int = 18,
@@ -119,20 +138,25 @@ def write_droid_episode(
     """Writes below `root`/raw, and adds to the tables in `root`/calibration. Each `number` has its own id.
 
     `size` is one eye's, rendered `supersample` times larger. As in the release, the trajectory has one row
-    more than the videos have frames.
+    more than the videos have frames. `gripper` draws a flange and two closing fingers that ride with the wrist camera.
     """
     start, outcome = _FIRST_START + datetime.timedelta(minutes=number), "success" if success else "failure"
     timestamp, date = f"{start:%Y-%m-%d-%Hh-%Mm-%Ss}", f"{start:%Y-%m-%d}"
     uuid, below_lab = f"DEMO+00000000+{timestamp}", f"{outcome}/{date}/{start:%a_%b_%d_%H_%M_%S_%Y}"
     raw, calibration = Path(root, "raw"), Path(root, "calibration")
     folder, scene = raw / "DEMO" / below_lab, tabletop(size, textures)
-    views = {name: scene[name] for name in cameras}
+    flange = _path(scene["wrist"], frames + 2) @ rigid(
+        _FLANGE_AXES, np.array(_FLANGE_M if gripper else _HIDDEN_FLANGE_M)
+    )
+    position = np.linspace(0, 0.7, frames + 2)
+    drawn = _gripper_cards(flange, position) if gripper else ()
+    views = {name: dataclasses.replace(scene[name], cards=scene[name].cards + drawn) for name in cameras}
     for name, view in views.items():
         eyes = [view, view.right_eye(BASELINE_M[name])] if stereo else [view]
         video = folder / "recordings" / "MP4" / f"{SERIALS[name]}{'-stereo' * stereo}.mp4"
         # The release's videos are labelled with the camera's rate, not the rate of the frames kept.
         write_video(video, _frames(eyes, frames, supersample), fps=60, crf=crf)
-    _write_trajectory(folder / "trajectory.h5", views, scene["wrist"], frames + 1, int(start.timestamp() * 1000))
+    _write_trajectory(folder / "trajectory.h5", views, flange, position, int(start.timestamp() * 1000))
     metadata = {
         "uuid": uuid,
         "lab": "DEMO",

@@ -3,11 +3,11 @@
 import dataclasses
 
 from motionshards.schema import limits
-from motionshards.schema.episode import Camera, Episode, EpisodeRef
+from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
 from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.sources.base import choose_cameras
-from motionshards.sources.droid import calibration, layout, recordings
+from motionshards.sources.droid import calibration, gripper, layout, recordings
 from motionshards.sources.droid.alignment import common_length
 from motionshards.sources.droid.metadata import Metadata, read_metadata
 from motionshards.sources.droid.published import Published, load
@@ -69,6 +69,12 @@ class _Rig:
     published: Published
     settings: Settings
 
+    def keypoints(self, frames: int) -> Keypoints | None:
+        flange = self.trajectory.flange_to_world()
+        return (
+            None if flange is None else gripper.keypoints(flange[:frames], self.trajectory.gripper_position()[:frames])
+        )
+
     def camera(self, name: str, recording: Recording, frames: int) -> Camera:
         uuid, serial, is_wrist = self.metadata.uuid, self.metadata.serials[name], name == "wrist"
         trajectory, published, origins = self.trajectory, self.published, {}
@@ -93,6 +99,7 @@ class _Rig:
                 if self.settings.droid_calibration
                 else "DROID's MP4s have no intrinsics; give --droid-calibration"
             ),
+            keypoints=None if intrinsics is None or poses is None else self.keypoints(frames),
             meta={
                 "serial": serial,
                 "recording": uris.name(recording.uri),

@@ -60,11 +60,23 @@ class Trajectory:
 
     def cam_to_world(self, serial: str) -> Array | None:
         """(rows,4,4) of the left eye, in the robot base's frame; None if no row is known."""
-        name = f"observation/camera_extrinsics/{serial}_left"
+        return self._poses(f"observation/camera_extrinsics/{serial}_left")
+
+    def _poses(self, name: str) -> Array | None:
         if name not in self.file:
             return None
         poses = poses_from_vectors(self.file.array(name, (self.rows, 6)))
         return poses if np.isfinite(poses).any() else None
+
+    def flange_to_world(self) -> Array | None:
+        """(rows,4,4) in the robot base's frame; None if no row is known."""
+        return self._poses("observation/robot_state/cartesian_position")
+
+    def gripper_position(self) -> Array:
+        """(rows,) from 0 (open) to 1 (closed); NaN if it was not recorded."""
+        name = "observation/robot_state/gripper_position"
+        values = self.file.array(name).astype(float).ravel() if name in self.file else np.empty(0)
+        return values if len(values) == self.rows else np.full(self.rows, np.nan)
 
     def intrinsics(self, serial: str) -> Array | None:
         """(3,3) of the left eye, which only newer recorders write."""
