@@ -10,15 +10,17 @@ What is left is nearly always tiny, so it is stored in four bits. The members of
     nibbles  two differences a byte, the first in the high half, each plus 8; 0 means "the next of `bytes`"
     bytes    int8 differences; -128 means "the next of `words`"
     words    the other differences
+    starts   (T+1,4): before each frame, how many nibbles, bytes and words there are, and their sum. With it, a
+             reader can start at any frame. The first release did not write it
 """
 
-import io
 import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from motionshards.schema.arrays import Array
-from motionshards.shards.huffman_npz import huffman_npz
+from motionshards.shards.huffman_npz import StoredArray, huffman_npz, open_npz, runs_of
 
 DEPTH_LOG_STEP = 0.00198
 """Depth is stored as its natural logarithm. Half this step, with float32's own rounding, is under 0.1%."""
@@ -31,9 +33,11 @@ def encode_dense(values: Array, step: float) -> bytes:
     known = np.empty(values.shape[:3], bool)
     nibbles, count = np.empty(values.size + 1, np.uint8), 0
     escaped, last = [np.empty(0, np.int32)], 0
+    starts = np.zeros((len(values) + 1, 4), "<i8")
     for t, frame in enumerate(values):
         steps, known[t] = _whole_steps(np.atleast_3d(frame), step)
         if not known[t].any():
+            starts[t + 1] = starts[t]
             continue
         down = _differences_down(steps, known[t])
         along = np.empty(len(down), np.promote_types(down.dtype, _roomy_type(abs(last))))
@@ -45,6 +49,7 @@ def encode_dense(values: Array, step: float) -> bytes:
         codes[:] = along
         codes += 8
         codes[large] = 0
+        starts[t + 1] = count, starts[t, 1] + len(large), starts[t, 2] + (np.abs(escaped[-1]) > 127).sum(), last
     nibbles[count] = 8
     pairs, rest = nibbles[: count + count % 2].view("<u2"), np.concatenate(escaped)
     pairs *= 0x1001  # The first nibble lands above the second, in the high byte.
@@ -58,6 +63,7 @@ def encode_dense(values: Array, step: float) -> bytes:
             "nibbles": pairs.astype(np.uint8),
             "bytes": np.where(wide, -128, rest).astype(np.int8),
             "words": rest[wide].astype(np.min_scalar_type(-1 - int(np.abs(rest).max(initial=0)))),
+            "starts": starts,
         }
     )
 
@@ -99,31 +105,38 @@ def _differences_down(steps: Array, known: Array) -> Array:
     return np.concatenate([plane[known.ravel()] for plane in down])
 
 
-def decode_dense(data: bytes) -> Array:
-    """The float32 array that `encode_dense` was given, with NaN where unknown."""
-    with np.load(io.BytesIO(data)) as members:
-        shape, step = members["shape"].tolist(), float(members["step"])
-        known = np.unpackbits(members["known"], count=math.prod(shape[:3])).view(bool).reshape(shape[:3])
-        pairs, rest = members["nibbles"].astype("<u2"), members["bytes"].astype(np.int64)
-        rest[rest == -128] = members["words"]
-    nibbles = (pairs >> 4 | (pairs & 15) << 8).astype("<u2", copy=False).view(np.int8)
-    channels = math.prod(shape[3:])
-    values = np.empty((*shape[:3], channels), np.float32)
-    last = 0
-    for frame, mask in zip(values, known, strict=True):
-        along, nibbles = np.split(nibbles, [channels * np.count_nonzero(mask)])
-        large = np.flatnonzero(along == 0)
-        down = np.subtract(along, 8, dtype=np.int64)
-        down[large], rest = np.split(rest, [len(large)])
-        if len(down):
-            down[0] += last
-            last = np.cumsum(down, out=down)[-1]
-        scale = np.where(mask, step, np.nan)
-        for channel, differences in enumerate(down.reshape(channels, -1)):
-            steps = np.zeros(mask.shape, np.int64)
-            steps[mask] = differences
-            frame[..., channel] = np.cumsum(steps, axis=0, out=steps) * scale
-    return values.reshape(shape)
+def decode_dense(data: bytes, frames: Array | None = None) -> Array:
+    """The float32 array that `encode_dense` was given, with NaN where unknown, or only these increasing frames."""
+    arrays = open_npz(data)
+    count, *shape = arrays["shape"].flat().tolist()
+    if frames is None or "starts" not in arrays:
+        values = np.empty((count, *shape), np.float32)
+        _decode_run(arrays, values, 0, [0, 0, 0, 0], [None, None, None])
+        return values if frames is None else values[frames]
+    values, done = np.empty((len(frames), *shape), np.float32), 0
+    starts = arrays["starts"].rows().tolist()
+    for first, end in runs_of(frames):
+        _decode_run(arrays, values[done : done + end - first], first, starts[first], starts[end])
+        done += end - first
+    return values
+
+
+def _decode_run(
+    arrays: Mapping[str, StoredArray], out: Array, first: int, start: Sequence[int], end: Sequence[int | None]
+) -> None:
+    """Fills `out` with the frames from `first` on, which lie between two rows of `starts`."""
+    from motionshards.shards.dense_kernel import decode_frames
+
+    pixels, channels = math.prod(out.shape[:3]), math.prod(out.shape[3:])
+    byte, bit = divmod(first * math.prod(out.shape[1:3]), 8)
+    known = np.unpackbits(arrays["known"].flat(byte, byte + (bit + pixels + 7) // 8))[bit : bit + pixels]
+    nibbles = arrays["nibbles"].flat(start[0] // 2, (start[0] + channels * np.count_nonzero(known) + 1) // 2)
+    small, large = arrays["bytes"].flat(start[1], end[1]), arrays["words"].flat(start[2], end[2]).astype(np.int64)
+    step, shape = float(arrays["step"].flat()[0]), out.shape[:3]
+    if not decode_frames(
+        out.reshape(*shape, channels), known.reshape(shape), nibbles, start[0] % 2, small, large, start[3], step
+    ):
+        raise ValueError("a dense field has more or fewer bytes and words than it calls for")
 
 
 def encode_depth(depth_m: Array) -> bytes:
@@ -133,6 +146,7 @@ def encode_depth(depth_m: Array) -> bytes:
     return encode_dense(np.log(depth_m, dtype=np.float64), DEPTH_LOG_STEP)
 
 
-def decode_depth(data: bytes) -> Array:
-    """The float32 metres that `encode_depth` was given."""
-    return np.exp(decode_dense(data))
+def decode_depth(data: bytes, frames: Array | None = None) -> Array:
+    """The float32 metres that `encode_depth` was given, or only these increasing frames."""
+    logarithms = decode_dense(data, frames)
+    return np.exp(logarithms, out=logarithms)

@@ -1,11 +1,13 @@
 import io
 import zipfile
 
+import deflate
 import numpy as np
 import pytest
 import webdataset
 
 from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
+from motionshards.shards.huffman_npz import huffman_npz, open_npz
 
 STEP = 0.0002
 
@@ -94,3 +96,49 @@ def test_smooth_and_sparse_fields_are_small():
     assert len(encode_dense(smooth, STEP)) < 30_000
     smooth[0, np.random.default_rng(0).random(x.shape) > 0.02] = np.nan
     assert len(encode_dense(smooth, STEP)) < 8_000
+
+
+def large_field(seed):
+    """Many pieces long, with odd sizes, so that frames start within a byte of `known` and of `nibbles`."""
+    rng = np.random.default_rng(seed)
+    values = rng.standard_cauchy((12, 101, 151, 3)) * 3 * STEP
+    values[rng.random(values.shape[:3]) < 0.2] = values[4] = np.nan
+    return values.astype(np.float32)
+
+
+@pytest.mark.parametrize("values", [*map(random_field, range(12)), large_field(0)], ids=range(13))
+def test_any_frames_equal_those_of_the_whole_field_with_or_without_starts(values):
+    data, rng = encode_dense(values, STEP), np.random.default_rng(0)
+    arrays, older = dict(np.load(io.BytesIO(data))), io.BytesIO()
+    whole = decode_without_us(arrays).astype(np.float32)
+    np.savez_compressed(older, **{name: arrays[name] for name in arrays if name != "starts"})
+    for share in (0, 0.2, 0.5, 0.8, 1):
+        frames = np.flatnonzero(rng.random(len(values)) < share)
+        np.testing.assert_array_equal(decode_dense(data, frames), whole[frames])
+        np.testing.assert_array_equal(decode_dense(older.getvalue(), frames), whole[frames])
+
+
+def test_one_frame_inflates_a_small_part_of_the_field(monkeypatch):
+    data, sizes, inflate = encode_dense(np.tile(large_field(1), (4, 1, 1, 1)), STEP), [], deflate.deflate_decompress
+    monkeypatch.setattr(deflate, "deflate_decompress", lambda packed, size: sizes.append(size) or inflate(packed, size))
+    decode_dense(data)
+    whole = sum(sizes)
+    sizes.clear()
+    decode_dense(data, np.array([30]))
+    assert sum(sizes) < whole / 5
+
+
+@pytest.mark.parametrize("name", ["known", "nibbles", "bytes", "words"])
+def test_arrays_that_do_not_fit_each_other_are_refused(name):
+    arrays = dict(np.load(io.BytesIO(encode_dense(large_field(2)[:2], STEP))))
+    with pytest.raises(ValueError, match=r"are needed|calls for"):
+        decode_dense(huffman_npz(arrays | {name: arrays[name][:-5]}))
+
+
+def test_rows_of_any_array_can_be_read_alone():
+    values = np.random.default_rng(0).integers(0, 9, (20, 70, 91)).astype(np.uint16)
+    data = huffman_npz({"ids": values})
+    np.testing.assert_array_equal(np.load(io.BytesIO(data))["ids"], values)
+    for rows in ([], [0], [19], [2, 3, 4, 11]):
+        np.testing.assert_array_equal(open_npz(data)["ids"].rows(np.array(rows, int)), values[rows])
+    assert open_npz(data)["ids"].rows().flags.writeable
