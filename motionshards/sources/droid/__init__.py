@@ -1,7 +1,7 @@
 """DROID's raw release: a folder for each episode, with metadata, `trajectory.h5` and ZED recordings."""
 
 from motionshards.sources.base import Source
-from motionshards.sources.droid import layout, opening, published, zed
+from motionshards.sources.droid import layout, opening, published, sdk
 from motionshards.sources.droid.metadata import CAMERAS
 
 SOURCE = Source(
@@ -18,5 +18,5 @@ SOURCE = Source(
     commercial_use=True,
     redistribution=True,
     describe=published.describe,
-    check_machine=zed.check_machine,
+    check_machine=sdk.check_machine,
 )

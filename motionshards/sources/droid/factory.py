@@ -22,13 +22,15 @@ class Factory:
     baseline_m: float
     intrinsics: dict[Size, Array]
     """The left eye's (3,3) after rectification, at each size for which the file allows it."""
+    text: str
+    """The whole file, for the ZED SDK."""
 
 
 class _Numbers:
     def __init__(self, uri: str) -> None:
-        self.uri = uri
+        self.uri, self.text = uri, read_text(uri)
         self.file = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
-        self.file.read_file((line.strip() for line in read_text(uri).splitlines()), uri)
+        self.file.read_file((line.strip() for line in self.text.splitlines()), uri)
 
     def get(self, section: str, *keys: str) -> list[float]:
         values = []
@@ -85,6 +87,8 @@ def read_factory(uri: str) -> Factory:
         if not 20 <= baseline_mm <= 500:
             raise EpisodeError(f"{uri}: Baseline must be in millimetres, found {baseline_mm:g}")
         sizes = [size for size, mode in _MODES.items() if _has_known_lens(numbers.file, mode)]
-        return Factory(baseline_mm / 1000, {size: _rectified(numbers, size, baseline_mm) for size in sizes})
+        return Factory(
+            baseline_mm / 1000, {size: _rectified(numbers, size, baseline_mm) for size in sizes}, numbers.text
+        )
     except (configparser.Error, cv2.error) as error:
         raise EpisodeError(f"{uri} is not a ZED factory file: {error}") from error

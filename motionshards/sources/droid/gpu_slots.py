@@ -13,7 +13,7 @@ from motionshards.settings import Settings
 _RETRY_S = 0.2
 
 
-def _lock_path(gpu: int, slot: int) -> str:
+def _lock_path(gpu: int, slot: int | str) -> str:
     # Builds that each see other GPUs all call their first one 0.
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
     card = visible[gpu].strip().replace("/", "-") if gpu < len(visible) else ""
@@ -22,10 +22,22 @@ def _lock_path(gpu: int, slot: int) -> str:
     return os.path.join(folder, f"motionshards-zed-{os.getuid()}-gpu{card or gpu}-{slot}.lock")
 
 
+def gpu_numbers(settings: Settings) -> list[int]:
+    return [0 if device == "cpu" else int(device.split(":")[1]) for device in local_devices(settings.device)]
+
+
+@contextlib.contextmanager
+def optimising(gpu: int) -> Iterator[None]:
+    """Waits until no other process is optimising a model for this GPU."""
+    with open(_lock_path(gpu, "model"), "a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
 @contextlib.contextmanager
 def gpu_slot(settings: Settings) -> Iterator[int]:
     """Waits for a GPU of --device with room, and gives its number. A process that dies frees its slot."""
-    gpus = [0 if device == "cpu" else int(device.split(":")[1]) for device in local_devices(settings.device)]
+    gpus = gpu_numbers(settings)
     while True:
         for slot in range(settings.zed_cameras_per_gpu):
             for gpu in gpus:

@@ -1,6 +1,9 @@
 """Puts one episode together from its metadata, trajectory, recordings and the published calibration."""
 
 import dataclasses
+import functools
+
+import numpy as np
 
 from motionshards.schema import limits
 from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
@@ -8,7 +11,7 @@ from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.sources.base import choose_cameras
 from motionshards.sources.droid import calibration, gripper, layout, recordings
-from motionshards.sources.droid.alignment import common_length
+from motionshards.sources.droid.alignment import Pairing, common_rows, pair
 from motionshards.sources.droid.metadata import Metadata, read_metadata
 from motionshards.sources.droid.published import Published, load
 from motionshards.sources.droid.recordings import Recording
@@ -75,7 +78,8 @@ class _Rig:
             None if flange is None else gripper.keypoints(flange[:frames], self.trajectory.gripper_position()[:frames])
         )
 
-    def camera(self, name: str, recording: Recording, frames: int) -> Camera:
+    def camera(self, name: str, recording: Recording, pairing: Pairing, frames: int) -> Camera:
+        """With the first `frames` rows."""
         uuid, serial, is_wrist = self.metadata.uuid, self.metadata.serials[name], name == "wrist"
         trajectory, published, origins = self.trajectory, self.published, {}
         intrinsics, origins["intrinsics"] = calibration.intrinsics(uuid, serial, recording, trajectory, published)
@@ -84,11 +88,15 @@ class _Rig:
         baseline_m, origins["baseline"] = (
             (None, None) if why_no_depth else calibration.baseline_m(serial, is_wrist, recording, published)
         )
+        time_s, repeated = trajectory.time_s(serial, trajectory.start_ms(self.metadata.serials.values()), frames)
+        if is_wrist and poses is not None:
+            # The arm has moved on, but the picture has not.
+            poses[pairing.rows_without_own_frame] = np.nan
         return Camera(
             name,
             recording.size,
-            trajectory.time_s(serial, trajectory.start_ms(self.metadata.serials.values()), frames),
-            recording.read,
+            time_s,
+            functools.partial(recordings.read_rows, recording, pairing),
             intrinsics=intrinsics,
             cam_to_world=None if poses is None else poses[:frames],
             baseline_m=baseline_m,
@@ -103,6 +111,10 @@ class _Rig:
             meta={
                 "serial": serial,
                 "recording": uris.name(recording.uri),
+                "paired_by": "stamps" if pairing.by_stamps else "order",
+                "missing_frames": max(0, trajectory.rows - recording.usual_shortfall - recording.frames),
+                "repeated_stamps": repeated.tolist(),
+                "zed_warnings": sorted(recording.warnings),
                 "calibration": origins,
                 "baseline_m": baseline_m,
                 "source_intrinsics": None if intrinsics is None else intrinsics.tolist(),
@@ -118,18 +130,20 @@ def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
     serials, published = _chosen_serials(ref, metadata, settings), load(settings.droid_calibration)
     with open_hdf5(uri) as file:
         trajectory = Trajectory(file, next(iter(serials.values())))
-        captures_ms = {name: trajectory.capture_ms(serial) for name, serial in serials.items()}
+        received_ms = {name: trajectory.received_ms(serial) for name, serial in serials.items()}
     # Outside the block, where a recording's OSError would be blamed on the trajectory.
     opened = {
-        name: recordings.open_recording(ref, serial, captures_ms[name], settings) for name, serial in serials.items()
+        name: recordings.open_recording(ref, serial, published.factory.get(serial), settings)
+        for name, serial in serials.items()
     }
-    frames = common_length({uri: trajectory.rows} | {each.uri: each.frames for each in opened.values()})
+    pairings = {name: pair(each.uri, each.frames, each.stamps_ms, received_ms[name]) for name, each in opened.items()}
+    rows = common_rows(pairings.values())
     with open_hdf5(uri) as file:
         trajectory = Trajectory(file, next(iter(serials.values())))
         rig = _Rig(ref, metadata, trajectory, published, settings)
-        cameras = tuple(rig.camera(name, recording, frames) for name, recording in opened.items())
+        cameras = tuple(rig.camera(name, recording, pairings[name], rows.stop) for name, recording in opened.items())
         action, state = trajectory.columns("action"), trajectory.columns("observation/robot_state")
-        span = trajectory.active_span(frames) if settings.droid_trim_idle else slice(0, frames)
+        rows = trajectory.active_span(rows) if settings.droid_trim_idle else rows
     instructions, language_source = _language(metadata, published)
     meta = {
         "source_metadata": metadata.values,
@@ -138,9 +152,11 @@ def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
         "trim": {
             "rows": trajectory.rows,
             "video_frames": {name: recording.frames for name, recording in opened.items()},
-            "kept": span.stop - span.start,
-            "first": span.start,
+            "kept": len(rows),
+            "first": rows.start,
         },
     }
     attachments = {layout.TRAJECTORY: read_limited(local_path(uri), limits.MAX_TABLE_BYTES)}
-    return Episode(cameras, next(iter(instructions), None), action, state, span, meta, attachments)
+    return Episode(
+        cameras, next(iter(instructions), None), action, state, slice(rows.start, rows.stop), meta, attachments
+    )

@@ -1,7 +1,10 @@
 """Chooses which of a camera's files to read. The choice never depends on what this machine has installed."""
 
+import contextlib
+import dataclasses
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Generator, Iterator
 
 import numpy as np
 
@@ -11,23 +14,29 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.episode import EpisodeRef, Frame, FrameRequest
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
-from motionshards.sources.droid.alignment import check_in_step
+from motionshards.sources.droid.alignment import Pairing
+from motionshards.sources.droid.factory import Factory
 from motionshards.sources.droid.layout import named
 from motionshards.sources.droid.zed import Svo
+from motionshards.storage import uris
 from motionshards.storage.text import read_text
 
 
 class Mp4:
     """The left eye, or both side by side, which only the shape tells."""
 
-    def __init__(self, uri: str) -> None:
-        self.uri, self._video = uri, Video(uri)
+    usual_shortfall = 1
+    """How many frames fewer than the trajectory has rows."""
+    warnings: frozenset[str] = frozenset()
+
+    def __init__(self, uri: str, stamps_ms: Array | None) -> None:
+        self.uri, self.stamps_ms, self._video = uri, stamps_ms, Video(uri)
         width, height = self._video.size
         self.is_stereo = width > 2.5 * height
         self.size = (width // 2 if self.is_stereo else width, height)
         self.frames = len(self._video)
 
-    def read(self, request: FrameRequest) -> Iterator[Frame]:
+    def read(self, request: FrameRequest) -> Generator[Frame, None, None]:
         if not self.is_stereo:
             yield from self._video.read(request)
             return
@@ -40,6 +49,14 @@ class Mp4:
 Recording = Mp4 | Svo
 
 
+def read_rows(recording: Recording, pairing: Pairing, request: FrameRequest) -> Iterator[Frame]:
+    """The frames of the trajectory's rows `request.indices`."""
+    indices, counts = np.unique(pairing.frames_of(request.indices), return_counts=True)
+    with contextlib.closing(recording.read(dataclasses.replace(request, indices=indices))) as frames:
+        for count, frame in zip(counts, frames, strict=False):
+            yield from [frame] * count
+
+
 def mp4_files(ref: EpisodeRef, serial: str) -> list[str]:
     """The plain name first."""
     return sorted(named(ref, rf"{serial}([-_]stereo)?\.mp4"), key=len)
@@ -49,25 +66,27 @@ def svo_files(ref: EpisodeRef, serial: str) -> list[str]:
     return named(ref, rf"{serial}\.svo2?")
 
 
-def _stamps_ms(uri: str) -> Array:
+def _open_mp4(ref: EpisodeRef, serial: str, uri: str) -> Mp4:
+    """The exporter names a video's stamps after it. The camera's videos all come from one SVO, so they share them."""
+    own = re.escape(uris.stem(uris.name(uri)))
+    files = named(ref, rf"{own}_timestamps\.json") or named(ref, rf"{serial}([-_]stereo)?_timestamps\.json")
     try:
-        return np.fromiter(json.loads(read_text(uri)), float)
+        stamps_ms = np.fromiter(json.loads(read_text(files[0])), float) if files else np.empty(0)
     except (TypeError, ValueError) as error:
-        raise EpisodeError(f"{uri} must be a JSON list of times in milliseconds: {error}") from error
+        raise EpisodeError(f"{files[0]} must be a JSON list of times in milliseconds: {error}") from error
+    return Mp4(uri, stamps_ms if len(stamps_ms) else None)
 
 
-def open_recording(ref: EpisodeRef, serial: str, capture_ms: Array, settings: Settings) -> Recording:
+def open_recording(ref: EpisodeRef, serial: str, factory: Factory | None, settings: Settings) -> Recording:
     """The camera must have a file."""
     mp4s, svos = mp4_files(ref, serial), svo_files(ref, serial)
     if svos and (settings.depth == "zed" or not mp4s):
-        return Svo(svos[0], capture_ms, settings)
-    for uri in named(ref, rf"{serial}_timestamps\.json"):
-        check_in_step(uri, _stamps_ms(uri), capture_ms)
+        return Svo(svos[0], serial, factory, settings)
     if wants_depth(settings) and settings.depth != "zed":
         for uri in reversed(mp4s[1:]):
-            if (video := Mp4(uri)).is_stereo:
+            if (video := _open_mp4(ref, serial, uri)).is_stereo:
                 return video
-    return Mp4(mp4s[0])
+    return _open_mp4(ref, serial, mp4s[0])
 
 
 def why_no_depth(ref: EpisodeRef, serial: str, recording: Recording, settings: Settings) -> str | None:

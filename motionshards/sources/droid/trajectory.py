@@ -1,4 +1,4 @@
-"""`trajectory.h5`: a row for each control step, and row i belongs to frame i of every camera."""
+"""`trajectory.h5`: a row for each control step, with the stamp of the frame that each camera gave for it."""
 
 from collections.abc import Iterable
 
@@ -11,6 +11,12 @@ from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.sources.hdf5 import Hdf5
 
 _CAPTURE = "observation/timestamp/cameras/{}_estimated_capture"
+_RECEIVED = "observation/timestamp/cameras/{}_frame_received"
+_LATENCY_MS = 41
+"""The recorder's estimate of a capture is the frame's own stamp less this."""
+_CONTROL_HZ = 15
+_MAX_REPEATS = 5
+"""A stamp that stays the same for more rows than this is from a camera or a clock that has stopped."""
 
 
 def _about(axis: int, angles: Array) -> Array:
@@ -46,17 +52,30 @@ class Trajectory:
         firsts = [float(stamp) for name in names for stamp in self.file.array(name).ravel()[:1]]
         return min((first for first in firsts if first > 0), default=0.0)
 
-    def capture_ms(self, serial: str) -> Array:
-        return self.file.array(_CAPTURE.format(serial), (self.rows,)).astype(float)
+    def _stamps_ms(self, name: str, rows: int) -> Array:
+        stamps = self.file.array(name, (self.rows,)).astype(float)[:rows]
+        wrong = ~((stamps > 0) & np.isfinite(stamps) & (np.diff(stamps, prepend=0) >= 0))
+        wrong[_MAX_REPEATS + 1 :] |= stamps[_MAX_REPEATS + 1 :] == stamps[: -_MAX_REPEATS - 1]
+        if wrong.any():
+            row = wrong.argmax()
+            raise EpisodeError(f"{self.file.uri}: {name} must be increasing times, but row {row} is {stamps[row]:.0f}")
+        return stamps
 
-    def time_s(self, serial: str, start_ms: float, frames: int) -> Array:
-        stamps = self.capture_ms(serial)[:frames]
-        if len(wrong := np.flatnonzero(~(np.diff(stamps, prepend=0) > 0) | ~np.isfinite(stamps))):
-            raise EpisodeError(
-                f"{self.file.uri}: {_CAPTURE.format(serial)} must be increasing times, "
-                f"but row {wrong[0]} is {stamps[wrong[0]]:.0f}"
-            )
-        return (stamps - start_ms) / 1000
+    def received_ms(self, serial: str) -> Array:
+        """(rows,) the stamp that each row's frame has in the camera's recording, unchecked."""
+        if (name := _RECEIVED.format(serial)) in self.file:
+            return self.file.array(name, (self.rows,)).astype(float)
+        return self.file.array(_CAPTURE.format(serial), (self.rows,)) + float(_LATENCY_MS)
+
+    def time_s(self, serial: str, start_ms: float, rows: int) -> tuple[Array, Array]:
+        """The first rows' times, which increase, and the rows whose time is estimated since they repeat a stamp."""
+        time_s = (self._stamps_ms(_CAPTURE.format(serial), rows) - start_ms) / 1000
+        repeated = np.diff(time_s, prepend=-np.inf) == 0
+        if repeated.any():
+            known = np.flatnonzero(~repeated)
+            end_s = time_s[-1] + (rows - known[-1]) / _CONTROL_HZ
+            time_s = np.interp(np.arange(rows), [*known, rows], [*time_s[known], end_s])
+        return time_s, np.flatnonzero(repeated)
 
     def cam_to_world(self, serial: str) -> Array | None:
         """(rows,4,4) of the left eye, in the robot base's frame; None if no row is known."""
@@ -100,9 +119,9 @@ class Trajectory:
             and (member.shape[:1] == (self.rows,) or not name.startswith("target_"))
         }
 
-    def active_span(self, frames: int) -> slice:
-        """The first `frames` rows without the idle ones at both ends."""
-        idle = self.file.array("observation/timestamp/skip_action", (self.rows,))[:frames]
+    def active_span(self, rows: range) -> range:
+        """`rows` without the idle ones at both ends."""
+        idle = self.file.array("observation/timestamp/skip_action", (self.rows,))[rows]
         if not len(active := np.flatnonzero(idle == 0)):
             raise EpisodeRejected("every step is idle (--droid-trim-idle)")
-        return slice(int(active[0]), int(active[-1]) + 1)
+        return rows[active[0] : active[-1] + 1]

@@ -1,8 +1,10 @@
 """SVO recordings, through Stereolabs' ZED SDK."""
 
 import contextlib
-import importlib
-from collections.abc import Iterator
+import logging
+import tempfile
+from collections.abc import Generator, Iterator
+from pathlib import Path
 from typing import Any
 
 import cv2
@@ -12,37 +14,15 @@ from motionshards.geometry.depth import resize_depth
 from motionshards.processes.isolation import still_working
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
-from motionshards.sources.droid.alignment import check_in_step
+from motionshards.sources.droid.factory import Factory
 from motionshards.sources.droid.gpu_slots import gpu_slot
+from motionshards.sources.droid.sdk import DEFAULT_MAX_DEPTH_M, depth_mode, is_error, load_sdk, optimise_model
 from motionshards.storage.local_copies import local_path
 
-DEFAULT_MAX_DEPTH_M = 2.0
 _FARTHEST_MIN_DEPTH_M = 3.0
 """The SDK takes no larger near limit; the depth step applies the rest."""
-_INSTALL = "install CUDA and Stereolabs' ZED SDK, then run its get_python_api.py (the pyzed on PyPI is unrelated)"
-
-
-def _sdk(needed_by: str, fault: type[Exception]) -> Any:
-    try:
-        return importlib.import_module("pyzed.sl")
-    except ImportError as error:
-        raise fault(f"{needed_by} needs pyzed.sl, which cannot be imported ({error}): {_INSTALL}") from error
-
-
-def _depth_mode(sl: Any, settings: Settings, fault: type[Exception]) -> Any:
-    """Raises `fault` for settings with which the SDK can give no depth."""
-    if settings.max_depth is None and (settings.min_depth or 0) >= DEFAULT_MAX_DEPTH_M:
-        raise fault(f"--min-depth is past zed's limit of {DEFAULT_MAX_DEPTH_M:g} m; give --max-depth")
-    if not hasattr(sl.DEPTH_MODE, settings.zed_mode):
-        raise fault(f"--zed-mode {settings.zed_mode}: the installed ZED SDK has no such mode")
-    return getattr(sl.DEPTH_MODE, settings.zed_mode)
-
-
-def check_machine(settings: Settings) -> None:
-    if settings.depth == "zed":
-        _depth_mode(_sdk("--depth zed", UsageError), settings, UsageError)
 
 
 def _resized(bgra: Array, size: Size) -> Array:
@@ -50,11 +30,15 @@ def _resized(bgra: Array, size: Size) -> Array:
 
 
 class Svo:
-    """Opening reads the calibration and closes the camera again."""
+    """Opening reads the calibration and every frame's stamp, without depth, and closes the camera again."""
 
-    def __init__(self, uri: str, capture_ms: Array, settings: Settings) -> None:
-        self.uri, self._capture_ms, self._settings = uri, capture_ms, settings
-        self._sl = _sdk(f"{uri} has no MP4, and reading it", EpisodeError)
+    usual_shortfall = 2
+    """How many frames fewer than the trajectory has rows: the recorder's one, and the last, which is not read."""
+
+    def __init__(self, uri: str, serial: str, factory: Factory | None, settings: Settings) -> None:
+        self.uri, self._serial, self._factory, self._settings = uri, serial, factory, settings
+        self.warnings: set[str] = set()
+        self._sl = load_sdk(f"{uri} has no MP4, and reading it", EpisodeError)
         self._max_depth_m = settings.max_depth or DEFAULT_MAX_DEPTH_M
         self._path = local_path(uri)
         with self._camera(depth=False) as camera:
@@ -66,6 +50,10 @@ class Svo:
             self.baseline_m = float(calibration.get_camera_baseline())
             # Some releases of the SDK report the file's end in place of its last frame.
             self.frames: int = max(0, camera.get_svo_number_of_frames() - 1)
+            self.stamps_ms = np.empty(self.frames)
+            for index in range(self.frames):
+                self._grab(camera, self._sl.RuntimeParameters(), index)
+                self.stamps_ms[index] = camera.get_timestamp(self._sl.TIME_REFERENCE.IMAGE).get_milliseconds()
 
     @contextlib.contextmanager
     def _camera(self, depth: bool) -> Iterator[Any]:
@@ -79,36 +67,57 @@ class Svo:
         parameters.camera_image_flip = sl.FLIP_MODE.OFF
         # Self-calibration gives other intrinsics at each opening.
         parameters.camera_disable_self_calib = True
-        parameters.depth_mode = _depth_mode(sl, settings, EpisodeError) if depth else sl.DEPTH_MODE.NONE
+        parameters.depth_mode = depth_mode(sl, settings, EpisodeError) if depth else sl.DEPTH_MODE.NONE
         parameters.depth_stabilization = settings.zed_stabilization if depth else 0
         parameters.depth_maximum_distance = self._max_depth_m
         if settings.min_depth:
             parameters.depth_minimum_distance = min(settings.min_depth, _FARTHEST_MIN_DEPTH_M)
-        with gpu_slot(settings) as gpu, contextlib.closing(sl.Camera()) as camera:
+        with (
+            gpu_slot(settings) as gpu,
+            tempfile.TemporaryDirectory() as folder,
+            contextlib.closing(sl.Camera()) as camera,
+        ):
             parameters.sdk_gpu_id = gpu
+            if self._factory:
+                # Otherwise the SDK downloads this file. It needs a local copy under exactly this name.
+                Path(folder, f"SN{self._serial}.conf").write_text(self._factory.text, "utf-8")
+                parameters.optional_settings_path = f"{folder}/"
+            if depth:
+                optimise_model(sl, settings.zed_mode, gpu, EpisodeError)
             self._check(camera.open(parameters), "open it")
             yield camera
 
     def _check(self, status: Any, action: str) -> None:
-        if status != self._sl.ERROR_CODE.SUCCESS:
-            raise EpisodeError(f"{self.uri}: the ZED SDK cannot {action}: {status.name}")
+        if is_error(status):
+            hint = f"; put SN{self._serial}.conf in --droid-calibration" * (
+                status.name == "CALIBRATION_FILE_NOT_AVAILABLE"
+            )
+            raise EpisodeError(f"{self.uri}: the ZED SDK cannot {action}: {status.name}{hint}")
+        if status.value < 0 and status.name not in self.warnings:
+            self.warnings.add(status.name)
+            logging.getLogger(__name__).warning("%s: the ZED SDK warns of %s", self.uri, status.name)
 
-    def read(self, request: FrameRequest) -> Iterator[Frame]:
+    def _grab(self, camera: Any, runtime: Any, index: int) -> Any:
+        status = camera.grab(runtime)
+        self._check(status, f"read frame {index} of {self.frames}")
+        still_working()
+        return status
+
+    def read(self, request: FrameRequest) -> Generator[Frame, None, None]:
         """Grabs every frame from the first, since stabilised depth depends on all the earlier ones."""
         sl, wanted = self._sl, set(request.indices.tolist())
-        runtime, buffer, stamps_ms = sl.RuntimeParameters(), sl.Mat(), np.empty(max(wanted) + 1)
+        runtime, buffer = sl.RuntimeParameters(), sl.Mat()
         runtime.confidence_threshold = self._settings.zed_confidence
         runtime.texture_confidence_threshold = self._settings.zed_texture_confidence
         with self._camera(request.depth) as camera:
-            for index in range(len(stamps_ms)):
-                status = camera.grab(runtime)
-                doubted = status.name == "CORRUPTED_FRAME"
-                if not doubted:
-                    self._check(status, f"read frame {index} of {self.frames}")
-                stamps_ms[index] = camera.get_timestamp(sl.TIME_REFERENCE.IMAGE).get_milliseconds()
-                still_working()
+            for index in range(max(wanted) + 1):
+                doubted = self._grab(camera, runtime, index).name == "CORRUPTED_FRAME"
+                stamp_ms = camera.get_timestamp(sl.TIME_REFERENCE.IMAGE).get_milliseconds()
+                if stamp_ms != self.stamps_ms[index]:
+                    raise EpisodeError(
+                        f"{self.uri}: the ZED SDK gave frame {index} another stamp at the second reading"
+                    )
                 if index in wanted:
-                    check_in_step(self.uri, stamps_ms[: index + 1], self._capture_ms)
                     yield self._frame(camera, buffer, request, doubted)
 
     def _frame(self, camera: Any, buffer: Any, request: FrameRequest, doubted: bool) -> Frame:

@@ -85,6 +85,7 @@ def sl(monkeypatch, tmp_path):
     """The fake SDK, here and in child processes, with GPU slots of the test's own."""
     monkeypatch.syspath_prepend(Path(__file__).parent / "fake_sdk")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setenv("FAKE_ZED_HOME", str(tmp_path))
     from pyzed import sl
 
     yield sl

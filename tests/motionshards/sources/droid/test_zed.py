@@ -15,6 +15,7 @@ from motionshards.rendering.droid_episode import SERIALS
 from motionshards.rendering.video_file import write_video
 from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
+from motionshards.settings.run import RunOptions
 from motionshards.sources.droid import gpu_slots
 
 WRIST = {"cameras": ("wrist",)}
@@ -31,6 +32,8 @@ def write_svo(rig, suffix=".svo", **changes):
         "intrinsics": view.intrinsics * [[1.01], [1.01], [1]],
         "baseline_m": 0.0629,
         "statuses": ["SUCCESS"] * 13,
+        "opening": "SUCCESS",
+        "serial": serial,
     } | changes
     path = rig.folder / "recordings" / "SVO" / f"{serial}{suffix}"
     path.parent.mkdir(exist_ok=True)
@@ -147,11 +150,66 @@ def test_with_auto_depth_such_a_limit_fails_only_the_episodes_that_need_the_sdk(
 def test_a_bad_file_fails_and_its_camera_is_closed(rig, sl):
     write_svo(rig, statuses=["SUCCESS"] * 6 + ["FAILURE"] * 7)
     assert "cannot read frame 6 of 12: FAILURE" in rig.failure(**ZED)
-    write_svo(rig, stamps_ms=67 * np.delete(np.arange(14), 8))
-    assert "frame 8 is 67 ms from its row" in rig.failure(**ZED)
+    stamps_ms = write_svo(rig)["stamps_ms"]
+    write_svo(rig, stamps_ms=stamps_ms + 67 * (np.arange(13) >= 8))
+    assert "has the stamp of row 8" in rig.failure(**ZED)
     write_svo(rig)["path"].write_text("not a recording")
     assert "cannot open it: INVALID_SVO_FILE" in rig.failure(**ZED)
-    assert [camera.closed for camera in sl.cameras] == [True] * 5
+    assert [camera.closed for camera in sl.cameras] == [True] * 3
+
+
+def test_a_recording_that_starts_late_is_paired_by_its_stamps(rig, sl):
+    svo = write_svo(rig, stamps_ms=write_svo(rig)["stamps_ms"] + 67)
+    clip = rig.clips(**ZED)["wrist"]
+    assert clip.fields["frame_index"].tolist() == list(range(1, 13))
+    np.testing.assert_array_equal(clip.rgb, svo["left"][:12])
+
+
+@pytest.mark.parametrize(("recorded", "missing"), [(12, 0), (11, 1)])
+def test_an_svo_is_usually_two_frames_short(rig, sl, recorded, missing):
+    write_svo(rig, left=write_svo(rig)["left"][:recorded])
+    assert rig.clips(**ZED)["wrist"].meta["missing_frames"] == missing
+
+
+def test_warnings_are_recorded_and_fail_nothing(rig, sl):
+    warnings = sorted(code.name for code in sl.ERROR_CODE if code.value < 0 and code.name != "CORRUPTED_FRAME")
+    svo = write_svo(rig, opening=warnings[0], statuses=(warnings[1:] + ["SUCCESS"] * 13)[:13])
+    clip = rig.clips(**ZED)["wrist"]
+    assert clip.meta["zed_warnings"] == warnings
+    np.testing.assert_array_equal(clip.depth_m, svo["depth_m"][:12])
+
+
+def test_a_machine_without_internet_is_given_the_factory_file(rig, sl, tmp_path):
+    write_svo(rig)
+    (tmp_path / "offline").touch()
+    assert f"put SN{SERIALS['wrist']}.conf in --droid-calibration" in rig.failure(**ZED, zed_mode="ULTRA")
+    (rig.calibration / "zed").mkdir()
+    (rig.calibration / "zed" / f"sn{SERIALS['wrist']}.CONF").write_text("[STEREO]\nBaseline=63\n", "utf-8-sig")
+    remote = f"memory://{tmp_path.name}-calibration"
+    fsspec.filesystem("memory").put(str(rig.calibration), remote, recursive=True)
+    rig.clips(**ZED, zed_mode="ULTRA", droid_calibration=remote)
+    assert sl.cameras[-1].factory_text == "[STEREO]\nBaseline=63\n"
+
+
+def test_the_first_check_optimises_the_model_once(rig, sl, tmp_path):
+    (tmp_path / "offline").touch()
+    with pytest.raises(UsageError, match="cannot optimise its NEURAL_PLUS model for GPU 0: FAILURE"):
+        check_machine(rig.job(**ZED, zed_mode="NEURAL_PLUS"))
+    (tmp_path / "offline").unlink()
+    check_machine(rig.job(**ZED))
+    assert (tmp_path / "optimised").read_text() == "NEURAL_DEPTH 0\n"
+    write_svo(rig)
+    rig.clips(**ZED)
+    assert (tmp_path / "optimised").read_text() == "NEURAL_DEPTH 0\n"
+
+
+def test_on_a_worker_that_was_not_checked_optimising_may_outlast_the_time_limit(rig, sl, tmp_path):
+    write_svo(rig)
+    (tmp_path / "slow").write_text("4")
+    job = dataclasses.replace(rig.job(**ZED), options=RunOptions(decode_timeout=3))
+    with contextlib.closing(ChildProcess()) as child:
+        (clip,) = decode_isolated(job, rig.ref(), child)
+    assert clip.meta["depth_source"] == "zed"
 
 
 def test_a_remote_file_is_copied_for_the_sdk(rig, sl, tmp_path):

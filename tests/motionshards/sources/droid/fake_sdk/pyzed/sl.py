@@ -1,16 +1,29 @@
 """The part of `pyzed.sl` that the product uses. Names, signatures and defaults are those of `sl.pyx` 5.4.
 
 An "SVO file" here is an npz of `left`, `right` (T,H,W,3 RGB), `depth_m`, `stamps_ms`, `intrinsics`,
-`baseline_m`, and `statuses`, the name of the code that each grab returns.
+`baseline_m`, `serial`, `opening`, the name of the code that opening returns, and `statuses`, that of each grab.
+
+The machine's state is in the folder $FAKE_ZED_HOME. A file `offline` there cuts it off from the internet, `slow`
+holds the seconds that optimising a model takes, and each optimisation adds a line to `optimised`.
 """
 
 import dataclasses
 import enum
+import os
+import time
 import types
+from pathlib import Path
 
 import numpy as np
 
-ERROR_CODE = enum.Enum("ERROR_CODE", "SUCCESS FAILURE CORRUPTED_FRAME INVALID_SVO_FILE END_OF_SVOFILE_REACHED")
+ERROR_CODE = enum.Enum(
+    "ERROR_CODE",
+    "SENSOR_CONFIGURATION_CHANGED POTENTIAL_CALIBRATION_ISSUE CONFIGURATION_FALLBACK SENSORS_DATA_REQUIRED "
+    "CORRUPTED_FRAME CAMERA_REBOOTING SUCCESS FAILURE CALIBRATION_FILE_NOT_AVAILABLE INVALID_SVO_FILE "
+    "END_OF_SVOFILE_REACHED",
+    start=-6,
+)
+AI_MODELS = enum.Enum("AI_MODELS", "NEURAL_LIGHT_DEPTH NEURAL_DEPTH NEURAL_PLUS_DEPTH")
 DEPTH_MODE = enum.Enum("DEPTH_MODE", "NONE PERFORMANCE QUALITY ULTRA NEURAL_LIGHT NEURAL NEURAL_PLUS")
 UNIT = enum.Enum("UNIT", "MILLIMETER METER")
 FLIP_MODE = enum.Enum("FLIP_MODE", "OFF ON AUTO")
@@ -21,6 +34,24 @@ TIME_REFERENCE = enum.Enum("TIME_REFERENCE", "IMAGE CURRENT")
 
 cameras = []
 """Not the SDK's: every camera that this process made, for the tests to look at."""
+
+
+def _machine(name):
+    return Path(os.environ["FAKE_ZED_HOME"], name)
+
+
+def check_ai_model_status(model, gpu_id=0):
+    done = _machine("optimised").exists() and f"{model.name} {gpu_id}\n" in _machine("optimised").read_text()
+    return {"downloaded": done, "optimized": done}
+
+
+def optimize_ai_model(model, gpu_id=0):
+    if _machine("offline").exists():
+        return ERROR_CODE.FAILURE
+    time.sleep(float(_machine("slow").read_text()) if _machine("slow").exists() else 0)
+    with _machine("optimised").open("a") as file:
+        file.write(f"{model.name} {gpu_id}\n")
+    return ERROR_CODE.SUCCESS
 
 
 @dataclasses.dataclass(slots=True)
@@ -35,6 +66,7 @@ class InitParameters:
     camera_disable_self_calib: bool = False
     camera_image_flip: FLIP_MODE = FLIP_MODE.OFF
     depth_stabilization: int = 30
+    optional_settings_path: str = ""
     _path: str = ""
 
     def set_from_svo_file(self, svo_input_filename):
@@ -73,7 +105,14 @@ class Camera:
                 self._svo = dict(file)
         except (OSError, ValueError):
             return ERROR_CODE.INVALID_SVO_FILE
-        return ERROR_CODE.SUCCESS
+        factory_file = Path(f"{py_init.optional_settings_path}SN{self._svo['serial']}.conf")
+        self.factory_text = factory_file.read_text() if factory_file.exists() else None
+        if self.factory_text is None and _machine("offline").exists():
+            return ERROR_CODE.CALIBRATION_FILE_NOT_AVAILABLE
+        model = AI_MODELS.__members__.get(f"{py_init.depth_mode.name}_DEPTH")
+        if model and not check_ai_model_status(model, py_init.sdk_gpu_id)["optimized"]:
+            optimize_ai_model(model, py_init.sdk_gpu_id)
+        return ERROR_CODE[str(self._svo["opening"])]
 
     def close(self):
         self.closed = True
