@@ -1,8 +1,10 @@
 """A whole `build`, from its inputs to its exit status."""
 
 import collections
+import dataclasses
+import itertools
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from beam_pipeline.launch import describe, launch, survey
@@ -10,25 +12,29 @@ from beam_pipeline.runners import Runner
 from motionshards.building.committing.commit import BuildReport
 from motionshards.building.committing.lease import lease
 from motionshards.building.job import Job, check_machine, make_job
-from motionshards.building.planning.episodes import plan_episodes
+from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.estimate import estimate
 from motionshards.building.planning.inputs import resolve_inputs
-from motionshards.building.planning.resuming import check_output
 from motionshards.building.planning.search import Finder, Found
 from motionshards.report.summary import summary_text
-from motionshards.report.totals import counted, readable_bytes
+from motionshards.report.totals import counted, readable_bytes, totals_of
 from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
+from motionshards.shards.index import read_index
+from motionshards.storage.text import printable
 
 FOLDERS_TO_SHARE = 200
 """For a cluster, the launcher lists folders only until it has this many for the workers to search."""
+_NOTES_SHOWN = 60
 
 
 def _jobs(
     inputs: Sequence[str], output: str, settings: Settings, options: RunOptions, to_the_end: bool
 ) -> list[tuple[Job, list[Found]]]:
     """A job for each source among the inputs, with what has been found of it."""
+    if not inputs:
+        raise UsageError("there are no inputs to build from")
     finder, resolved = Finder(settings), resolve_inputs(inputs, output, options.root)
     sources = [options.source or finder.detect(searches) for searches in resolved]
     if options.component and len(set(sources)) > 1:
@@ -52,8 +58,8 @@ def _jobs(
     return [(job, found[source]) for source, job in jobs.items()]
 
 
-def _print_estimate(job: Job, found: Sequence[Any]) -> None:
-    to_do, tally = plan_episodes(check_output(job), found)
+def _print_estimate(job: Job, plan: Plan) -> dict[str, int]:
+    to_do, tally = plan
     guess = estimate(job, to_do)
     totals, usable = guess.totals, len(to_do) - guess.totals["rejected"] - guess.totals["failed"]
     scaled = f" (scaled from {guess.opened} episodes)" * (guess.opened < len(to_do))
@@ -63,6 +69,9 @@ def _print_estimate(job: Job, found: Sequence[Any]) -> None:
     print(f"  frames    {totals['frames']:,} in {counted(totals['samples'], 'sample')}{scaled}")
     print(f"  3D        {totals['with_3d'] / max(1, usable):.0%} of episodes")
     print(f"  bytes     about {readable_bytes(totals['bytes'])}")
+    for note, count in itertools.islice(guess.notes.items(), _NOTES_SHOWN):
+        print(f"  note      {printable(note)}" + f" (in {count} of {guess.opened} episodes)" * (count < guess.opened))
+    return {"to_build": len(to_do), "finished_before": tally.finished, **totals}
 
 
 def _print_report(job: Job, report: BuildReport) -> None:
@@ -73,46 +82,58 @@ def _print_report(job: Job, report: BuildReport) -> None:
         f"{counted(report.samples_computed, 'sample')} computed, {report.samples_reused:,} reused"
     )
     for reason in report.failures:
-        print(f"failed: {reason}", file=sys.stderr)
+        print(f"failed: {printable(reason)}", file=sys.stderr)
     for episode in report.changed:
         print(
-            f"warning: the source files of {episode} changed since it was built; "
+            f"warning: the source files of {printable(episode)} changed since it was built; "
             "it keeps its old samples until --overwrite",
             file=sys.stderr,
         )
 
 
-def build(
-    inputs: Sequence[str],
-    output: str,
-    settings: Settings,
-    options: RunOptions,
-    beam_arguments: Sequence[str] = (),
-) -> int:
-    """Returns 0, or 3 if an episode failed. Every UsageError comes before anything is written."""
+def _summary(output: str, reports: Mapping[str, BuildReport], committed: bool) -> dict[str, Any]:
+    this_build = {name: dataclasses.asdict(report) for name, report in reports.items()}
+    if not committed:
+        return {"output": output, "this_build": this_build}
+    index = read_index(output)
+    components = {
+        name: {**totals_of(index, name), "fields": record["fields"], "absent": record["absent"]}
+        for name, record in index.components.items()
+    }
+    return {"output": output, **totals_of(index, *components), "components": components, "this_build": this_build}
+
+
+def run_build(
+    inputs: Sequence[str], output: str, settings: Settings, options: RunOptions, beam_arguments: Sequence[str]
+) -> dict[str, Any]:
+    """Prints and returns the summary. Every UsageError comes before anything is written."""
     runner = Runner.from_arguments(beam_arguments)
     jobs = _jobs(inputs, output, settings, options, to_the_end=runner.is_local or options.dry_run)
-    for job, found in jobs:
-        check_output(job)
-        for model in job.record["models"].values():
+    works, output, estimates = [survey(job, found) for job, found in jobs], jobs[0][0].output, {}
+    for work in works:
+        for model in work.job.record["models"].values():
             if model["commercial_use"] is False:
-                print(
-                    f"note: {model['name']} is under {model['licence']}: non-commercial use only",
-                    file=sys.stderr,
-                )
-        if options.dry_run:
-            _print_estimate(job, found)
+                print(f"note: {model['name']} is under {model['licence']}: non-commercial use only", file=sys.stderr)
+        if options.dry_run and work.plan:
+            estimates[work.job.component] = _print_estimate(work.job, work.plan)
         elif runner.only_describes:
-            describe(job, found, runner)
-        elif runner.is_local and survey(job, found).unstaged:
-            check_machine(job)
+            describe(work, runner)
+        elif runner.is_local and work.needs_models:
+            check_machine(work.job)
     if options.dry_run or runner.only_describes:
-        return 0
-    output = jobs[0][0].output
+        return {"output": output, "this_build": {}, "estimates": estimates}
     with lease(output, shared=options.part is not None) as local_folder:
-        reports = [(job, launch(job, found, runner, local_folder)) for job, found in jobs]
+        reports = {work.job.component: launch(work, runner, local_folder) for work in works}
     if not options.part:
         print(summary_text(output))
-    for job, report in reports:
-        _print_report(job, report)
-    return 3 if any(report.episodes["failed"] for _, report in reports) else 0
+    for work in works:
+        _print_report(work.job, reports[work.job.component])
+    return _summary(output, reports, committed=not options.part)
+
+
+def build(
+    inputs: Sequence[str], output: str, settings: Settings, options: RunOptions, beam_arguments: Sequence[str] = ()
+) -> int:
+    """The `build` command. Returns its exit status: 0, or 3 if an episode failed."""
+    reports = run_build(inputs, output, settings, options, beam_arguments)["this_build"].values()
+    return 3 if any(report["episodes"]["failed"] for report in reports) else 0

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
 from beam_pipeline.quiet import beam_silenced
+from motionshards.processes.isolation import ONE_THREAD
 from motionshards.schema.errors import MotionShardsError, UsageError
 
 COMMANDS = ("build", "demo", "inspect", "verify", "report", "export")
@@ -27,27 +28,29 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
     return parser, commands.choices
 
 
-def _run(argv: list[str], owns_process: bool) -> int:
+def _run(argv: list[str]) -> int:
     parser, commands = _parsers()
     if not argv or argv[0] not in commands:
         parser.parse_args(argv)
         raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
     own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] == "build")
     arguments = commands[argv[0]].parse_intermixed_args(own)
-    arguments.beam, arguments.owns_process = beam_arguments, owns_process
+    arguments.beam = beam_arguments
     return int(arguments.run(arguments))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
-    owns_process, argv = argv is None, list(sys.argv[1:] if argv is None else argv)
+    if argv is None:
+        os.environ.update(ONE_THREAD)  # The libraries read these as they are imported.
+    argv = list(sys.argv[1:] if argv is None else argv)
     # Plug-ins may lie in the working folder, but must not shadow our packages, even in an editable install.
     for folder in (os.path.dirname(os.path.dirname(motionshards.__file__)), os.getcwd()):
         if folder not in sys.path:
             sys.path.append(folder)
     try:
         with contextlib.nullcontext() if "--verbose" in argv else beam_silenced():
-            return _run(argv, owns_process)
+            return _run(argv)
     except (MotionShardsError, OSError, UnicodeError) as error:
         if "--verbose" in argv and not isinstance(error, UsageError):
             raise

@@ -5,48 +5,24 @@ import apache_beam as beam
 from beam_pipeline.placement import Placement
 from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job
+from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.search import Found
 from motionshards.schema.clip import Clip, Item
 from motionshards.schema.errors import DatasetError
-from transforms import (
-    AddDepth,
-    AddFlow,
-    AddQuality,
-    AddSceneFlow,
-    AddTracks,
-    Deal,
-    Decode,
-    Discover,
-    Pack,
-    Settle,
-    Stage,
-)
-from transforms.inference import runs_on_gpu
+from transforms import Deal, Decode, Discover, Label, Pack, Settle, Stage
 
 
 def build_graph(
-    inputs: beam.PCollection[str | Found], job: Job, *, label: bool = True, placement: Placement | None = None
+    inputs: beam.PCollection[str | Found | Plan], job: Job, *, label: bool = True, placement: Placement | None = None
 ) -> beam.PCollection[BuildReport]:
     """Everything from Deal to Stage fuses, so pixels never cross a shuffle unless `placement` splits it.
 
     `label` is False when every episode is known to be staged already; then no model is loaded.
     """
-    settings, roles = job.settings, job.roles if label else ()
-    on_gpu = {role for role in roles if runs_on_gpu(role, settings)}
-    steps: list[tuple[beam.PTransform, bool]] = [(Decode(job), False)]
-    if "depth" in roles:
-        steps.append((AddDepth(settings), "depth" in on_gpu))
-    if "flow" in roles:
-        steps.append((AddFlow(settings), "flow" in on_gpu))
-    if "tracker" in roles:
-        steps.append((AddTracks(settings), "tracker" in on_gpu))
-    if "depth" in roles:
-        steps.append((AddSceneFlow(settings), False))
-    steps += [(AddQuality() if label else beam.Map(_no_clip), False), (Stage(job), False)]
-
+    labelling = [Label(row.name, job.settings) for row in job.labellers] if label else [beam.Map(_no_clip)]
     episodes, tally = inputs | Discover(job)
     items = episodes | Deal(job)
-    for step in (placement or Placement()).place(steps):
+    for step in (placement or Placement()).place([Decode(job), *labelling, Stage(job)]):
         items |= step
     return (items | Settle(), tally) | Pack(job)
 

@@ -13,15 +13,15 @@ import apache_beam as beam
 import motionshards
 from beam_pipeline.graph import build_graph
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
-from beam_pipeline.progress import run_pipeline
+from beam_pipeline.progress import run_locally, run_to_the_end
 from beam_pipeline.runners import Runner
 from motionshards import storage
 from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job, check_machine
-from motionshards.building.planning.episodes import plan_episodes, tag_episode
+from motionshards.building.planning.dealing import BYTES_WORTH_A_WORKER, cost
+from motionshards.building.planning.episodes import Plan, plan_episodes, tag_episode
 from motionshards.building.planning.resuming import begin, check_output
 from motionshards.building.planning.search import Found
-from motionshards.building.running.progress_log import cost
 from motionshards.building.running.staging import Staging
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.errors import StoreError, UsageError
@@ -30,22 +30,25 @@ from motionshards.storage import uris
 
 
 @dataclasses.dataclass(frozen=True)
-class Workload:
-    """What a launcher that has found every episode knows beforehand."""
+class Work:
+    """One component's build, as far as the launcher knows it before the graph runs."""
 
-    episodes: int
-    unstaged: int
-    cost: int
+    job: Job
+    found: Sequence[Found]
+    plan: Plan | None
+    """None if the workers are to finish the search, and to plan."""
+    needs_models: bool
+    """False if every episode is known to be staged already."""
 
 
-def survey(job: Job, found: Sequence[Any]) -> Workload:
+def survey(job: Job, found: Sequence[Any]) -> Work:
     """Writes nothing. Raises UsageError if the job cannot add to its output."""
     job = check_output(job)
-    to_do, _ = plan_episodes(job, found)
-    staging = Staging(job)
+    if not all(isinstance(each, EpisodeRef) for each in found):
+        return Work(job, found, None, needs_models=True)
+    plan, staging = plan_episodes(job, found), Staging(job)
     marked = {} if job.options.overwrite else staging.names()
-    unstaged = sum(not marked.get(staging.name(tag_episode(job, ref))) for ref in to_do)
-    return Workload(len(to_do), unstaged, sum(cost(ref.source_bytes) for ref in to_do))
+    return Work(job, found, plan, any(not marked.get(staging.name(tag_episode(job, ref))) for ref in plan.to_do))
 
 
 def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
@@ -59,7 +62,7 @@ def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
     return found_uri
 
 
-def _read_found(uri: str) -> Iterator[Found]:
+def _read_found(uri: str) -> Iterator[Found | Plan]:
     """The inputs come by file, since a job's graph has a size limit."""
     try:
         found = storage.read_bytes(uri)
@@ -102,33 +105,43 @@ def _add_steps(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool) -
     return found_uri, report_uri
 
 
-def describe(job: Job, found: Sequence[Found], runner: Runner) -> None:
+def describe(work: Work, runner: Runner) -> None:
     """Has the runner make its template or dry run. It needs no lease, since the output is only read."""
-    pipeline = _cluster_pipeline(job, found, runner)
-    _add_steps(pipeline, check_output(job), runner, label=True)
-    run_pipeline(pipeline, job.component, None, 0)
-    print(f"component {job.component}: the job was described, not started", file=sys.stderr)
+    pipeline = _cluster_pipeline(work.job, work.found, runner)
+    _add_steps(pipeline, work.job, runner, label=True)
+    run_to_the_end(pipeline)
+    print(f"component {work.job.component}: the job was described, not started", file=sys.stderr)
 
 
-def launch(job: Job, found: Sequence[Found], runner: Runner, local_folder: str) -> BuildReport:
+def _local_job(job: Job, plan: Plan, runner: Runner, local_folder: str) -> Job:
+    """No more workers are started than there is work for. A long episode is work for several."""
+    cores = job.options.workers or runner.cores
+    worth = sum(max(1, ref.source_bytes // BYTES_WORTH_A_WORKER) for ref in plan.to_do)
+    workers = min(cores, cores if job.options.workers and plan.to_do else max(1, worth))
+    return dataclasses.replace(
+        job,
+        options=dataclasses.replace(job.options, workers=workers),
+        local_folder=tempfile.mkdtemp(dir=local_folder),
+        decode_ahead=workers < cores or job.settings.device != "cpu",
+    )
+
+
+def launch(work: Work, runner: Runner, local_folder: str) -> BuildReport:
     """Runs the job; the caller holds the output's lease."""
     # Before `begin`, so that a wrong option cannot cost what --overwrite removes.
-    cluster = None if runner.is_local else _cluster_pipeline(job, found, runner)
-    job = begin(job)
-    workload = survey(job, found) if all(isinstance(each, EpisodeRef) for each in found) else None
-    if workload and runner.is_local:
-        cores = job.options.workers or runner.cores
-        workers = min(cores, max(1, workload.episodes))
-        job = dataclasses.replace(
-            job,
-            options=dataclasses.replace(job.options, workers=workers),
-            local_folder=tempfile.mkdtemp(dir=local_folder),
-            decode_ahead=workers < cores or job.settings.device != "cpu",
-        )
-    pipeline = cluster or runner.pipeline(job.options.workers or 1)
-    found_uri, report_uri = _add_steps(pipeline, job, runner, label=not workload or workload.unstaged > 0)
-    storage.write_bytes(found_uri, pickle.dumps(list(found)))
-    run_pipeline(pipeline, job.component, job.local_folder, workload.cost if workload else 0)
+    cluster = None if runner.is_local else _cluster_pipeline(work.job, work.found, runner)
+    job = begin(work.job)
+    if job.shards_before != work.job.shards_before:  # Another build ended before this one got the lease.
+        work = survey(job, work.found)
+    if work.plan and not cluster:
+        job = _local_job(job, work.plan, runner, local_folder)
+    pipeline = cluster or runner.local_pipeline(job.options.workers or 1, str(job.local_folder))
+    found_uri, report_uri = _add_steps(pipeline, job, runner, label=work.needs_models)
+    storage.write_bytes(found_uri, pickle.dumps([work.plan] if work.plan else list(work.found)))
+    if work.plan and job.local_folder:
+        run_locally(pipeline, job.component, job.local_folder, sum(cost(ref.source_bytes) for ref in work.plan.to_do))
+    else:
+        run_to_the_end(pipeline)
 
     report: BuildReport = pickle.loads(storage.read_bytes(report_uri))
     # A whole build holds the output alone, so other scratch files are those of killed builds.

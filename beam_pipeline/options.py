@@ -1,13 +1,13 @@
 """Flags from the settings' declarations, and telling ours from Beam's."""
 
 import argparse
-import dataclasses
 import difflib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from motionshards.schema.errors import UsageError
+from motionshards.settings.declare import flag_name, flags_of
 
 T = TypeVar("T")
 
@@ -16,7 +16,12 @@ class Parser(argparse.ArgumentParser):
     """Errors are one line, and a flag is never guessed from its first letters."""
 
     def __init__(self, **options: Any) -> None:
+        self.flags: set[str] = set()
         super().__init__(allow_abbrev=False, **options)
+
+    def add_argument(self, *names: str, **options: Any) -> argparse.Action:
+        self.flags.update(names)
+        return super().add_argument(*names, **options)
 
     def error(self, message: str) -> NoReturn:
         raise UsageError(message)
@@ -35,54 +40,58 @@ def parsed_by(parse: Callable[[str], T]) -> Callable[[str], T]:
 
 
 def add_flags(parser: argparse.ArgumentParser, declared: Any) -> None:
-    """Adds a flag for each field of a dataclass of settings."""
-    for field in dataclasses.fields(declared):
-        flag, name = field.metadata["flag"], "--" + field.name.replace("_", "-")
-        if flag.parse is None:
-            parser.add_argument(name, action="store_true", help=flag.help)
-        else:
-            shown = flag.help + ("" if field.default in (None, "") else f" Default: {field.default}.")
-            parser.add_argument(
-                name, type=parsed_by(flag.parse), default=argparse.SUPPRESS, metavar=flag.metavar, help=shown
-            )
+    """Adds a flag for each field of a dataclass of settings. One that is not typed is left out of the result."""
+    for name, flag in flags_of(declared).items():
+        options: dict[str, Any] = {"action": "store_true", "help": flag.help}
+        if flag.parse:
+            options = {
+                "action": "extend" if flag.repeatable else "store",
+                "type": parsed_by(flag.parse),
+                "metavar": flag.metavar,
+                "help": flag.help + ("" if flag.default in (None, "", ()) else f" Default: {flag.default}."),
+            }
+        parser.add_argument(flag_name(name), default=argparse.SUPPRESS, **options)
+
+
+def typed_flags(declared: Any, arguments: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in flags_of(declared) if name in arguments}
 
 
 def from_flags(declared: Any, arguments: argparse.Namespace) -> Any:
-    names = {field.name for field in dataclasses.fields(declared)}
-    return declared(**{name: value for name, value in vars(arguments).items() if name in names})
+    return declared(**typed_flags(declared, arguments))
 
 
 @functools.cache
-def beam_parser() -> Parser:
-    from apache_beam.options import pipeline_options
+def beam_parser() -> argparse.ArgumentParser:
+    """The parser of all Beam's options, which Beam hands to those who would add their own."""
+    from apache_beam.options.pipeline_options import PipelineOptions
 
-    parser = pipeline_options._BeamArgumentParser(add_help=False, conflict_handler="resolve")
-    for group in pipeline_options.PipelineOptions.__subclasses__():
-        group._add_argparse_args(parser)
-    parser.error = Parser().error
-    return parser
+    parsers: list[argparse.ArgumentParser] = []
+    PipelineOptions([]).get_all_options(add_extra_args_fn=parsers.append)
+    return Parser(parents=parsers, add_help=False)
+
+
+def _beam_words(words: Sequence[str]) -> Sequence[str]:
+    """The first word and its value, if the first is one of Beam's options."""
+    candidates = words[: 1 if "=" in words[0] or "".join(words[1:2]).startswith("--") else 2]
+    rest = beam_parser().parse_known_args(candidates)[1]
+    return () if words[0] in rest else candidates[: len(candidates) - len(rest)]
 
 
 def split_beam_arguments(argv: Sequence[str], parser: Parser, takes_beam: bool) -> tuple[list[str], list[str]]:
     """Ours, and Beam's. Beam would ignore a misspelt flag, so one that neither knows is refused here."""
     own: list[str] = []
     beams: list[str] = []
-    words = iter(argv)
-    for word in words:
-        name = word.partition("=")[0]
-        if word == "--":
-            own += [word, *words]
-        elif not word.startswith("--") or name in parser._option_string_actions:
-            own.append(word)
-        elif takes_beam and (action := beam_parser()._option_string_actions.get(name)):
-            beams += [word] if "=" in word or action.nargs == 0 else [word, next(words, "")]
+    while rest := argv[len(own) + len(beams) :]:
+        name = rest[0].partition("=")[0]
+        if rest[0] == "--":
+            own += rest
+        elif not name.startswith("--") or name in parser.flags:
+            own.append(rest[0])
+        elif takes_beam and (words := _beam_words(rest)):
+            beams += words
         else:
-            known = [
-                *parser._option_string_actions,
-                *(beam_parser()._option_string_actions if takes_beam else ()),
-            ]
-            close = difflib.get_close_matches(name, known, n=1)
+            theirs = [f"--{each}" for each in vars(beam_parser().parse_args([]))] if takes_beam else []
+            close = difflib.get_close_matches(name, [*parser.flags, *theirs], n=1)
             raise UsageError(f"unknown flag {name}" + (f"; did you mean {close[0]}?" if close else ""))
-    if beams:
-        beam_parser().parse_args(beams)
     return own, beams

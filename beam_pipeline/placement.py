@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
+from transforms import Label
+
 SPLIT_EXPERIMENT = "shuffle_around_models"
 
 
@@ -18,15 +20,14 @@ class Placement:
     def on_gpu(self, step: beam.PTransform) -> beam.PTransform:
         return step.with_resource_hints(accelerator=self.accelerator) if self.accelerator else step
 
-    def place(self, steps: Sequence[tuple[beam.PTransform, bool]]) -> list[beam.PTransform]:
-        """The steps to apply, from each step that handles pixels and whether it runs a model on a GPU."""
-        plain = [step for step, _ in steps]
-        models = [index for index, (_, needs_gpu) in enumerate(steps) if needs_gpu]
+    def place(self, plain: Sequence[beam.PTransform]) -> list[beam.PTransform]:
+        """The steps to apply, from those that handle pixels."""
+        models = [index for index, step in enumerate(plain) if isinstance(step, Label) and step.on_gpu]
         if not self.split:
             # One hint for all, since a runner may fuse only the steps whose hints are equal.
             return [self.on_gpu(step) for step in plain]
         if not models:
-            return plain
+            return list(plain)
         first, last = models[0], models[-1] + 1
         return [
             *plain[:first],

@@ -8,62 +8,68 @@ from concurrent.futures import Future, wait
 import apache_beam as beam
 from tqdm import tqdm
 
+from beam_pipeline.worker import a_worker_died, keeping_workers
 from motionshards.building.running.progress_log import ProgressReader
 from motionshards.schema import errors
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left{postfix}"
+_OURS = re.compile(rf"{re.escape(errors.__name__)}\.(\w+): (.*?)(?: \[while running|\n|\\n|$)")
 
 
 def _plain(error: BaseException) -> BaseException:
-    """A worker's error arrives as the text of a traceback."""
-    ours = re.findall(r"motionshards\.schema\.errors\.(\w+): (.*?)(?: \[while running|\n|\\n|$)", str(error))
+    """An error from another process arrives inside the message of the runner's own."""
     if isinstance(error, errors.MotionShardsError):
         return type(error)(str(error).partition(" [while running")[0])
-    if ours:
+    if ours := _OURS.findall(str(error)):
         return getattr(errors, ours[-1][0], errors.MotionShardsError)(ours[-1][1])
     last_line = str(error).strip().rpartition("\n")[2]
     return errors.MotionShardsError(f"the pipeline stopped: {last_line} (--verbose shows where)")
 
 
-def _start(pipeline: beam.Pipeline) -> Future[None]:
+def run_to_the_end(pipeline: beam.Pipeline) -> None:
+    try:
+        state = pipeline.run().wait_until_finish()
+    except Exception as error:
+        raise _plain(error) from error
+    if state in ("FAILED", "CANCELLED"):
+        raise errors.MotionShardsError(f"the job ended as {state}")
+
+
+def _in_background(pipeline: beam.Pipeline) -> Future[None]:
     ended: Future[None] = Future()
 
     def run() -> None:
         try:
-            state = pipeline.run().wait_until_finish()
-            if state in ("FAILED", "CANCELLED"):
-                raise errors.MotionShardsError(f"the job ended as {state}")
+            run_to_the_end(pipeline)
             ended.set_result(None)
         except BaseException as error:
-            if not ended.done():
-                ended.set_exception(error)
+            ended.set_exception(error)
 
-    def on_thread_error(failure: threading.ExceptHookArgs) -> None:
-        # Beam's local runner waits for ever for a worker process that has died.
-        if failure.thread and failure.thread.name == "run_worker" and not ended.done():
-            message = f"{failure.exc_value}; if memory ran out, lower --workers and resume"
-            ended.set_exception(errors.MotionShardsError(message))
-
-    threading.excepthook = on_thread_error
+    # Not an executor, whose thread would keep an interrupted build from exiting.
     threading.Thread(target=run, daemon=True).start()
     return ended
 
 
-def _show(ended: Future[None], name: str, reader: ProgressReader, total_cost: int) -> None:
-    interval_s = 0.2 if sys.stderr.isatty() else 30
-    with tqdm(desc=name, total=total_cost, bar_format=_BAR, mininterval=interval_s, miniters=0, smoothing=0) as bar:
-        finished = False
+def run_locally(pipeline: beam.Pipeline, name: str, folder: str, total_cost: int) -> None:
+    reader, interval_s = ProgressReader(folder), 0.2 if sys.stderr.isatty() else 30
+    bar = tqdm(
+        desc=name,
+        total=total_cost,
+        bar_format=_BAR,
+        mininterval=interval_s,
+        miniters=0,
+        smoothing=0,
+        disable=not total_cost,
+    )
+    with keeping_workers(folder), bar:
+        ended, finished = _in_background(pipeline), False
         while not finished:
             finished = bool(wait([ended], 0.2).done)
+            if not finished and a_worker_died(folder):
+                raise errors.MachineError("a worker process died; if memory ran out, lower --workers and resume")
             reader.update()
-            rate = reader.frames / max(bar.format_dict["elapsed"], 1e-3)
-            bar.set_postfix_str(f"{reader.frames:,} frames, {rate:.0f} frames/s", refresh=False)
+            if reader.frames:
+                rate = reader.frames / max(bar.format_dict["elapsed"], 1e-3)
+                bar.set_postfix_str(f"{reader.frames:,} frames, {rate:.0f} frames/s", refresh=False)
             bar.update(min(round(reader.cost), total_cost) - bar.n)
-
-
-def run_pipeline(pipeline: beam.Pipeline, name: str, local_folder: str | None, total_cost: int) -> None:
-    ended = _start(pipeline)
-    if local_folder and total_cost:
-        _show(ended, name, ProgressReader(local_folder), total_cost)
-    if error := ended.exception():
-        raise _plain(error) from error
+    ended.result()

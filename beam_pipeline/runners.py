@@ -3,9 +3,7 @@
 import argparse
 import dataclasses
 import os
-import shlex
 from collections.abc import Sequence
-from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
@@ -14,7 +12,7 @@ from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from beam_pipeline.options import beam_parser
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
-from motionshards.processes.isolation import python_command, python_environment
+from beam_pipeline.worker import worker_command
 from motionshards.schema.errors import UsageError
 
 _LOCAL = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner", "PrismRunner")
@@ -40,16 +38,6 @@ def _check_dataflow(given: argparse.Namespace) -> None:
         )
     if _placement(given).accelerator and "worker_accelerator" in str(given.dataflow_service_options):
         raise UsageError("ask for GPUs with either --resource_hints or worker_accelerator, not both")
-
-
-class _KeptViews(PipelineOptions):
-    """Beam asks for a view of the options some 700 times a graph, and would parse the command line for each."""
-
-    def view_as(self, cls: type) -> Any:
-        views = self.__dict__.setdefault("_views", {})
-        if cls not in views:
-            views[cls] = super().view_as(cls)
-        return views[cls]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,14 +85,10 @@ class Runner:
         except ValueError as error:
             raise UsageError(str(error)) from error
 
-    def pipeline(self, workers: int) -> beam.Pipeline:
-        """For a local runner."""
-        os.environ.update(python_environment())
-        defaults = [f"--direct_num_workers={workers}"]
+    def local_pipeline(self, workers: int, folder: str) -> beam.Pipeline:
         if self.name != "FnApiRunner":
             # Threads, as under Prism: Beam's own worker processes print their log and outlive a killed launcher.
-            defaults += ["--direct_running_mode=multi_threading"] * (workers > 1)
+            defaults = [f"--direct_num_workers={workers}", *["--direct_running_mode=multi_threading"] * (workers > 1)]
             return beam.Pipeline(options=PipelineOptions([*defaults, *self.arguments]))
-        command = "exec " + shlex.join(python_command("beam_pipeline.worker"))
-        runner = FnApiRunner(SubprocessSDKEnvironment.from_command_string(command) if workers > 1 else None)
-        return beam.Pipeline(runner, _KeptViews([*defaults, *self.arguments]))
+        processes = SubprocessSDKEnvironment.from_command_string(worker_command(folder)) if workers > 1 else None
+        return beam.Pipeline(FnApiRunner(processes), PipelineOptions(self.arguments, direct_num_workers=workers))

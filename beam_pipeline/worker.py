@@ -1,26 +1,65 @@
-"""A local worker process: Beam's own, but one that does not outlive a killed launcher."""
+"""A local worker process: Beam's own, started so that neither it nor the launcher waits for ever for the other.
 
+Each holds a lock on a file in the build's local folder, which the system lets go of however the process ends.
+"""
+
+import contextlib
+import fcntl
+import glob
 import logging
+import os
+import shlex
+import sys
 import threading
+from collections.abc import Iterator
 
-from beam_pipeline.quick_import import import_for_good
 from beam_pipeline.quiet import beam_silenced
-from motionshards.processes.isolation import exit_with_parent
+from motionshards.processes.isolation import python_command, python_environment
 
 
-def serve() -> None:
-    """Works for the launcher that the environment names."""
-    from apache_beam.runners.worker import sdk_worker_main
+def worker_command(folder: str) -> str:
+    variables = [f"{name}={value}" for name, value in python_environment().items()]
+    return "exec " + shlex.join(["env", *variables, *python_command(__name__), folder])
 
-    # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
-    threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
-    # Without its gcp extra, Beam's import leaves a handler that prints. The launcher gets the log anyway.
-    logging.getLogger().handlers.clear()
-    sdk_worker_main.main([])
+
+@contextlib.contextmanager
+def keeping_workers(folder: str) -> Iterator[None]:
+    """The workers of this folder end when the block does, or when the launcher is killed."""
+    with open(os.path.join(folder, "launcher"), "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def a_worker_died(folder: str) -> bool:
+    """Beam's local runner does not notice that."""
+    for path in glob.glob(os.path.join(glob.escape(folder), "worker-*")):
+        with contextlib.suppress(FileNotFoundError, BlockingIOError), open(path) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            if os.path.exists(path):  # A worker that ends well removes its file first.
+                return True
+    return False
+
+
+def _exit_with_launcher(folder: str) -> None:
+    with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, "launcher")) as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+    os._exit(0)
 
 
 def main() -> None:
-    exit_with_parent()
-    with beam_silenced():
-        import_for_good("transforms", "apache_beam.runners.worker.sdk_worker_main")
-    serve()
+    folder = sys.argv[1]
+    starting, own = (os.path.join(folder, f"{name}-{os.getpid()}") for name in ("starting", "worker"))
+    threading.Thread(target=_exit_with_launcher, args=(folder,), daemon=True).start()
+    with open(starting, "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        os.rename(starting, own)
+        with beam_silenced():
+            from apache_beam.runners.worker import sdk_worker_main
+        # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
+        threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
+        # Without its gcp extra, Beam's import leaves a handler that prints. The launcher gets the log anyway.
+        logging.getLogger().handlers.clear()
+        with contextlib.suppress(KeyboardInterrupt):
+            sdk_worker_main.main([])
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(own)

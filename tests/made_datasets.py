@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from motionshards.building.running.camera_plan import clip_spans
+from motionshards.settings import Settings
 from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import sample_key
 from motionshards.shards.layout import INDEX, manifest_path, shard_path
@@ -81,9 +82,10 @@ def _add(tar, sample, component, split, image_format):
     meta, first_frame = sample["meta"], int(sample["frame_index"][0])
     key = sample_key(component, meta["episode"], meta["camera"], first_frame)
     meta = meta | {"key": key, "component": component, "split": split}
-    members = encode_members(sample | {"meta": meta}, image_format, 0.001)
+    members = encode_members(sample | {"meta": meta}, Settings(image_format=image_format, scene_flow_step=0.001))
     return {
         **{name: meta[name] for name in ("key", "episode", "camera", "frame_stride", "quality")},
+        **{name: meta[name] for name in ("language", "role_counts", "pose_source", "metric_scale") if name in meta},
         "first_frame": first_frame,
         "frames": len(sample["frame_index"]),
         "members": {

@@ -2,15 +2,11 @@
 
 from transforms.deal import Deal
 from transforms.decode import Decode
-from transforms.depth import AddDepth
 from transforms.discover import Discover
-from transforms.flow import AddFlow
+from transforms.label import AddDepth, AddFlow, AddQuality, AddSceneFlow, AddTracks, Label
 from transforms.pack import Pack
-from transforms.quality import AddQuality
-from transforms.scene_flow import AddSceneFlow
 from transforms.settle import Settle
 from transforms.stage import Stage
-from transforms.tracks import AddTracks
 
 __all__ = [
     "AddDepth",
@@ -21,6 +17,7 @@ __all__ = [
     "Deal",
     "Decode",
     "Discover",
+    "Label",
     "Pack",
     "Settle",
     "Stage",

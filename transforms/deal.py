@@ -2,40 +2,45 @@
 
 import dataclasses
 import functools
-import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import apache_beam as beam
 
 from motionshards.building.job import Job
-from motionshards.building.queue import fill_queue, take_from_queue
+from motionshards.building.planning.dealing import deal, in_order, ranges_for_cluster
 from motionshards.schema.episode import EpisodeRef
 from transforms.gather import Gather
 
 
 @dataclasses.dataclass
 class Deal(beam.PTransform):
-    """EpisodeRefs to the same, redistributed.
+    """EpisodeRefs to the same, redistributed, with a long episode cut into ranges.
 
-    A cluster balances its own work. Beam's local runner splits it once, blind to cost, so there each worker
-    gets one ticket and draws from a shared queue, costliest episode first.
+    A cluster balances the keys of a GroupByKey by itself. Beam's local runner hands them to its workers in turn,
+    so there each worker has one key, and the keys have episodes of equal total cost.
     """
 
     job: Job
 
     def expand(self, episodes: beam.PCollection[EpisodeRef]) -> beam.PCollection[EpisodeRef]:
         if self.job.local_folder is None:
-            return episodes | beam.Reshuffle()
-        queue = os.path.join(self.job.local_folder, "queue")
-        return (
-            (episodes,)
-            | Gather(functools.partial(_tickets, queue, self.job.options.workers or 1))
-            | "Key" >> beam.Map(lambda worker: (worker, 0)).with_output_types(tuple[int, int])
-            | beam.GroupByKey()
-            | "Draw" >> beam.FlatMapTuple(lambda worker, _: take_from_queue(queue, worker))
-        )
+            keyed = episodes | "Key" >> beam.FlatMap(_by_group)
+        else:
+            keyed = (episodes,) | Gather(functools.partial(_by_worker, self.job.options.workers or 1))
+        grouped = keyed | "Type" >> beam.Map(lambda pair: pair).with_output_types(tuple[bytes, Any]) | beam.GroupByKey()
+        return grouped | "Take" >> beam.FlatMapTuple(_take)
 
 
-def _tickets(queue: str, workers: int, episodes: list[EpisodeRef]) -> Iterator[int]:
-    fill_queue(queue, episodes)
-    yield from range(workers)
+def _by_group(ref: Any) -> Iterator[tuple[bytes, EpisodeRef]]:
+    for each in ranges_for_cluster(ref):
+        yield ascii((each.group or each.id, each.share)).encode(), each
+
+
+def _by_worker(workers: int, refs: list[EpisodeRef]) -> Iterator[tuple[bytes, EpisodeRef]]:
+    for worker, hand in enumerate(deal(refs, workers)):
+        yield from ((b"%d" % worker, ref) for ref in hand)
+
+
+def _take(key: bytes, refs: Iterable[EpisodeRef]) -> list[EpisodeRef]:
+    return in_order(refs)

@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 
 from motionshards.building.job import Job
-from motionshards.building.planning.episodes import Tally, plan_episodes
+from motionshards.building.planning.episodes import Plan, Tally, plan_episodes
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder, Found
 from motionshards.schema.episode import EpisodeRef
@@ -20,12 +20,13 @@ from transforms.items import METRICS
 class Discover(beam.PTransform):
     """Takes inputs as the command line does, or what a Finder has made of them, and searches on the workers.
 
-    Gives the EpisodeRefs to build, and the one Tally that Pack needs.
+    Gives the EpisodeRefs to build, and the one Tally that Pack needs. A launcher that has planned the build
+    already gives its Plan as the one input.
     """
 
     job: Job
 
-    def expand(self, inputs: beam.PCollection[str | Found]) -> Any:
+    def expand(self, inputs: beam.PCollection[str | Found | Plan]) -> Any:
         found = inputs | beam.Reshuffle() | "Search" >> beam.FlatMap(_search, self.job)
         planned = (found,) | "Plan" >> Gather(functools.partial(_plan, self.job))
         episodes, tally = planned | beam.Partition(lambda each, _: int(isinstance(each, Tally)), 2)
@@ -33,14 +34,14 @@ class Discover(beam.PTransform):
 
 
 def _search(seed: Any, job: Job) -> list[Any]:
-    if isinstance(seed, EpisodeRef):
+    if isinstance(seed, EpisodeRef | Plan):
         return [seed]
     inputs = resolve_inputs([seed], job.output, job.options.root) if isinstance(seed, str) else [[seed]]
     return Finder(job.settings).expand(job.source, [search for searches in inputs for search in searches])
 
 
-def _plan(job: Job, found: list[EpisodeRef]) -> Iterator[EpisodeRef | Tally]:
-    to_do, tally = plan_episodes(job, found)
+def _plan(job: Job, found: list[Any]) -> Iterator[EpisodeRef | Tally]:
+    to_do, tally = found[0] if found and isinstance(found[0], Plan) else plan_episodes(job, found)
     beam.metrics.Metrics.counter(METRICS, "episodes_to_do").inc(tally.to_do)
     beam.metrics.Metrics.counter(METRICS, "episodes_finished_before").inc(tally.finished)
     yield from to_do

@@ -3,12 +3,15 @@
 import dataclasses
 import pickle
 import time
-from collections.abc import Callable
+from typing import Any
 
 import apache_beam as beam
 
 from motionshards.building.running.faults import as_failure
+from motionshards.labels.running import apply_labeller
+from motionshards.labels.table import labellers
 from motionshards.schema.clip import Clip, Item
+from motionshards.settings import Settings
 
 METRICS = "motionshards"
 
@@ -41,15 +44,17 @@ def item_bytes(item: Item) -> int:
     return 1000 + sum(getattr(array, "nbytes", 0) for array in arrays + flow)
 
 
-def apply_step(item: Item, stage: str, step: Callable[[Clip], Clip]) -> Item:
-    """Runs and times `step` on a clip; an error fails its episode. Other items pass."""
+def label_item(item: Item, name: str, model: Any, settings: Settings) -> Item:
+    """Applies and times a labeller on a clip; an error fails its episode. Other items pass."""
     if not isinstance(item, Clip):
         return item
-    started = time.perf_counter()
+    row, started = labellers(settings)[name], time.perf_counter()
+    stage = row.model or name
     try:
-        clip = step(item)
+        clip = apply_labeller(row, item, model, settings)
     except Exception as error:
         return as_failure(item.episode, stage, error)
     if clip is item:
         return item
-    return dataclasses.replace(clip, seconds={**clip.seconds, stage: time.perf_counter() - started})
+    spent = clip.seconds.get(stage, 0) + time.perf_counter() - started
+    return dataclasses.replace(clip, seconds={**clip.seconds, stage: spent})

@@ -6,12 +6,18 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards.labels.needs import uses_depth, wants_flow
+from motionshards.labels.inputs import inputs_of_source
+from motionshards.labels.labeller import Labeller
+from motionshards.labels.plug_ins import added_fields
+from motionshards.labels.table import labellers, plan_labels
+from motionshards.labels.versions import version_of
 from motionshards.models import Role, check_model, describe_model
 from motionshards.schema.errors import UsageError
+from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings
+from motionshards.settings.declare import flags_of
 from motionshards.settings.run import RunOptions
-from motionshards.settings.samples import STORABLE
+from motionshards.shards.keys import stable_hash
 from motionshards.shards.layout import ComponentFiles
 from motionshards.sources import get_source
 from motionshards.storage import uris
@@ -24,11 +30,11 @@ class Job:
     settings: Settings
     options: RunOptions
     record: Mapping[str, Any]
-    """All that decides a sample's bytes, as JSON values. A resumed build must have the same."""
+    """All that decides a sample's bytes, as JSON values."""
     shards_before: int = 0
     """How many shards the component had when this build began. A retried step starts from there too."""
     local_folder: str | None = None
-    """For the work queue and the progress log, when launcher and workers share a machine."""
+    """For the progress log, when launcher and workers share a machine."""
     decode_ahead: bool = True
     """Whether a worker's next clip is decoded while it labels one, which takes a second core."""
 
@@ -41,26 +47,36 @@ class Job:
         return ComponentFiles(self.output, self.component)
 
     @property
+    def labellers(self) -> list[Labeller]:
+        """Those that some episode may need, in the order in which they run."""
+        return [row for name, row in labellers(self.settings).items() if name in self.record["labellers"]]
+
+    @property
     def roles(self) -> tuple[Role, ...]:
         """The models that a stored field needs."""
         return tuple(self.record["models"])
 
+    @property
+    def identity(self) -> str:
+        """A hash of all that decides a sample's bytes. A new setting does not change it until it is used."""
+        unused = as_json({name: flag.before for name, flag in flags_of(Settings).items()})
+        used = {name: value for name, value in self.record["settings"].items() if value != unused[name]}
+        weights = {role: model.get("weights_sha256") for role, model in self.record["models"].items()}
+        return stable_hash(self.source, used, weights, self.record["calibration"], self.record["labellers"])
 
-def _never_given(source_name: str, settings: Settings) -> dict[str, str]:
-    """The fields that no episode can give, and why."""
-    source = get_source(source_name)
-    if settings.depth == "none":
-        return dict.fromkeys(("depth", "scene_flow"), "--depth is none")
-    if not source.has_depth and ":" not in settings.depth:
-        return dict.fromkeys(("depth", "scene_flow"), f"the {source_name} source has no depth")
-    return {} if source.has_intrinsics else {"scene_flow": f"the {source_name} source has no intrinsics"}
+
+def as_json(value: Any) -> Any:
+    """The value as it is read back from dataset.json."""
+    return json.loads(json.dumps(value))
 
 
 def _check(source_name: str, settings: Settings, never_given: Mapping[str, str]) -> None:
     source = get_source(source_name)
-    for field in settings.store or ():
-        if field in never_given:
-            raise UsageError(f"--store {field}: {never_given[field]}")
+    for name, why in never_given.items():
+        if name in (settings.store or ()):
+            raise UsageError(f"--store {name}: {why}")
+        if name not in STORABLE:
+            raise UsageError(f"--labeller cannot provide {name}: {why}")
     if (settings.depth == "stereo" and not source.has_depth) or (settings.depth == "zed" and not source.reads_svo):
         raise UsageError(f"--depth {settings.depth}: the {source_name} source has no such recordings")
     if source.cameras and (unknown := sorted(set(settings.cameras or ()) - set(source.cameras))):
@@ -73,23 +89,28 @@ def make_job(
     settings: Settings | None = None,
     options: RunOptions | None = None,
 ) -> Job:
-    """Checks the settings against the source, and hashes the weights and calibration. Writes nothing."""
+    """Checks the settings against the source, and hashes the weights and calibration. It writes nothing.
+
+    Args:
+        output: The dataset's folder, local or remote.
+        source: One of `motionshards.sources.SOURCES`.
+        settings: What a sample holds and how it is labelled.
+        options: What to build and how to run it.
+    """
     settings = settings or Settings()
-    never_given = _never_given(source, settings)
-    _check(source, settings, never_given)
-    needed: dict[Role, bool] = {
-        "depth": uses_depth(settings, get_source(source).has_intrinsics) and "depth" not in never_given,
-        "flow": wants_flow(settings, with_depth="scene_flow" not in never_given),
-        "tracker": settings.stores("tracks"),
-    }
-    stored = [field for field in STORABLE if settings.stores(field) and field not in never_given]
+    plan = plan_labels(settings, inputs_of_source(source, get_source(source)))
+    _check(source, settings, plan.absent)
+    rows = [labellers(settings)[name] for name in plan.labellers]
+    stored = [name for name in STORABLE if settings.stores(name) and name in plan.wanted]
     record = {
         "source": source,
         "settings": settings.recorded() | {"store": stored},
-        "models": {role: describe_model(role, settings) for role in needed if needed[role]},
+        "labellers": {row.name: version_of(row, settings) for row in rows},
+        "models": {row.model: describe_model(row.model, settings) for row in rows if row.model},
         "calibration": get_source(source).describe(settings),
+        ADDED_FIELDS: added_fields(settings),
     }
-    return Job(uris.absolute(output), source, settings, options or RunOptions(), json.loads(json.dumps(record)))
+    return Job(uris.absolute(output), source, settings, options or RunOptions(), as_json(record))
 
 
 def check_machine(job: Job) -> None:
@@ -97,3 +118,6 @@ def check_machine(job: Job) -> None:
     get_source(job.source).check_machine(job.settings)
     for role in job.roles:
         check_model(role, job.settings)
+    for row in job.labellers:
+        if row.build:
+            row.build(job.settings)

@@ -1,1 +1,1 @@
-"""Plain functions that add one kind of label to a Clip. Each has a thin transform around it."""
+"""The labellers, one a file, and the table that picks among them."""

@@ -6,16 +6,14 @@ import numpy as np
 
 from motionshards.geometry.flow import flow_valid, resize_flow
 from motionshards.labels.checks import checked_array
-from motionshards.labels.needs import needs_flow
+from motionshards.labels.labeller import Labeller
 from motionshards.models.interfaces import Flow, FlowModel
 from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 
 def add_flow(clip: Clip, model: FlowModel, settings: Settings) -> Clip:
-    """Sets `clip.flow` if a later step reads it, and adds `flow` and `flow_valid` if they are stored."""
-    if not needs_flow(clip, settings):
-        return clip
+    """Sets `clip.flow`, which later labellers ask for as `label_flow`, and adds the fields if they are wanted."""
     frames, height, width = clip.label_rgb.shape[:3]
     result = model.flow(clip.label_rgb)
     forward, backward = (
@@ -23,9 +21,19 @@ def add_flow(clip: Clip, model: FlowModel, settings: Settings) -> Clip:
         for name in ("forward", "backward")
     )
     clip = dataclasses.replace(clip, flow=Flow(forward, backward))
-    if not settings.stores("flow"):
+    if not (clip.wants("flow") or clip.wants("flow_valid")):
         return clip
     if clip.size != clip.label_size:
         forward = np.stack([resize_flow(pair, clip.size) for pair in forward])
     valid = [flow_valid(there, resize_flow(back, clip.size)) for there, back in zip(forward, backward, strict=True)]
     return clip.with_fields(flow=forward, flow_valid=np.stack(valid))
+
+
+LABELLER = Labeller(
+    name="flow",
+    version=1,
+    apply=add_flow,
+    provides=("label_flow", "flow", "flow_valid"),
+    model="flow",
+    settings=("flow", "quality", "precision", "compile"),
+)

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 
 from motionshards.geometry.flow import flow_valid, resize_flow, squared_length
+from motionshards.labels.labeller import Labeller
 from motionshards.quality.flags import with_scores
 from motionshards.quality.poses import STILL_SHARE, pose_error_px
 from motionshards.quality.surfaces import make_probe
@@ -90,3 +91,8 @@ def add_quality(clip: Clip) -> Clip:
     meta = with_scores(clip.meta, {name: _rounded(score) for name, score in scores.items()})
     extra = {"keypoint_errors_px": by_keypoint} if by_keypoint else {}
     return dataclasses.replace(clip, meta=meta | extra, probe=make_probe(clip))
+
+
+LABELLER = Labeller(
+    name="quality", version=1, apply=lambda clip, model, settings: add_quality(clip), provides=("meta",)
+)

@@ -1,12 +1,14 @@
 """The 3D step: scene flow and 3D tracks."""
 
+from collections.abc import Set
+
 import numpy as np
 
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
 from motionshards.geometry.scene_flow import departure, depth_under, drop_covered, follow, if_still, place_tracks
-from motionshards.labels.needs import needs_scene_flow
+from motionshards.labels.labeller import Labeller
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
@@ -17,10 +19,11 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
     depth_m, intrinsics, poses = clip.depth_m, clip.label_intrinsics, clip.fields.get("cam_to_world")
     if depth_m is None or intrinsics is None:
         return clip
-    from_flow, with_tracks = needs_scene_flow(clip, settings), "tracks" in clip.fields
+    from_flow = clip.wants("scene_flow") and "scene_flow" not in clip.fields
+    with_tracks = clip.wants("tracks_3d") and "tracks" in clip.fields
     if from_flow:
         # A plug-in may be given the right eye too, but its noise is not known.
-        baseline_m = clip.baseline_m if clip.right is not None and ":" not in settings.depth else None
+        baseline_m = clip.baseline_m if clip.right is not None and not settings.depth_is_predicted else None
         scene_flow = np.empty((len(depth_m) - 1, *clip.rgb.shape[1:3], 3), np.float32)
         clip = clip.with_fields(scene_flow=scene_flow).with_meta(scene_flow_method="stereo" if baseline_m else "depth")
     elif "scene_flow" in clip.fields and (settings.min_depth or settings.max_depth):
@@ -63,3 +66,19 @@ def _from_flow(
     else:
         end = drop_jumps(drop_covered(start, end, depth, clip.flow.backward[t]), still)
     departure(still, end, intrinsics, next_to_cam, out)
+
+
+def _for_scene_flow(settings: Settings, available: Set[str]) -> tuple[str, ...]:
+    return ("recorded_scene_flow",) if "recorded_scene_flow" in available else ("dense_geometry", "label_flow")
+
+
+LABELLER = Labeller(
+    name="scene_flow",
+    version=1,
+    apply=lambda clip, model, settings: add_scene_flow(clip, settings),
+    provides=("scene_flow", "tracks_3d"),
+    requires=("depth", "intrinsics"),
+    also_requires={"scene_flow": _for_scene_flow, "tracks_3d": ("tracks",)},
+    uses=("cam_to_world",),
+    settings=("depth", "min_depth", "max_depth"),
+)

@@ -7,12 +7,12 @@ from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.layouts import pointzero
 from motionshards.loaders.windows.window import Window
 from motionshards.schema.errors import UsageError
+from motionshards.schema.fields import ATTACHMENTS, FIELDS
 from motionshards.shards.filters import TRACK_AXES, QualityFilter
 from motionshards.shards.manifest import SampleEntry
-from motionshards.shards.members import ATTACHMENTS, FIELDS
 from motionshards.shards.reader import checked_names
 
-_USUAL_FIELDS = (*FIELDS, *pointzero.FIELDS)
+_USUAL_FIELDS = (*(FIELDS.keys() - {ATTACHMENTS}), *pointzero.FIELDS)
 
 
 def _lengths(timesteps: int | Iterable[int]) -> frozenset[int]:

@@ -2,21 +2,23 @@
 
 import contextlib
 import dataclasses
-import multiprocessing
 import pkgutil
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from motionshards.models.checkpoint import Checkpoint, Signature
 from motionshards.models.devices import local_devices
 from motionshards.models.weights import Download, HubFile, fetch_published, fetch_weights, sha256
+from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
-Role = Literal["flow", "tracker", "depth"]
-METHODS: dict[Role, str] = {"flow": "flow", "tracker": "track", "depth": "depth"}
+Role = str
+"""The setting that chooses a model: a key of MODELS."""
+METHODS = {"flow": "flow", "tracker": "track", "depth": "depth"}
 """What a model of each role is called through."""
+_LOAD_TIMEOUT_S = 1800
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,6 +33,8 @@ class ModelEntry:
     """The extra of this package that installs what the model imports."""
     published: Download | HubFile | None = None
     signature: Signature | None = None
+    learned: bool = True
+    """Whether it takes weights and a device, and so runs through RunInference."""
 
 
 def _raft(file: str, encoder_shape: tuple[int, ...]) -> ModelEntry:
@@ -46,12 +50,14 @@ def _raft(file: str, encoder_shape: tuple[int, ...]) -> ModelEntry:
 
 MODELS: dict[Role, dict[str, ModelEntry]] = {
     "flow": {
-        "dis": ModelEntry("motionshards.models.dis:DisFlow", "Apache-2.0", True),
+        "dis": ModelEntry("motionshards.models.dis:DisFlow", "Apache-2.0", True, learned=False),
         "raft": _raft("raft_large_C_T_SKHT_V2-ff5fadd5.pth", (256, 128, 1, 1)),
         "raft-small": _raft("raft_small_C_T_V2-01064c6d.pth", (128, 96, 1, 1)),
     },
     "tracker": {
-        "flow": ModelEntry("motionshards.models.flow_tracker:FlowTracker", "Apache-2.0", True, needs_flow=True),
+        "flow": ModelEntry(
+            "motionshards.models.flow_tracker:FlowTracker", "Apache-2.0", True, needs_flow=True, learned=False
+        ),
         "cotracker": ModelEntry(
             "motionshards.models.cotracker3:CoTracker",
             "CC-BY-NC-4.0",
@@ -61,19 +67,43 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
             signature=("time_emb", (1, 60, 1110)),
         ),
     },
-    "depth": {"stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True)},
+    "depth": {"stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False)},
 }
 
 
-def model_name(role: Role, settings: Settings) -> str:
-    """The model that the settings choose. Depth that a source records itself needs none."""
+def find_entry(role: Role, name: str) -> ModelEntry | None:
+    """The table's row for a name, or one for a plug-in."""
+    return MODELS[role].get(name, ModelEntry(name, "unknown", None) if ":" in name else None)
+
+
+def model_name(role: Role, settings: Any) -> str:
+    """The model that the settings choose. `--depth auto` and its like fall to the role's first model."""
     name: str = getattr(settings, role)
-    return "stereo" if role == "depth" and ":" not in name else name
+    return name if find_entry(role, name) else next(iter(MODELS[role]))
 
 
-def _entry(role: Role, settings: Settings) -> ModelEntry:
-    name = model_name(role, settings)
-    return MODELS[role].get(name, ModelEntry(name, "unknown", None))
+def _entry(role: Role, settings: Any) -> ModelEntry:
+    entry = find_entry(role, model_name(role, settings))
+    assert entry
+    return entry
+
+
+def is_learned(role: Role, settings: Any) -> bool:
+    """Whether the chosen model takes weights and a device. Plug-ins do."""
+    return _entry(role, settings).learned
+
+
+def refuse_unused_weights(role: Role, settings: Any) -> None:
+    if not is_learned(role, settings):
+        choices = " or ".join((*(name for name, each in MODELS[role].items() if each.learned), "package.module:Class"))
+        raise UsageError(
+            f"--{role} {getattr(settings, role)} takes no weights: drop --{role}-weights, or add --{role} {choices}"
+        )
+
+
+def plug_in_class(role: Role, settings: Settings) -> Any:
+    """The user's own class, or None if the model is one of the table's."""
+    return _model_class(role, settings) if ":" in model_name(role, settings) else None
 
 
 def _model_class(role: Role, settings: Settings) -> Any:
@@ -89,7 +119,7 @@ def _model_class(role: Role, settings: Settings) -> Any:
 
 
 def _weights_file(role: Role, settings: Settings) -> Path | None:
-    if uri := getattr(settings, f"{role}_weights"):
+    if uri := getattr(settings, f"{role}_weights", None):
         return fetch_weights(uri, f"--{role}-weights")
     published = _entry(role, settings).published
     return fetch_published(published, f"--{role}-weights") if published else None
@@ -106,8 +136,7 @@ def checkpoint_for(role: Role, settings: Settings) -> Checkpoint:
 
 def tracker_needs_flow(settings: Settings) -> bool:
     """A plug-in is given flow unless its class declines it."""
-    entry = MODELS["tracker"].get(settings.tracker) or _model_class("tracker", settings)
-    return bool(getattr(entry, "needs_flow", True))
+    return bool(getattr(plug_in_class("tracker", settings) or _entry("tracker", settings), "needs_flow", True))
 
 
 def load_model(role: Role, settings: Settings) -> Any:
@@ -134,7 +163,7 @@ def describe_model(role: Role, settings: Settings) -> dict[str, Any]:
     }
     if digest := weights_sha256(role, settings):
         record["weights_sha256"] = digest
-    if entry.signature and getattr(settings, f"{role}_weights"):
+    if entry.signature and getattr(settings, f"{role}_weights", None):
         with contextlib.suppress(ImportError):  # A launcher without torch leaves this to `check_model`.
             checkpoint_for(role, settings).read()
     return record
@@ -144,18 +173,22 @@ def check_model(role: Role, settings: Settings) -> None:
     """Raises UsageError unless the model can be loaded on this machine."""
     _model_class(role, settings)
     local_devices(settings.device)
-    if settings.device == "cpu" or not settings.is_learned(role):
+    if settings.device == "cpu" or not is_learned(role, settings):
         _try_loading(role, settings)
         return
     # In a child, since a process that has touched a GPU holds some of its memory until it exits.
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
-        child.submit(_try_loading, role, settings).result()
+    with contextlib.closing(ChildProcess()) as child:
+        try:
+            list(child.stream(_try_loading, role, settings, timeout_s=_LOAD_TIMEOUT_S))
+        except (ChildDied, ChildHung) as error:
+            raise UsageError(f"--{role} {model_name(role, settings)} cannot be loaded: its process {error}") from error
 
 
-def _try_loading(role: Role, settings: Settings) -> None:
+def _try_loading(role: Role, settings: Settings) -> Iterator[None]:
     try:
         load_model(role, settings)
     except UsageError:
         raise
     except Exception as error:  # A plug-in may raise anything.
         raise UsageError(f"--{role} {model_name(role, settings)} cannot be loaded: {error!r}") from error
+    return iter(())

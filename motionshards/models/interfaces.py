@@ -20,6 +20,8 @@ class Tracks:
     """(T,N) bool."""
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Anything that made this result differ from the usual one; it is kept in the sample's meta."""
+    confidence: Array | None = None
+    """(T,N) from 0 to 1: how far each position can be trusted. A tracker may leave it out."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +35,19 @@ class Views:
     right: Array | None = None
     """(T,H,W,3) uint8: the rectified right eye, with the same intrinsics."""
     baseline_m: float | None = None
+    cam_to_world: Array | None = None
+    """(T,4,4); NaN at a frame whose pose is unknown."""
+    keypoints: Array | None = None
+    """(T,K,2) pixels at this size."""
+    keypoints_visible: Array | None = None
+    keypoint_poses: Array | None = None
+    """(T,K,4,4) to the world."""
+    time_s: Array | None = None
+    """(T,) seconds since the episode's first frame."""
+    frame_index: Array | None = None
+    """(T,) each frame's index in the source."""
+    episode: str = ""
+    camera: str = ""
 
 
 class FlowModel(Protocol):

@@ -1,6 +1,5 @@
 """Runs a generator in a child process and streams its values back, so that native code cannot end the worker."""
 
-import ctypes
 import os
 import shutil
 import signal
@@ -19,11 +18,8 @@ ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1"
 )
 # By default glibc hands each clip's arrays back to the kernel, and faulting them in again costs 1 ms a frame.
-# Each setting's variable, its number for mallopt, and its value.
-_ALLOCATOR = (("MALLOC_MMAP_MAX_", -4, 0), ("MALLOC_TRIM_THRESHOLD_", -1, 256 * 2**20), ("MALLOC_ARENA_MAX", -8, 1))
-_KEEP_MEMORY = {variable: str(value) for variable, _, value in _ALLOCATOR}
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20), "MALLOC_ARENA_MAX": "1"}
 _START_TIMEOUT_S = 300
-_TEMPORARY = "motionshards-decoder-"
 _to_parent: Connection | None = None
 
 
@@ -45,13 +41,7 @@ def python_environment() -> dict[str, str]:
     return ONE_THREAD | _KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
 
 
-def keep_freed_memory() -> None:
-    """Sets glibc's allocator in this process as `python_environment` does in a new one."""
-    for _, parameter, value in _ALLOCATOR:
-        ctypes.CDLL(None).mallopt(parameter, value)
-
-
-def exit_with_parent(before: Callable[[], None] = lambda: None) -> None:
+def _exit_with_parent(before: Callable[[], None]) -> None:
     """Ends this process soon after its parent, even if that was killed."""
 
     def watch(parent: int) -> None:
@@ -69,57 +59,20 @@ def still_working(*, waiting: bool = False) -> None:
         send(_to_parent, ("waiting" if waiting else "tick", None))
 
 
-class _Fork:
-    """As much of a Popen as ChildProcess uses."""
-
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
-        self._status: int | None = None
-
-    def kill(self) -> None:
-        if self._status is None:
-            os.kill(self._pid, signal.SIGKILL)
-
-    def wait(self) -> int:
-        if self._status is None:
-            self._status = os.waitstatus_to_exitcode(os.waitpid(self._pid, 0)[1])
-        return self._status
-
-
-_spares: list[tuple[_Fork, Connection, str]] = []
-
-
-def fork_spare_child() -> None:
-    """Gives the next ChildProcess a child that has this process's imports. Call it before any thread is started."""
-    (ours, theirs), temporary = Pipe(), tempfile.mkdtemp(prefix=_TEMPORARY)
-    if not (pid := os.fork()):
-        try:
-            ours.close()
-            _serve(theirs, temporary)
-        finally:
-            os._exit(1)
-    theirs.close()
-    _spares.append((_Fork(pid), ours, temporary))
-
-
 class ChildProcess:
     """One child, started when first needed, kept between calls and replaced after a fault."""
 
     _running = False
-    _process: _Fork | subprocess.Popen[bytes]
 
     def _start(self) -> None:
-        if _spares:
-            self._process, self._pipe, self._temporary = _spares.pop()
-        else:
-            (self._pipe, theirs), self._temporary = Pipe(), tempfile.mkdtemp(prefix=_TEMPORARY)
-            with theirs:
-                self._process = subprocess.Popen(
-                    [*python_command(__name__), str(theirs.fileno()), self._temporary],
-                    env=os.environ | python_environment(),
-                    stdin=subprocess.DEVNULL,
-                    pass_fds=[theirs.fileno()],
-                )
+        (self._pipe, theirs), self._temporary = Pipe(), tempfile.mkdtemp(prefix="motionshards-decoder-")
+        with theirs:
+            self._process = subprocess.Popen(
+                [*python_command(__name__), str(theirs.fileno()), self._temporary],
+                env=os.environ | python_environment(),
+                stdin=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+            )
         self._running = True
 
     def close(self) -> None:
@@ -166,7 +119,7 @@ def _serve(pipe: Connection, temporary: str) -> None:
     global _to_parent
     _to_parent, tempfile.tempdir = pipe, temporary
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    exit_with_parent(lambda: shutil.rmtree(temporary, ignore_errors=True))
+    _exit_with_parent(lambda: shutil.rmtree(temporary, ignore_errors=True))
     try:
         while True:
             generator, arguments, ahead = pipe.recv()

@@ -8,30 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from motionshards import storage
 from motionshards.report.licences import terms_of
 from motionshards.report.totals import readable_bytes, totals_of
+from motionshards.schema.fields import fields_of
 from motionshards.shards import layout
 from motionshards.shards.index import Index
 from motionshards.storage import uris
 
-FIELD_MEANINGS = {
-    "frame_index": ("(T,)", "Index in the source"),
-    "time": ("(T,)", "Seconds since the episode's first frame"),
-    "rgb": ("(T,H,W,3)", "uint8 RGB"),
-    "intrinsics": ("(3,3)", "For the stored size"),
-    "cam_to_world": ("(T,4,4)", "The camera's pose"),
-    "depth": ("(T,H,W)", "Metres along z; NaN where unknown"),
-    "flow": ("(T-1,H,W,2)", "Pixels from t to t+1, x then y"),
-    "flow_valid": ("(T-1,H,W)", "Where the flow is consistent and stays in view"),
-    "scene_flow": ("(T-1,H,W,3)", "Metres moved by t+1, in the camera's axes at t; NaN where unknown"),
-    "queries": ("(N,3)", "Where each track starts: t, x, y"),
-    "tracks": ("(T,N,2)", "Pixels"),
-    "tracks_visible": ("(T,N)", "Whether each track's point is seen"),
-    "tracks_3d": ("(T,N,3)", "Metres in world axes (the camera's, without poses); NaN where hidden or without depth"),
-    "keypoints": ("(T,K,2)", "Projected joints, named in `meta`"),
-    "keypoints_visible": ("(T,K)", "Whether each joint is trusted and in view"),
-    "keypoint_poses": ("(T,K,4,4)", "The joints' poses in the world"),
-    "action": ("dict of (T,…)", "The source's own names and values"),
-    "state": ("dict of (T,…)", "The source's own names and values"),
-}
 _LOADING = """## Loading
 
 Run this in the dataset's folder, or put its path or URI in place of `"."`.
@@ -98,9 +79,15 @@ def _paragraphs(index: Index) -> Iterator[str]:
             "Metres, seconds and OpenCV camera axes (x right, y down, z forward); whole pixel coordinates are pixel "
             "centres. Every sample has `meta`. A field that an episode cannot give is absent from its samples."
         )
+        fields = {name: field for record in records.values() for name, field in fields_of(record).items()}
         rows = [
-            (f"`{field}`", *about, ", ".join(_plain(name) for name in records if field in records[name]["fields"]))
-            for field, about in FIELD_MEANINGS.items()
+            (
+                f"`{name}`",
+                f"({field.shape})",
+                field.meaning,
+                ", ".join(_plain(each) for each in records if name in records[each]["fields"]),
+            )
+            for name, field in fields.items()
         ]
         yield _table(("Field", "Shape", "Meaning", "Components"), (row for row in rows if row[-1]))
         splits = totals_of(index, *records)["splits"]

@@ -1,7 +1,7 @@
 """What travels through the graph between decoding and packing."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from motionshards.schema.arrays import Array, Size
@@ -67,6 +67,18 @@ class Flow:
     """`backward[t]` is on frame t+1's pixels and points to frame t."""
 
 
+@dataclasses.dataclass(frozen=True)
+class LabelPlan:
+    """The work that the settings ask of one camera."""
+
+    labellers: tuple[str, ...]
+    """Their names, in the order in which they run."""
+    wanted: frozenset[str]
+    """All that is stored or that a labeller reads, whether the recording or a labeller gives it."""
+    absent: Mapping[str, str]
+    """The names in --store that this camera cannot give, and why."""
+
+
 @dataclasses.dataclass(frozen=True, eq=False)
 class Clip(Item):
     """Consecutive frames of one camera, and their labels so far.
@@ -98,6 +110,14 @@ class Clip(Item):
     probe: str = ""
     """A small depth image, to hold against the other cameras' once they are done."""
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    plan: "LabelPlan | None" = None
+    """What is to be computed for this clip. A clip that was made by hand has none."""
+    origin: Callable[[], Any] | None = None
+    """Opens the recording again and gives this camera's Cutter, for a labeller that needs the other clips."""
+
+    def wants(self, name: str) -> bool:
+        """Whether a field is stored, or read by a later labeller."""
+        return self.plan is None or name in self.plan.wanted
 
     @property
     def size(self) -> Size:

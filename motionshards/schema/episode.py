@@ -23,6 +23,10 @@ class EpisodeRef:
     """The source's official split."""
     details: Any = None
     """Whatever else the source needs to open it."""
+    group: str = ""
+    """Episodes that lie in one file name it here, so that one worker takes them, in the order of their ids."""
+    share: tuple[int, int] = (0, 1)
+    """Which of how many ranges of a long episode's clips a worker is to make."""
 
     @property
     def is_one_file(self) -> bool:
@@ -100,6 +104,10 @@ class Camera:
     """JSON values, copied into each sample's meta."""
     frame_meta: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
     """Lists with a JSON value for each frame; each sample's meta gets its own frames' values."""
+    state: Mapping[str, Array] = dataclasses.field(default_factory=dict)
+    """Adds to the episode's `state`, with a row for each of this camera's own frames."""
+    seekable: bool = False
+    """Whether `read` can start at any frame, cheaply, and gives the same pixels as it does from the start."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,3 +122,7 @@ class Episode:
     """The source frames to keep."""
     meta: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)
+    absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """What the source left out, such as a blank camera, and why. The summary counts these."""
+    notes: tuple[str, ...] = ()
+    """Lines for --dry-run, such as which topic was paired with which."""

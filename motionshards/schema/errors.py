@@ -21,5 +21,9 @@ class StoreError(MotionShardsError):
     """A disk is full or a store stays down. The build stops, and no episode is blamed."""
 
 
+class MachineError(MotionShardsError):
+    """A GPU or a worker process has failed. The build stops, and no episode is blamed."""
+
+
 class DatasetError(MotionShardsError):
     """A dataset is missing, damaged, or of a format that this release does not know."""

@@ -4,15 +4,39 @@ import dataclasses
 from typing import Any
 
 from motionshards.schema.errors import UsageError
+from motionshards.settings.declare import flags_of
 from motionshards.settings.depth import DepthSettings
+from motionshards.settings.droid import DroidSettings
+from motionshards.settings.masks import MaskSettings
 from motionshards.settings.models import ModelSettings
+from motionshards.settings.poses import PoseSettings
+from motionshards.settings.rig import RigSettings
+from motionshards.settings.rlds import RldsSettings
+from motionshards.settings.ros import RosSettings
 from motionshards.settings.samples import SampleSettings
 from motionshards.settings.sources import SourceSettings
+from motionshards.settings.tracks import TrackSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings(SourceSettings, DepthSettings, ModelSettings, SampleSettings):
-    """What a sample holds and how it is labelled. Each field is the flag of the same name."""
+class Settings(
+    RosSettings,
+    RldsSettings,
+    SourceSettings,
+    DroidSettings,
+    RigSettings,
+    MaskSettings,
+    PoseSettings,
+    DepthSettings,
+    ModelSettings,
+    TrackSettings,
+    SampleSettings,
+):
+    """What a sample holds and how it is labelled.
+
+    Each keyword is the flag of the same name, as docs/command-line.md lists them. A wrong value raises a
+    UsageError that names the setting.
+    """
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -23,8 +47,4 @@ class Settings(SourceSettings, DepthSettings, ModelSettings, SampleSettings):
 
     def recorded(self) -> dict[str, Any]:
         """The settings that change a sample's bytes."""
-        return {
-            field.name: getattr(self, field.name)
-            for field in dataclasses.fields(self)
-            if field.metadata["flag"].recorded
-        }
+        return {name: getattr(self, name) for name, flag in flags_of(self).items() if flag.recorded}

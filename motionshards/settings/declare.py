@@ -1,62 +1,156 @@
-"""How a setting is declared. Its flag, its record in dataset.json and its line in the manual follow."""
+"""How a setting is declared and checked. Its flag, its record in dataset.json and its line in the manual follow."""
 
 import dataclasses
+import difflib
+import functools
 import math
-from collections.abc import Callable
-from typing import Any
+import numbers
+import os
+from collections.abc import Callable, Collection, Mapping
+from typing import Annotated, Any, Literal
+
+from motionshards.schema.errors import UsageError
+
+Parse = Callable[[Any], Any]
 
 
 @dataclasses.dataclass(frozen=True)
 class Flag:
-    """The command-line face of one setting."""
-
     help: str
-    parse: Callable[[str], Any] | None
-    """Turns typed text into the value or raises ValueError; None for an on/off switch."""
+    parse: Parse | None
+    """Turns text, or a list where several values are allowed, into the value. None marks an on/off switch."""
     metavar: str | None
     recorded: bool
     """Whether the value changes a sample's bytes, so that a resumed build must repeat it."""
+    default: Any
+    before: Any
+    """The value that matches what releases did before they had this setting."""
+    repeatable: bool
 
 
 def setting(
     default: Any,
     help: str,
-    parse: Callable[[str], Any] | None = None,
+    parse: Parse | None = None,
     *,
     metavar: str | None = None,
     recorded: bool = True,
+    before: Any = None,
+    repeatable: bool = False,
 ) -> Any:
-    """A dataclass field that is also a flag."""
-    return dataclasses.field(default=default, metadata={"flag": Flag(help, parse, metavar, recorded)})
+    """A dataclass field that is also a flag.
+
+    Give `before` when the default differs from what older releases did. A dataset of such a release then grows
+    with that value, unless the user names another.
+    """
+    flag = Flag(help, parse, metavar, recorded, default, default if before is None else before, repeatable)
+    return dataclasses.field(default=default if before is None else None, metadata={"flag": flag})
 
 
-def whole(low: int, high: int) -> Callable[[str], int]:
-    def parse(text: str) -> int:
-        if not text.strip().removeprefix("-").isdecimal() or not low <= int(text) <= high:
-            raise ValueError(f"expected a whole number from {low} to {high}")
-        return int(text)
-
-    return parse
+def flags_of(declared: Any) -> dict[str, Flag]:
+    return {field.name: field.metadata["flag"] for field in dataclasses.fields(declared)}
 
 
-def number(low: float, high: float = math.inf) -> Callable[[str], float]:
-    def parse(text: str) -> float:
+def flag_name(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Declared:
+    """A group of settings. Each value is checked and put in its one normal form, wherever it came from."""
+
+    def __post_init__(self) -> None:
+        not_given = set()
+        for name, flag in flags_of(self).items():
+            value = getattr(self, name)
+            if value is None:
+                not_given.add(name)
+                object.__setattr__(self, name, flag.default)
+            elif type(value) is not type(flag.default) or value != flag.default:
+                object.__setattr__(self, name, _checked(name, flag, value))
+        object.__setattr__(self, "_not_given", not_given)
+
+    def left_open(self, name: str) -> bool:
+        """Whether a setting that has a `before` took its default because the user did not name it."""
+        return name in vars(self)["_not_given"]
+
+
+def _checked(name: str, flag: Flag, value: Any) -> Any:
+    is_scalar = isinstance(value, numbers.Real | os.PathLike) and not isinstance(value, bool)
+    try:
+        parsed = (flag.parse or _switch)(str(value) if is_scalar else value)
+    except (TypeError, AttributeError) as error:
+        raise UsageError(f"{name} ({flag_name(name)}) cannot be {value!r}, a {type(value).__name__}") from error
+    except ValueError as error:
+        raise UsageError(f"{name} ({flag_name(name)}) cannot be {value!r}: {error}") from error
+    return parsed
+
+
+def refuse_unknown(keywords: Mapping[str, Any], known: Collection[str], where: str = "") -> None:
+    for name in keywords:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            raise UsageError(f"{where}there is no setting {name}" + (f"; did you mean {close[0]}?" if close else ""))
+
+
+def validator(kind: Any, expected: str, **bounds: Any) -> Parse:
+    """Reads a value as `kind`, within pydantic's `bounds`. Pydantic is loaded on first use, to keep --help quick."""
+
+    @functools.cache
+    def adapter() -> Any:
+        import pydantic
+
+        return pydantic.TypeAdapter(Annotated[kind, pydantic.Field(**bounds)])
+
+    def parse(value: Any) -> Any:
         try:
-            value = float(text)
+            if isinstance(value, bool) and kind is not bool:
+                raise ValueError
+            return adapter().validate_python(value)
         except ValueError:
-            value = math.nan
-        if not (math.isfinite(value) and low <= value <= high):
-            bounds = f"of at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
-            raise ValueError(f"expected a number {bounds}")
-        return value
+            raise ValueError(f"expected {expected}") from None
 
     return parse
 
 
-def one_of(*choices: str, plug_in: bool = False) -> Callable[[str], str]:
-    def parse(text: str) -> str:
-        if text in choices or (plug_in and ":" in text):
-            return text
-        raise ValueError("expected one of " + ", ".join(choices) + (", package.module:Class" * plug_in))
+_switch = validator(bool, "true or false")
+text = validator(str, "text")
+_several = validator(list[str], "a list of names, or names with commas between them")
+
+
+def whole(low: int, high: int) -> Parse:
+    return validator(int, f"a whole number from {low} to {high}", ge=low, le=high)
+
+
+def number(low: float, high: float = math.inf) -> Parse:
+    bounds = f"of at least {low:g}" if math.isinf(high) else f"from {low:g} to {high:g}"
+    return validator(float, f"a number {bounds}", ge=low, le=high, allow_inf_nan=False)
+
+
+def one_of(*choices: str) -> Parse:
+    return validator(Literal[choices], "one of " + ", ".join(choices))
+
+
+def path(value: str) -> str:
+    if not value.strip():
+        raise ValueError("expected a path or URI")
+    return value
+
+
+def listed(value: Any) -> list[str]:
+    """The names in a list, or in text with commas between them, once each and in their order."""
+    names = _several(value.split(",") if isinstance(value, str) else value)
+    return list(dict.fromkeys(filter(None, map(str.strip, names))))
+
+
+def model_of(role: str, *others: str) -> Parse:
+    """A name in the table of models, one of `others`, or `package.module:Class`."""
+
+    def parse(value: Any) -> str:
+        from motionshards.models import MODELS, find_entry
+
+        if value in others or find_entry(role, text(value)):
+            return str(value)
+        raise ValueError(f"expected one of {', '.join(dict.fromkeys((*others, *MODELS[role])))}, package.module:Class")
 
     return parse

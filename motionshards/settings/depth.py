@@ -2,15 +2,15 @@
 
 import dataclasses
 
-from motionshards.settings.declare import number, one_of, setting, whole
+from motionshards.settings.declare import Declared, model_of, number, one_of, setting, whole
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DepthSettings:
+class DepthSettings(Declared):
     depth: str = setting(
         "auto",
         "auto (the source's own depth, else its stereo pair), stereo, zed, none, or package.module:Class.",
-        one_of("auto", "stereo", "zed", "none", plug_in=True),
+        model_of("depth", "auto", "stereo", "zed", "none"),
         metavar="BACK_END",
     )
     min_depth: float | None = setting(
@@ -39,3 +39,8 @@ class DepthSettings:
     zed_cameras_per_gpu: int = setting(
         2, "How many SVO files may be open on one GPU.", whole(1, 64), metavar="N", recorded=False
     )
+
+    @property
+    def depth_is_predicted(self) -> bool:
+        """Whether a chosen model gives the depth, whatever the recording has."""
+        return self.depth not in ("auto", "stereo", "zed", "none")

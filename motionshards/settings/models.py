@@ -2,16 +2,16 @@
 
 import dataclasses
 import re
+from typing import Any
 
 from motionshards.schema import limits
 from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import number, one_of, setting, whole
+from motionshards.settings.declare import Declared, listed, model_of, number, one_of, path, setting, whole
 
 PRESETS = {
     "cpu": {"flow": "dis", "tracker": "flow", "device": "cpu"},
     "gpu": {"flow": "raft", "tracker": "cotracker", "device": "cuda"},
 }
-_LEARNED = {"flow": ("raft", "raft-small"), "tracker": ("cotracker",), "depth": ()}
 
 
 def _device(text: str) -> str:
@@ -20,19 +20,20 @@ def _device(text: str) -> str:
     return text
 
 
-def _file(text: str) -> str:
-    if not text.strip():
-        raise ValueError("expected a path or URI")
-    return text
+def _classes(value: Any) -> tuple[str, ...]:
+    names = listed(value)
+    if not all(":" in name for name in names):
+        raise ValueError("expected package.module:Class")
+    return tuple(names)
 
 
 def _weights(model: str) -> str | None:
     # dataset.json holds the file's hash, so that the same weights may move.
-    return setting(None, f"A safetensors or torch file for {model}.", _file, metavar="URI", recorded=False)
+    return setting(None, f"A safetensors or torch file for {model}.", path, metavar="URI", recorded=False)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ModelSettings:
+class ModelSettings(Declared):
     """An empty `flow`, `tracker` or `device` follows from the preset, and `precision` from the device."""
 
     preset: str = setting(
@@ -45,17 +46,24 @@ class ModelSettings:
     flow: str = setting(
         "",
         "dis, raft, raft-small, or package.module:Class.",
-        one_of("dis", *_LEARNED["flow"], plug_in=True),
+        model_of("flow"),
         metavar="MODEL",
     )
     flow_weights: str | None = _weights("RAFT, in place of torchvision's, or for a flow plug-in")
     tracker: str = setting(
         "",
         "flow, cotracker (non-commercial licence), or package.module:Class.",
-        one_of("flow", *_LEARNED["tracker"], plug_in=True),
+        model_of("tracker"),
         metavar="MODEL",
     )
     tracker_weights: str | None = _weights("CoTracker3, in place of Meta's, or for a tracker plug-in")
+    labeller: tuple[str, ...] = setting(
+        (),
+        "A class of your own, as package.module:Class, that adds fields to each sample. May be repeated.",
+        _classes,
+        metavar="CLASS",
+        repeatable=True,
+    )
     depth_weights: str | None = _weights("a depth plug-in")
     device: str = setting(
         "", "Where learned models run: cpu, cuda (every local GPU) or cuda:N.", _device, recorded=False
@@ -97,23 +105,18 @@ class ModelSettings:
     )
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         for name, value in PRESETS[self.preset].items():
             if not getattr(self, name):
                 object.__setattr__(self, name, value)
         if not self.precision:
             object.__setattr__(self, "precision", "float32" if self.device == "cpu" else "float16")
-        for role, learned in _LEARNED.items():
-            if getattr(self, f"{role}_weights") and not self.is_learned(role):
-                choices = " or ".join((*learned, "package.module:Class"))
-                raise UsageError(
-                    f"--{role} {getattr(self, role)} takes no weights: drop --{role}-weights, or add --{role} {choices}"
-                )
+        for role in ("flow", "tracker", "depth"):
+            if getattr(self, f"{role}_weights"):
+                from motionshards.models import refuse_unused_weights
+
+                refuse_unused_weights(role, self)
         if self.tracker_overlap >= self.tracker_window:
             raise UsageError(
                 f"--tracker-overlap {self.tracker_overlap} must be below --tracker-window {self.tracker_window}"
             )
-
-    def is_learned(self, role: str) -> bool:
-        """Whether the model chosen for flow, tracker or depth takes weights and a device. Plug-ins do."""
-        name = getattr(self, role)
-        return name in _LEARNED[role] or ":" in name

@@ -2,11 +2,12 @@
 
 import dataclasses
 import re
+from typing import Any
 
+from motionshards import sources
 from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import number, one_of, setting, whole
+from motionshards.settings.declare import Declared, number, one_of, path, setting, whole
 from motionshards.settings.samples import folder_name
-from motionshards.sources import SOURCES
 
 
 def _byte_count(text: str) -> int:
@@ -17,7 +18,8 @@ def _byte_count(text: str) -> int:
     return int(count)
 
 
-def _part(text: str) -> tuple[int, int]:
+def _part(value: Any) -> tuple[int, int]:
+    text = "/".join(map(str, value)) if isinstance(value, list | tuple) else value
     match = re.fullmatch(r"(\d+)/(\d+)", text.strip())
     if not match or int(match[1]) >= int(match[2]):
         raise ValueError("expected I/N with I from 0 to N-1, such as 0/8")
@@ -25,17 +27,17 @@ def _part(text: str) -> tuple[int, int]:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class RunOptions:
+class RunOptions(Declared):
     source: str | None = setting(
         None,
-        f"One of {', '.join(SOURCES)}; by default told from the layout.",
-        one_of(*SOURCES),
+        f"One of {', '.join(sources.SOURCES)}; by default told from the layout.",
+        lambda name: one_of(*sources.SOURCES)(name),
         metavar="NAME",
     )
     component: str | None = setting(
         None, "Name of this part of the dataset; by default the source's.", folder_name, metavar="NAME"
     )
-    root: str | None = setting(None, "The folder below which paths become episode ids.", str, metavar="URI")
+    root: str | None = setting(None, "The folder below which paths become episode ids.", path, metavar="URI")
     shard_size: int = setting(
         512_000_000,
         "Target size of a shard, such as 512MB. A sample is never split.",
@@ -57,5 +59,6 @@ class RunOptions:
     verbose: bool = setting(False, "Show Beam's log, and tracebacks.")
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.part and self.overwrite:
             raise UsageError("--overwrite would remove the other parts' work; run it once without --part")

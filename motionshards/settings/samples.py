@@ -3,11 +3,13 @@
 import dataclasses
 import math
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from motionshards.schema import limits
-from motionshards.settings.declare import number, one_of, setting, whole
+from motionshards.schema.fields import FIELDS, STORABLE
+from motionshards.settings.declare import Declared, listed, number, one_of, setting, whole
 
-STORABLE = ("rgb", "tracks", "scene_flow", "depth", "flow")
 DEFAULT_STORE = ("rgb", "tracks", "scene_flow")
 
 
@@ -17,20 +19,23 @@ def folder_name(text: str) -> str:
     return text
 
 
-def name_list(text: str) -> tuple[str, ...]:
-    names = {name.strip() for name in text.split(",")} - {""}
-    if not names:
+def name_list(value: Any) -> tuple[str, ...]:
+    if not (names := listed(value)):
         raise ValueError("expected comma-separated names")
     return tuple(sorted(names))
 
 
-def _size(text: str) -> str:
+def _size(value: Any) -> str:
+    text = "x".join(map(str, value)) if isinstance(value, list | tuple) else value
     text = text.strip().lower().replace("×", "x")
     if text == "native":
         return text
     if not re.fullmatch(r"\d+(x\d+)?", text):
         raise ValueError("expected the shorter side (224), WxH (320x240) or native")
-    return "x".join(str(whole(limits.MIN_SIDE, limits.MAX_SIDE)(side)) for side in text.split("x"))
+    sides = [whole(limits.MIN_SIDE, limits.MAX_SIDE)(side) for side in text.split("x")]
+    if len(sides) == 2 and math.prod(sides) > limits.MAX_FRAME_PIXELS:
+        raise ValueError(f"expected at most {limits.MAX_FRAME_PIXELS:,} pixels")
+    return "x".join(map(str, sides))
 
 
 def _clip_frames(text: str) -> int | str:
@@ -40,22 +45,24 @@ def _clip_frames(text: str) -> int | str:
         raise ValueError(f"{error}, or episode") from None
 
 
-def _store(text: str) -> tuple[str, ...]:
-    return tuple(map(one_of(*STORABLE, "all"), name_list(text)))
+def _store(value: Any) -> tuple[str, ...]:
+    return tuple(map(one_of(*STORABLE, "all"), name_list(value)))
 
 
-def _splits(text: str) -> tuple[tuple[str, float], ...]:
-    pairs = [part.partition("=") for part in text.split(",") if part.strip()]
-    if not all(equals for _, equals, _ in pairs):
+def _splits(value: Any) -> tuple[tuple[str, float], ...]:
+    if isinstance(value, str):
+        value = [part.split("=") for part in value.split(",") if part.strip()]
+    pairs = list(value.items() if isinstance(value, Mapping) else value)
+    if not all(len(pair) == 2 for pair in pairs):
         raise ValueError("expected shares such as train=0.98,val=0.02")
-    shares = {folder_name(name.strip()): number(0, 1)(share) for name, _, share in pairs}
+    shares = {folder_name(name.strip()): number(0, 1)(share) for name, share in pairs}
     if len(shares) != len(pairs) or not math.isclose(sum(shares.values()), 1, abs_tol=1e-6):
         raise ValueError("each split must be named once, and the shares must add up to 1")
     return tuple(sorted(shares.items()))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SampleSettings:
+class SampleSettings(Declared):
     cameras: tuple[str, ...] | None = setting(
         None, "Comma-separated camera names; all by default.", name_list, metavar="NAMES"
     )
@@ -76,7 +83,7 @@ class SampleSettings:
     )
     store: tuple[str, ...] | None = setting(
         None,
-        "Fields to store, of rgb, tracks, scene_flow, depth and flow, or all; the first three by default.",
+        "Fields to store, of rgb, tracks, scene_flow, depth, flow and masks, or all; the first three by default.",
         _store,
         metavar="FIELDS",
     )
@@ -100,6 +107,6 @@ class SampleSettings:
     seed: int = setting(0, "Seeds the random queries and --splits.", whole(0, 2**63 - 1), metavar="N")
 
     def stores(self, field: str) -> bool:
-        """Whether `field`, one of STORABLE, is wanted."""
-        wanted = self.store or DEFAULT_STORE
-        return field in wanted or "all" in wanted
+        """Whether samples keep `field`, if they have it."""
+        name, wanted = FIELDS[field].stored_as if field in FIELDS else None, self.store or DEFAULT_STORE
+        return name is None or name in wanted or "all" in wanted

@@ -10,13 +10,14 @@ import numpy as np
 
 from motionshards.geometry.tracks import track_variance
 from motionshards.schema.errors import UsageError
+from motionshards.schema.fields import along, fields_of
 
 SCORES = (
     *("valid_flow", "valid_depth", "visible_tracks", "motion_px"),
     *("pose_error_px", "keypoint_error_px", "still_scene_flow_mm", "camera_disagreement_mm"),
 )
-TRACK_AXES = {"queries": 0, "tracks": 1, "tracks_visible": 1, "tracks_3d": 1}
-"""The fields with an entry for each track, and the axis along which those lie."""
+TRACK_AXES = along("N")
+"""The built-in fields with an entry for each track, and the dimension along which those lie."""
 
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*")
@@ -84,6 +85,10 @@ def drop_still_tracks(sample: Mapping[str, Any], min_variance: float) -> dict[st
     keep[random] = track_variance(sample["tracks"], sample["tracks_visible"])[random] >= min_variance
     return {
         **sample,
-        **{name: sample[name].compress(keep, axis) for name, axis in TRACK_AXES.items() if name in sample},
+        **{
+            name: sample[name].compress(keep, axis)
+            for name, axis in along("N", fields_of(sample["meta"])).items()
+            if name in sample
+        },
         "meta": {**sample["meta"], "query_counts": {**counts, "random": int(keep[random].sum())}},
     }

@@ -1,9 +1,10 @@
 """A shard's manifest, and reading single members through its offsets."""
 
 import json
-import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
+
+import deflate
 
 from motionshards import storage
 from motionshards.schema.errors import DatasetError
@@ -14,7 +15,8 @@ SampleEntry = Mapping[str, Any]
 """One of a manifest's `samples`. Its `members` maps each name to offset, size and CRC-32."""
 
 _LARGEST_GAP = 65_536
-"""Members that lie this close are fetched by one read."""
+_LARGEST_REMOTE_GAP = 2**20
+"""Members that lie this close are fetched by one read. A request to a store costs as much as a megabyte."""
 
 
 def read_manifest(dataset: str, shard: Shard) -> list[SampleEntry]:
@@ -32,9 +34,10 @@ def read_manifest(dataset: str, shard: Shard) -> list[SampleEntry]:
 def read_members(dataset: str, shard: Shard, sample: SampleEntry, names: Iterable[str]) -> list[tuple[str, bytes]]:
     """The named members of one sample, in the shard's order, each held against its checksum."""
     uri, places = uris.join(dataset, shard.path), sample["members"]
+    gap = _LARGEST_REMOTE_GAP if uris.is_remote(uri) else _LARGEST_GAP
     runs: list[list[str]] = []
     for name in sorted(names, key=places.__getitem__):
-        if not runs or places[name][0] - sum(places[runs[-1][-1]][:2]) > _LARGEST_GAP:
+        if not runs or places[name][0] - sum(places[runs[-1][-1]][:2]) > gap:
             runs.append([])
         runs[-1].append(name)
     members = []
@@ -47,7 +50,7 @@ def read_members(dataset: str, shard: Shard, sample: SampleEntry, names: Iterabl
         for name in run:
             offset, size, crc = places[name]
             member = data[offset - start : offset - start + size]
-            if len(member) != size or zlib.crc32(member) != crc:
+            if len(member) != size or deflate.crc32(member) != crc:
                 raise DatasetError(f"{uri} is damaged: {sample['key']}.{name} fails its checksum")
             members.append((name, member))
     return members

@@ -10,18 +10,12 @@ import cv2
 import numpy as np
 
 from motionshards.schema.arrays import Array
+from motionshards.schema.fields import ATTACHMENTS, FIELDS, Encoding, Field, added_field  # noqa: F401
+from motionshards.settings import Settings
 from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
 
 JPEG_QUALITY = 95
-FLOW_STEP_PX = 1 / 32
 META = "json"
-FIELDS = (
-    *("meta", "frame_index", "time", "rgb", "intrinsics", "cam_to_world", "depth", "flow", "flow_valid"),
-    *("scene_flow", "queries", "tracks", "tracks_visible", "tracks_3d"),
-    *("keypoints", "keypoints_visible", "keypoint_poses", "action", "state"),
-)
-ATTACHMENTS = "attachments"
-"""Source files kept whole, as a dict of uint8 arrays. Only read when asked for by name."""
 
 
 def json_bytes(value: Any) -> bytes:
@@ -30,16 +24,16 @@ def json_bytes(value: Any) -> bytes:
 
 def npy_bytes(array: Array) -> bytes:
     buffer = io.BytesIO()
-    np.save(buffer, np.ascontiguousarray(array), allow_pickle=False)
+    np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
     return buffer.getvalue()
 
 
-def _npz(arrays: Mapping[str, Array]) -> bytes:
+def _npz(arrays: Mapping[str, Array], level: int = 1) -> bytes:
     """As np.savez_compressed, but any text can be a name."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, array in arrays.items():
-            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), npy_bytes(array), zipfile.ZIP_DEFLATED, 1)
+            archive.writestr(zipfile.ZipInfo(f"{name}.npy"), npy_bytes(array), zipfile.ZIP_DEFLATED, level)
     return buffer.getvalue()
 
 
@@ -56,27 +50,32 @@ def decode_image(data: bytes) -> Array:
     return cv2.cvtColor(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
 
 
-def encode_members(fields: Mapping[str, Any], image_format: str, scene_flow_step_m: float) -> dict[str, bytes]:
+def _encoded(name: str, field: Field, value: Any, settings: Settings) -> dict[str, bytes]:
+    match field.encoding:
+        case "json":
+            return {META: json_bytes(value)}
+        case "images":
+            kind = settings.image_format
+            return {f"{name}.{t:04d}.{kind}": encode_image(image, kind) for t, image in enumerate(value)}
+        case "deflated":
+            return {f"{name}.npz": _npz({name: value}, level=1 if value.dtype == bool else 6)}
+        case "named":
+            return {f"{name}.npz": _npz(value)}
+        case "dense":
+            step: Any = getattr(settings, field.step) if isinstance(field.step, str) else field.step
+            return {f"{name}.npz": encode_dense(value, step)}
+        case "dense_log":
+            return {f"{name}.npz": encode_depth(value)}
+    return {f"{name}.npy": npy_bytes(value)}
+
+
+def encode_members(sample: Mapping[str, Any], settings: Settings) -> dict[str, bytes]:
     """Member names, without the key, and their bytes."""
-    archives: dict[str, Callable[[Any], bytes]] = {
-        "depth": encode_depth,
-        "flow": lambda flow: encode_dense(flow, FLOW_STEP_PX),
-        "flow_valid": lambda valid: _npz({"flow_valid": valid}),
-        "scene_flow": lambda scene_flow: encode_dense(scene_flow, scene_flow_step_m),
-        **dict.fromkeys(("action", "state", ATTACHMENTS), _npz),
-    }
-    members = {}
+    fields = {name: FIELDS.get(name, _PLAIN) for name in sample}
+    members: dict[str, bytes] = {}
     # The small members come first, side by side, so that one short read fetches them all.
-    for field in sorted(fields, key=lambda field: (field != "meta", field in archives, field == "rgb", field)):
-        if field == "meta":
-            members[META] = json_bytes(fields[field])
-        elif field == "rgb":
-            for t, image in enumerate(fields[field]):
-                members[f"rgb.{t:04d}.{image_format}"] = encode_image(image, image_format)
-        elif field in archives:
-            members[f"{field}.npz"] = archives[field](fields[field])
-        else:
-            members[f"{field}.npy"] = npy_bytes(fields[field])
+    for name in sorted(sample, key=lambda name: (_PLACES.get(fields[name].encoding, len(_PLACES)), name)):
+        members |= _encoded(name, fields[name], sample[name], settings)
     return members
 
 
@@ -84,23 +83,27 @@ def field_of(member: str) -> str:
     return "meta" if member == META else member.partition(".")[0]
 
 
-_DECODERS: dict[str, Callable[[bytes], Any]] = {
-    "meta": json.loads,
-    "depth": decode_depth,
-    "flow": decode_dense,
-    "flow_valid": lambda data: _arrays(data)["flow_valid"],
-    "scene_flow": decode_dense,
-    **dict.fromkeys(("action", "state", ATTACHMENTS), _arrays),
+_PLAIN = added_field("clip")
+_PLACES = {"json": 0, "npy": 1, "images": 2}
+_DECODERS: dict[Encoding, Callable[[bytes], Any]] = {
+    "json": json.loads,
+    "npy": lambda data: np.load(io.BytesIO(data)),
+    "deflated": lambda data: _arrays(data).popitem()[1],
+    "named": _arrays,
+    "dense": decode_dense,
+    "dense_log": decode_depth,
 }
 
 
 def decode_members(members: Iterable[tuple[str, bytes]]) -> dict[str, Any]:
-    """The fields that some of a sample's members hold. The frames given become `rgb`, in their order."""
-    sample, frames = {}, []
-    for name, data in members:
-        field = field_of(name)
-        if field == "rgb":
-            frames.append(decode_image(data))
+    """The fields that some of a sample's members hold. The images given are stacked in their order."""
+    sample: dict[str, Any] = {}
+    images: dict[str, list[Array]] = {}
+    for member, data in members:
+        name = field_of(member)
+        encoding = FIELDS.get(name, _PLAIN).encoding
+        if encoding == "images":
+            images.setdefault(name, []).append(decode_image(data))
         else:
-            sample[field] = _DECODERS[field](data) if field in _DECODERS else np.load(io.BytesIO(data))
-    return sample | ({"rgb": np.stack(frames)} if frames else {})
+            sample[name] = _DECODERS[encoding](data)
+    return sample | {name: np.stack(frames) for name, frames in images.items()}

@@ -8,9 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from motionshards.schema.errors import UsageError
+from motionshards.schema.fields import ATTACHMENTS, fields_of
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import ATTACHMENTS, FIELDS, decode_members, field_of
+from motionshards.shards.members import decode_members, field_of
 from motionshards.storage import uris
 
 # A shard's checksum is part of the cache's key, so a rebuilt dataset is never read through an old manifest.
@@ -58,14 +59,20 @@ def open_dataset(
     components: Iterable[str] | None = None,
     fields: Iterable[str] | None = None,
 ) -> Dataset:
-    """Opens a dataset, local or remote. Every sample has `meta`; fields that were not stored are absent."""
+    """Opens a dataset as a sequence of samples. Every sample has `meta`; fields that were not stored are absent.
+
+    Args:
+        uri: The dataset's folder, local or remote.
+        split: The one split to read, such as "train"; by default all of them.
+        components: The names of the components to read; by default all of them.
+        fields: The fields to read; by default all but `attachments`.
+    """
     uri = uris.absolute(uri)
     index = read_index(uri)
     chosen = checked_names("component", components, index.components)
     splits = checked_names("split", split, {shard.split for shard in index.shards if shard.component in chosen})
     shards = [shard for shard in index.shards if shard.component in chosen and shard.split in splits]
+    known = {name for record in ({}, *index.components.values()) for name in fields_of(record)}
     return Dataset(
-        uri,
-        shards,
-        checked_names("field", FIELDS if fields is None else fields, (*FIELDS, ATTACHMENTS)) | {"meta"},
+        uri, shards, checked_names("field", known - {ATTACHMENTS} if fields is None else fields, known) | {"meta"}
     )

@@ -10,24 +10,13 @@ from typing import Any
 
 from motionshards import storage
 from motionshards.schema.errors import DatasetError
+from motionshards.schema.fields import along, fields_of
 from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_manifest
 from motionshards.shards.members import decode_members
 from motionshards.storage import uris
 
 _CHUNK_BYTES = 32 * 2**20
-_PER_FRAME = (
-    "frame_index",
-    "time",
-    "rgb",
-    "cam_to_world",
-    "depth",
-    "tracks",
-    "tracks_visible",
-    "tracks_3d",
-    "keypoints",
-)
-_PER_PAIR = ("flow", "flow_valid", "scene_flow")
 
 
 class _HashingReader(io.RawIOBase):
@@ -52,10 +41,14 @@ def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None
         sample = decode_members(members)
     except Exception as error:  # Each decoder has errors of its own.
         raise DatasetError(f"sample {entry['key']} cannot be decoded: {error!r}") from error
-    lengths = dict.fromkeys(_PER_FRAME, entry["frames"]) | dict.fromkeys(_PER_PAIR, entry["frames"] - 1)
-    for field, expected in lengths.items():
-        if field in sample and len(sample[field]) != expected:
-            raise DatasetError(f"{field} of sample {entry['key']} has {len(sample[field])} rows, expected {expected}")
+    lengths = {"T": entry["frames"], "T-1": entry["frames"] - 1}
+    for letter in ("T", "T-1", "N", "K", "H", "W"):
+        for name, dimension in along(letter, fields_of(sample.get("meta"))).items():
+            value = sample.get(name, {})
+            for array in value.values() if isinstance(value, dict) else [value]:
+                found = array.shape[dimension] if dimension < array.ndim else 0
+                if found != lengths.setdefault(letter, found):
+                    raise DatasetError(f"{name} of sample {entry['key']} has {found} rows, expected {lengths[letter]}")
 
 
 def _members(tar: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, bytes]]:

@@ -47,3 +47,8 @@ def read_json(uri: str, limit: int = limits.MAX_METADATA_BYTES) -> dict[str, Any
     if not isinstance(value, dict):
         raise EpisodeError(f"{uri} must hold one JSON object, not a {type(value).__name__}")
     return value
+
+
+def printable(text: str) -> str:
+    """The text with its control characters spelt out, so that a file's name cannot steer a terminal."""
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

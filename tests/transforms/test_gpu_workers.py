@@ -6,11 +6,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
+from transforms.gpu_workers import SharedGpuModel
 
 from motionshards.models.choice import ModelChoice
 from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
-from transforms.gpu_workers import SharedGpuModel
 
 PLUG_IN = """
 import os, pathlib, sys, time, types

@@ -14,6 +14,7 @@ from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Tally
 from motionshards.building.running.staging import Staging, episode_prefix
+from motionshards.models import is_learned
 from motionshards.report.card import write_card
 from motionshards.schema.errors import DatasetError
 from motionshards.shards import layout
@@ -64,7 +65,7 @@ def _kinds(outcomes: Iterable[Outcome]) -> dict[str, int]:
 
 
 def _versions(job: Job) -> dict[str, str]:
-    names = _PACKAGES + (_MODEL_PACKAGES if any(map(job.settings.is_learned, job.roles)) else ())
+    names = _PACKAGES + (_MODEL_PACKAGES if any(is_learned(role, job.settings) for role in job.roles) else ())
     found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in names)
     return {"motionshards": motionshards.__version__} | {each.name: each.version for each in found if each}
 

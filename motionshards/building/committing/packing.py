@@ -21,6 +21,9 @@ from motionshards.shards.state import read_state
 from motionshards.shards.tar import END_BYTES, TarWriter
 from motionshards.storage import uris
 
+_ALSO_LISTED = ("language", "role_counts", "pose_source", "metric_scale")
+"""Keys of `meta` that the manifest repeats, so that samples can be chosen by them without reading a shard."""
+
 
 @dataclasses.dataclass(frozen=True)
 class PlannedShard:
@@ -86,6 +89,7 @@ def _add_sample(
     members[META] = json_bytes(meta)
     return {
         **{name: meta[name] for name in ("key", "episode", "camera", "frame_stride", "quality", "quality_flags")},
+        **{name: meta[name] for name in _ALSO_LISTED if name in meta},
         "first_frame": record["first_frame"],
         "frames": record["frames"],
         "members": {

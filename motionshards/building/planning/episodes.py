@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.job import Job
@@ -10,6 +11,7 @@ from motionshards.schema.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.errors import UsageError
 from motionshards.shards.keys import fraction
+from motionshards.shards.state import read_state
 from motionshards.sources import get_source
 
 
@@ -24,16 +26,21 @@ class Tally:
     """Written episodes whose source files are no longer the same."""
 
 
+class Plan(NamedTuple):
+    to_do: list[EpisodeRef]
+    tally: Tally
+
+
 def _changed(ref: EpisodeRef, tag: EpisodeTag) -> bool:
     """A copy elsewhere has new modification times, so only its size can tell."""
     return ref.source_bytes != tag.source_bytes or (ref.location == tag.location and ref.fingerprint != tag.fingerprint)
 
 
-def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> tuple[list[EpisodeRef], Tally]:
+def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
     """The episodes still to do, with their final ids. Failed ones are tried again."""
-    earlier = (
-        {} if job.options.overwrite else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
-    )
+    # Without shards the ledger holds only rejections, and those do not hold under other settings.
+    afresh = job.options.overwrite or (not job.shards_before and read_state(job.files.record) != job.record)
+    earlier = {} if afresh else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
     written = [each.episode for each in earlier.values() if each.kind == "written"]
     refs = assign_ids(found, written, global_ids=get_source(job.source).global_ids)
     if not refs:
@@ -51,7 +58,7 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> tuple[list[EpisodeRe
             changed += [ref.id] * _changed(ref, outcome.episode)
         elif ref.location != outcome.episode.location or _changed(ref, outcome.episode):
             to_do.append(ref)
-    return to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed))
+    return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed)))
 
 
 def _split(job: Job, ref: EpisodeRef) -> str:

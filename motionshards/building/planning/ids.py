@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import hashlib
 import os
 from collections.abc import Iterable, Sequence
@@ -19,11 +20,13 @@ _DIGEST_BYTES = 65_536
 
 def content_digest(ref: EpisodeRef) -> str:
     """A hash of both ends of the first files: enough, with their size, to know a moved episode again."""
-    digest = hashlib.sha256()
-    for file in ref.files[:3]:
-        for start in sorted({0, max(0, file.size - _DIGEST_BYTES)}) if file.size else ():
-            digest.update(storage.read_bytes(file.uri, start=start, end=min(file.size, start + _DIGEST_BYTES)))
-    return digest.hexdigest()[:16]
+    return hashlib.sha256(b"".join(map(_ends, ref.files[:3]))).hexdigest()[:16]
+
+
+@functools.lru_cache(maxsize=8)  # Many episodes may lie in one file.
+def _ends(file: storage.Entry) -> bytes:
+    starts = sorted({0, max(0, file.size - _DIGEST_BYTES)}) if file.size else ()
+    return b"".join(storage.read_bytes(file.uri, start=at, end=min(file.size, at + _DIGEST_BYTES)) for at in starts)
 
 
 def _once_each(refs: Iterable[EpisodeRef]) -> list[EpisodeRef]:

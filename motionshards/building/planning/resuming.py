@@ -1,8 +1,7 @@
 """Holds a job against what its output already has, before any work starts."""
 
 import dataclasses
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,11 +9,11 @@ from motionshards import storage
 from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.committing.packing import save_plan
 from motionshards.building.job import Job
+from motionshards.building.planning.records import continuing
 from motionshards.building.planning.search import LISTING_THREADS
 from motionshards.building.running.staging import Staging
 from motionshards.report.card import write_card
 from motionshards.schema.errors import UsageError
-from motionshards.settings import Settings
 from motionshards.shards import layout
 from motionshards.shards.failures import replace_failures
 from motionshards.shards.index import Index, find_index
@@ -23,22 +22,8 @@ from motionshards.shards.state import read_state
 from motionshards.storage import uris
 
 
-def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
-    if isinstance(old, dict) and isinstance(new, dict):
-        for key in sorted(old.keys() | new.keys(), key=lambda key: (key != "settings", key)):
-            label = "--" + key.replace("_", "-") if name == "settings" else f"{name} {key}".strip()
-            yield from _differences(old.get(key), new.get(key), label)
-    elif old != new:
-        yield f"{name} was {json.dumps(old)}, now {json.dumps(new)}"
-
-
-def _earlier_record(job: Job, index: Index) -> Mapping[str, Any] | None:
-    record = index.components[job.component] if index.shards_of(job.component) else read_state(job.files.record)
-    if not record:
-        return None
-    # A setting that is newer than the dataset was, in effect, at its default.
-    defaults = json.loads(json.dumps(Settings().recorded()))
-    return {name: record.get(name) for name in job.record} | {"settings": defaults | record["settings"]}
+def _earlier_record(job: Job, index: Index) -> Mapping[str, Any]:
+    return index.components[job.component] if index.shards_of(job.component) else read_state(job.files.record)
 
 
 def _refuse_foreign_shards(job: Job) -> None:
@@ -53,16 +38,12 @@ def check_output(job: Job) -> Job:
         raise UsageError(f"--output {job.output} is a file, not a folder")
     index = find_index(job.output) or Index()
     earlier, shards = _earlier_record(job, index), len(index.shards_of(job.component))
-    if earlier is None:
+    if not earlier:
         _refuse_foreign_shards(job)
     if job.options.overwrite:
         return job
-    differences = list(_differences(earlier, job.record) if earlier else ())
-    if differences and (shards or Staging(job).names()):
-        raise UsageError(
-            f"component {job.component} of {job.output} was built with other settings: {'; '.join(differences)}. "
-            "Repeat them, name another --component, or pass --overwrite"
-        )
+    if earlier and (shards or Staging(job).names()):
+        job = continuing(job, earlier)
     if shards:
         written = sum(outcome.kind == "written" for outcome in read_ledger(job.files, shards))
         if written != index.components[job.component]["episodes"]["written"]:
@@ -92,7 +73,7 @@ def _remove_component(job: Job) -> None:
 
 
 def begin(job: Job) -> Job:
-    """Readies the output, and returns the job to give to the transforms."""
+    """Readies the output of a job from `make_job`, and returns the job to give to the transforms."""
     job = check_output(job)
     if job.options.overwrite:
         _remove_component(job)

@@ -4,10 +4,12 @@ import dataclasses
 
 import numpy as np
 
-from motionshards.labels.needs import uses_depth, wants_depth
+from motionshards.labels.inputs import Inputs, inputs_of_camera
+from motionshards.labels.table import plan_labels
 from motionshards.media.frame_size import scaled_size
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.clip import LabelPlan
 from motionshards.schema.episode import Camera, Episode
 from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
@@ -21,9 +23,8 @@ class CameraPlan:
     stride: int
     size: Size
     label_size: Size
-    depth_source: str | None
-    """`stereo`, a plug-in's name, or the camera's `own_depth`."""
-    absent: dict[str, str]
+    inputs: Inputs
+    labels: LabelPlan
 
     @property
     def frames(self) -> int:
@@ -44,35 +45,19 @@ def _stride(time_s: Array, settings: Settings) -> int:
     return min(below, below + 1, key=lambda stride: abs(rate / stride - settings.fps))
 
 
-def _depth_source(camera: Camera, settings: Settings) -> tuple[str | None, str]:
-    """Where depth comes from, or why there is none."""
-    if not wants_depth(settings):
-        return None, "--depth is none"
-    if ":" in settings.depth:
-        return settings.depth, ""
-    if camera.own_depth and settings.depth != "stereo":
-        return camera.own_depth, ""
-    if camera.baseline_m is None:
-        return None, "the recording has no stereo pair" if camera.own_depth else camera.why_no_depth
-    if camera.intrinsics is None:
-        return None, camera.why_no_intrinsics
-    return "stereo", ""
-
-
-def _query_count(camera: Camera, settings: Settings) -> int:
+def query_count(camera: Camera, settings: Settings) -> int:
     if camera.queries is not None:
         return len(camera.queries)
     keypoints = len(camera.keypoints.names) if camera.keypoints else 0
     return keypoints + settings.grid_size**2 + settings.random_points
 
 
-def _check_limits(camera: Camera, frames: int, label_size: Size, settings: Settings) -> None:
+def _check_limits(frames: int, label_size: Size, queries: int) -> None:
     if frames > limits.MAX_CLIP_FRAMES or frames * label_size[0] * label_size[1] > limits.MAX_CLIP_PIXELS:
         raise EpisodeError(
             f"a sample of {frames} frames at {label_size[0]}x{label_size[1]} is past the limit of "
             f"{limits.MAX_CLIP_FRAMES:,} frames and {limits.MAX_CLIP_PIXELS:,} pixels; lower --clip-frames or the size"
         )
-    queries = _query_count(camera, settings) if settings.stores("tracks") else 0
     if queries > limits.MAX_QUERIES:
         raise EpisodeError(
             f"{queries:,} queries are past the limit of {limits.MAX_QUERIES:,}; lower --grid-size or --random-points"
@@ -84,8 +69,8 @@ def _check_limits(camera: Camera, frames: int, label_size: Size, settings: Setti
         )
 
 
-def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -> CameraPlan:
-    available = np.arange(len(camera.time_s))[span]
+def _plan_camera(episode: Episode, camera: Camera, stride: int, settings: Settings) -> CameraPlan:
+    available = np.arange(len(camera.time_s))[episode.span]
     kept = available[::stride]
     if len(available) < settings.min_frames:
         raise EpisodeRejected(f"it has {len(available)} frames, fewer than --min-frames {settings.min_frames}")
@@ -99,16 +84,12 @@ def _plan_camera(camera: Camera, span: slice, stride: int, settings: Settings) -
     clip_frames = settings.clip_frames if isinstance(settings.clip_frames, int) else len(kept)
     size = scaled_size(camera.size, settings.size)
     label_size = max(size, scaled_size(camera.size, settings.label_size or settings.size), key=lambda s: s[0] * s[1])
-    _check_limits(camera, min(clip_frames, len(kept)), label_size, settings)
-    depth_source, why_not = _depth_source(camera, settings)
-    if depth_source and not uses_depth(settings, with_intrinsics=camera.intrinsics is not None):
-        depth_source, why_not = None, camera.why_no_intrinsics
-    absent = {} if depth_source else dict.fromkeys(("depth", "scene_flow"), why_not)
-    if why_not_3d := (camera.why_no_intrinsics if camera.intrinsics is None else camera.why_no_scene_flow):
-        absent.setdefault("scene_flow", why_not_3d)
+    inputs = inputs_of_camera(episode, camera)
+    labels = plan_labels(settings, inputs)
+    queries = query_count(camera, settings) if "queries" in labels.wanted else 0
+    _check_limits(min(clip_frames, len(kept)), label_size, queries)
     clips = [kept[each] for each in clip_spans(len(kept), clip_frames)]
-    wanted = {field: why for field, why in absent.items() if settings.stores(field)}
-    return CameraPlan(camera, clips, stride, size, label_size, depth_source, wanted)
+    return CameraPlan(camera, clips, stride, size, label_size, inputs, labels)
 
 
 def plan_cameras(episode: Episode, settings: Settings) -> list[CameraPlan]:
@@ -117,4 +98,4 @@ def plan_cameras(episode: Episode, settings: Settings) -> list[CameraPlan]:
         raise EpisodeError("it has no cameras")
     # Cameras with equally many frames share one stride, or rounding could put their clips out of step.
     strides = {len(camera.time_s): _stride(camera.time_s, settings) for camera in episode.cameras}
-    return [_plan_camera(camera, episode.span, strides[len(camera.time_s)], settings) for camera in episode.cameras]
+    return [_plan_camera(episode, camera, strides[len(camera.time_s)], settings) for camera in episode.cameras]

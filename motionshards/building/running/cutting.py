@@ -10,6 +10,7 @@ import numpy as np
 from motionshards.building.running.camera_plan import CameraPlan
 from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.labels.keypoints import project_keypoints
+from motionshards.labels.table import plan_labels
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.schema.episode import Episode, Frame, FrameRequest
@@ -26,6 +27,7 @@ class Cutter:
     episode: Episode
     plan: CameraPlan
     settings: Settings
+    origin: Callable[[], "Cutter"] | None = None
 
     def key(self, rows: Array) -> str:
         return sample_key(self.component, self.tag.id, self.plan.camera.name, int(rows[0]))
@@ -35,8 +37,7 @@ class Cutter:
         if not clips:
             return
         plan, camera = self.plan, self.plan.camera
-        own = plan.depth_source is not None and plan.depth_source == camera.own_depth
-        right = plan.depth_source is not None and not own and camera.baseline_m is not None
+        own, right = "recorded_depth" in plan.labels.wanted, "right" in plan.labels.wanted
         indices = np.unique(np.concatenate(clips))
         held: dict[int, Frame] = {}
         remaining = iter(indices.tolist())
@@ -57,15 +58,16 @@ class Cutter:
 
     def _clip(self, rows: Array, frames: list[Frame]) -> Clip:
         plan, camera = self.plan, self.plan.camera
-        fields, meta = self._fields(rows), self._meta(rows)
-        if camera.queries is not None and self.settings.stores("tracks"):
+        fields, meta, labels = self._fields(rows), self._meta(rows), plan.labels
+        if camera.queries is not None and "queries" in labels.wanted:
             chosen = np.flatnonzero(np.isin(camera.queries[:, 0], rows))
             xy = resize_points(camera.queries[chosen, 1:], camera.size, plan.size)
             fields["queries"] = np.column_stack([np.searchsorted(rows, camera.queries[chosen, 0]), xy]).astype(
                 np.float32
             )
             meta["query_index"] = chosen.tolist()
-        if frames[0].scene_flow is not None and self.settings.stores("scene_flow"):
+        if frames[0].scene_flow is not None:
+            labels = plan_labels(self.settings, plan.inputs | {"recorded_scene_flow": ""})
             fields["scene_flow"] = _stacked(frames[:-1], "scene_flow")
         rgb = _stacked(frames, "rgb")
         first_of_episode = camera is self.episode.cameras[0] and rows[0] == plan.clips[0][0]
@@ -85,7 +87,9 @@ class Cutter:
             right=_stacked(frames, "right"),
             baseline_m=camera.baseline_m,
             depth_m=_stacked(frames, "depth_m"),
-            absent=plan.absent,
+            absent={**self.episode.absent, **{name: why for name, why in labels.absent.items() if name not in fields}},
+            plan=labels,
+            origin=self.origin,
             attachments=self.episode.attachments if first_of_episode else {},
         )
 
@@ -108,7 +112,7 @@ class Cutter:
                 fields["intrinsics"],
                 self.plan.size,
             )
-        for name, values in (("action", self.episode.action), ("state", self.episode.state)):
+        for name, values in (("action", self.episode.action), ("state", {**self.episode.state, **camera.state})):
             if values:
                 fields[name] = {key: value[rows] for key, value in values.items()}
         return fields
@@ -130,7 +134,7 @@ class Cutter:
             "frame_stride": plan.stride,
             "size": plan.size,
             "source_size": camera.size,
-            "depth_source": plan.depth_source,
+            "depth_source": camera.own_depth if "recorded_depth" in plan.labels.wanted else None,
             "ego_motion_removed": camera.cam_to_world is not None,
             "quality": {},
         }

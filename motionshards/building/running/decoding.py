@@ -1,17 +1,19 @@
 """One episode to its stream of items: clips to label, samples staged earlier, or a failure."""
 
 import dataclasses
+import functools
 import time
 from collections.abc import Iterator
 
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.planning.ids import content_digest
-from motionshards.building.running.camera_plan import plan_cameras
+from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.staging import Staging
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
+from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Failure, Item
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources import get_source
@@ -25,18 +27,40 @@ def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     return get_source(job.source).open(ref, job.settings)
 
 
+def _cutters(job: Job, ref: EpisodeRef) -> list[Cutter]:
+    episode = open_episode(job, ref)
+    plans = plan_cameras(episode, job.settings)
+    samples = sum(len(plan.clips) for plan in plans)
+    tag = dataclasses.replace(tag_episode(job, ref), digest=content_digest(ref), samples=samples)
+    return [
+        Cutter(tag, job.component, episode, plan, job.settings, functools.partial(_reopen, job, ref, number))
+        for number, plan in enumerate(plans)
+    ]
+
+
+def _reopen(job: Job, ref: EpisodeRef, number: int) -> Cutter:
+    return _cutters(job, ref)[number]
+
+
+def _own_clips(job: Job, ref: EpisodeRef, plan: CameraPlan) -> list[Array]:
+    """This worker's range of a camera's clips. The first share takes all of a camera that cannot be split."""
+    (share, shares), count = ref.share, len(plan.clips)
+    if not plan.camera.seekable or any(row.whole_episode for row in job.labellers):
+        return [] if share else plan.clips
+    return plan.clips[count * share // shares : count * (share + 1) // shares]
+
+
 def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
     """Decodes in this process. Clips that an earlier build staged are not decoded again."""
     tag, started = tag_episode(job, ref), time.process_time()
     try:
-        episode = open_episode(job, ref)
-        plans = plan_cameras(episode, job.settings)
-        tag = dataclasses.replace(tag, digest=content_digest(ref), samples=sum(len(plan.clips) for plan in plans))
-        staged = Staging(job).samples_of(tag)
+        cutters = _cutters(job, ref)
+        tag = cutters[0].tag
+        own = [(cutter, _own_clips(job, ref, cutter.plan)) for cutter in cutters]
+        staged = Staging(job).samples_of(tag, {cutter.key(rows) for cutter, clips in own for rows in clips})
         yield from staged.values()
-        for plan in plans:
-            cutter = Cutter(tag, job.component, episode, plan, job.settings)
-            for clip in cutter.cut([rows for rows in plan.clips if cutter.key(rows) not in staged], still_working):
+        for cutter, clips in own:
+            for clip in cutter.cut([rows for rows in clips if cutter.key(rows) not in staged], still_working):
                 yield dataclasses.replace(clip, seconds={"decode": time.process_time() - started})
                 started = time.process_time()
     except Exception as error:
@@ -47,7 +71,7 @@ def decode_isolated(job: Job, ref: EpisodeRef, child: ChildProcess) -> Iterator[
     """Decodes in `child`, so that a crash or a hang costs only this episode."""
     tag = tag_episode(job, ref)
     if finished := Staging(job).read_marker(tag):
-        yield from finished
+        yield from () if ref.share[0] else finished
         return
     for _ in range(CRASH_TRIES):
         try:

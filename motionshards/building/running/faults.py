@@ -3,12 +3,12 @@
 import errno
 
 from motionshards.schema.clip import EpisodeTag, Failure
-from motionshards.schema.errors import EpisodeError, EpisodeRejected, StoreError, UsageError
+from motionshards.schema.errors import EpisodeError, EpisodeRejected, MachineError, StoreError, UsageError
 
 
 def as_failure(tag: EpisodeTag, stage: str, error: Exception) -> Failure:
     """The episode's line in failures.jsonl. An error that is not the episode's is raised, to stop the build."""
-    if isinstance(error, StoreError | UsageError):
+    if isinstance(error, StoreError | MachineError | UsageError):
         raise error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         raise StoreError(f"a disk is full: {error}") from error

@@ -6,12 +6,8 @@ import json
 import os
 
 from motionshards.building.job import Job
+from motionshards.building.planning.dealing import cost
 from motionshards.schema.clip import Item, StagedSample
-
-
-def cost(source_bytes: int) -> int:
-    """An episode's weight on the progress bar. Its frames are unknown until it is opened; its size is not."""
-    return source_bytes + 1
 
 
 def log_progress(job: Job, item: Item) -> None:

@@ -9,17 +9,19 @@ import json
 import re
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from motionshards import storage
 from motionshards.building.job import Job
+from motionshards.labels.running import stored_fields
 from motionshards.schema.clip import Clip, EpisodeTag, Failure, Item, StagedSample
 from motionshards.schema.errors import DatasetError
+from motionshards.schema.fields import ATTACHMENTS
 from motionshards.shards.keys import stable_hash
-from motionshards.shards.members import ATTACHMENTS, encode_members, json_bytes
+from motionshards.shards.members import encode_members, json_bytes
 from motionshards.shards.tar import tar_size
 from motionshards.storage import uris
 
@@ -42,10 +44,10 @@ def episode_prefix(episode_id: str) -> str:
 class Staging:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._record_hash = stable_hash(job.record)
+        self._record_hash = job.identity
 
     def name(self, tag: EpisodeTag) -> str:
-        """Changed files or settings give another name, so that two versions are never mixed."""
+        """Changed files, settings or algorithms give another name, so that two versions are never mixed."""
         return f"{episode_prefix(tag.id)}-{stable_hash(tag.fingerprint, self._record_hash)[:12]}"
 
     def _uri(self, *parts: str) -> str:
@@ -59,11 +61,9 @@ class Staging:
 
     def stage(self, clip: Clip) -> StagedSample:
         started, settings = time.thread_time(), self.job.settings
-        fields = {**clip.fields, **({"rgb": clip.rgb} if settings.stores("rgb") else {})}
-        extras: dict[str, Any] = {"meta": clip.meta}
-        if clip.attachments:
-            extras[ATTACHMENTS] = {name: np.frombuffer(data, np.uint8) for name, data in clip.attachments.items()}
-        members = encode_members(fields | extras, settings.image_format, settings.scene_flow_step)
+        fields = stored_fields(clip, settings)
+        files = {name: np.frombuffer(data, np.uint8) for name, data in clip.attachments.items()}
+        members = encode_members(fields | ({ATTACHMENTS: files} if files else {}), settings)
         sample = StagedSample(
             clip.episode,
             key=clip.key,
@@ -71,7 +71,7 @@ class Staging:
             first_frame=int(fields["frame_index"][0]),
             frames=len(clip.rgb),
             bytes=tar_size(map(len, members.values())),
-            fields=tuple(sorted(fields)),
+            fields=tuple(sorted(fields.keys() - {"meta"})),
             absent=clip.absent,
             probe=clip.probe,
             seconds={**clip.seconds, "encode": time.thread_time() - started},
@@ -98,12 +98,12 @@ class Staging:
             raise DatasetError(f"{self._uri(name, key)} is damaged or gone ({error}); run the build again") from error
         return header["sample"], members
 
-    def samples_of(self, tag: EpisodeTag) -> dict[str, StagedSample]:
-        """What an interrupted build had staged of an episode, by key."""
+    def samples_of(self, tag: EpisodeTag, keys: Container[str]) -> dict[str, StagedSample]:
+        """What an interrupted build had staged of these samples of an episode, by key."""
         name, samples = self.name(tag), {}
         for entry in storage.list_folder(self._uri(name)):
             try:
-                if not entry.name.startswith("."):
+                if entry.name in keys:
                     samples[entry.name] = _reused(tag, self.load(name, entry.name)[0])
             except DatasetError:
                 continue

@@ -11,7 +11,7 @@ from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.windows.chaining import PAIR_FIELDS, chain
 from motionshards.loaders.windows.placing import Reel
 from motionshards.schema.arrays import Array
-from motionshards.shards.members import ATTACHMENTS
+from motionshards.schema.fields import ATTACHMENTS
 
 ReadClip = Callable[[int, int, Collection[int]], Sample]
 """From a shard, a number in it, and the frames whose images are wanted."""

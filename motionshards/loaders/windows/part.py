@@ -14,9 +14,9 @@ from motionshards.loaders.windows.joining import cut_view
 from motionshards.loaders.windows.placing import Reel, leader_of, place_windows
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import DatasetError, UsageError
+from motionshards.schema.fields import ATTACHMENTS
 from motionshards.shards.filters import TRACK_AXES
 from motionshards.shards.keys import fraction
-from motionshards.shards.members import ATTACHMENTS
 from motionshards.storage.threads import read_ahead
 
 

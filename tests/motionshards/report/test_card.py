@@ -3,9 +3,8 @@ import re
 
 import pytest
 
-from motionshards.report.card import FIELD_MEANINGS, write_card
+from motionshards.report.card import write_card
 from motionshards.shards.index import Index, read_index
-from motionshards.shards.members import FIELDS
 
 
 @pytest.fixture
@@ -16,10 +15,6 @@ def index(mixed):
 def card_of(folder, index):
     write_card(str(folder), index)
     return (folder / "README.md").read_text()
-
-
-def test_every_field_has_a_meaning():
-    assert ("meta", *FIELD_MEANINGS) == FIELDS
 
 
 def test_it_has_the_counts_fields_and_licences(tmp_path, index):

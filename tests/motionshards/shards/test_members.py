@@ -1,5 +1,6 @@
 import numpy as np
 
+from motionshards.settings import Settings
 from motionshards.shards.members import decode_members, encode_members
 
 
@@ -17,7 +18,11 @@ def test_every_kind_of_field_survives_its_encoding():
         "scene_flow": rng.normal(0, 0.1, (11, 17, 19, 3)).astype(np.float32),
     }
     action = {"file": np.arange(12), "arm/joint.position": np.ones((12, 7), np.float32)}
-    back = decode_members(encode_members(exact | rounded | {"action": action, "meta": {"é": 1}}, "png", 0.001).items())
+    back = decode_members(
+        encode_members(
+            exact | rounded | {"action": action, "meta": {"é": 1}}, Settings(image_format="png", scene_flow_step=0.001)
+        ).items()
+    )
     for name, values in exact.items():
         np.testing.assert_array_equal(back[name], values, strict=True)
     np.testing.assert_equal(back["action"], action)

@@ -1,0 +1,47 @@
+"""What a recording offers the labellers.
+
+Besides fields, the names are `recorded_depth`, `recorded_scene_flow`, `right` (a rectified second eye) and
+`dense_geometry` (depth that flow can follow).
+"""
+
+from motionshards.schema.clip import Clip
+from motionshards.schema.episode import Camera, Episode
+from motionshards.sources.base import Source
+
+Inputs = dict[str, str]
+"""For each name, the reason why it is missing; an empty reason means that it is there."""
+
+_ALWAYS = dict.fromkeys(("meta", "frame_index", "time", "rgb", "dense_geometry"), "")
+_KEYPOINTS = ("keypoints", "keypoints_visible", "keypoint_poses")
+EVERYTHING = _ALWAYS | dict.fromkeys(
+    ("intrinsics", "cam_to_world", "recorded_depth", "right", *_KEYPOINTS, "action", "state"), ""
+)
+
+
+def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
+    no_pair = "the recording has no stereo pair" if camera.own_depth else camera.why_no_depth
+    return _ALWAYS | {
+        "intrinsics": camera.why_no_intrinsics if camera.intrinsics is None else "",
+        "cam_to_world": "the camera has no poses" if camera.cam_to_world is None else "",
+        "recorded_depth": "" if camera.own_depth else camera.why_no_depth,
+        "right": no_pair if camera.baseline_m is None else "",
+        "dense_geometry": camera.why_no_scene_flow or "",
+        **dict.fromkeys(_KEYPOINTS, "" if camera.keypoints else "the recording has no keypoints"),
+        "action": "" if episode.action else "the recording has no actions",
+        "state": "" if episode.state or camera.state else "the recording has no state",
+    }
+
+
+def inputs_of_source(name: str, source: Source, calibrated: bool = False) -> Inputs:
+    """The most that any of a source's episodes can offer."""
+    no_depth = "" if source.has_depth else f"the {name} source has no depth"
+    return EVERYTHING | {
+        "intrinsics": "" if source.has_intrinsics or calibrated else f"the {name} source has no intrinsics",
+        **dict.fromkeys(("recorded_depth", "right"), no_depth),
+    }
+
+
+def inputs_of_clip(clip: Clip) -> Inputs:
+    """For a clip that was made by hand, in a user's own pipeline."""
+    held = {"intrinsics": clip.label_intrinsics, "recorded_depth": clip.depth_m, "right": clip.right}
+    return _ALWAYS | {name: "" for name, value in (held | dict(clip.fields)).items() if value is not None}

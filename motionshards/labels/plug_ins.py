@@ -1,0 +1,112 @@
+"""Turns the classes that --labeller names into rows of the table."""
+
+import functools
+import pkgutil
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from motionshards.labels.labeller import Labeller
+from motionshards.labels.versions import plug_in_version
+from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Clip
+from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.schema.fields import ADDED_FIELDS, FIELDS, added_field
+from motionshards.settings import Settings
+
+_AXES = ("frame", "pair", "track", "frame,track", "clip")
+# Tar members and batches use these names, and a tar header has room for 20 letters after a sample's key.
+_RESERVED = re.compile(r"json|has|views|(sample|frame|pair|pixel|track|keypoint|action)_mask")
+_NAME = re.compile(r"[a-z][a-z0-9_]{0,19}")
+
+
+def own_labellers(settings: Settings) -> list[Labeller]:
+    """Raises UsageError for a class that cannot be imported or does not keep to the protocol."""
+    rows: list[Labeller] = []
+    for target in settings.labeller:
+        rows.append(_row(target, {*FIELDS, *(name for row in rows for name in row.provides)}))
+    return rows
+
+
+def added_fields(settings: Settings) -> dict[str, str]:
+    """The axis of each field that the user's labellers provide."""
+    return {name: axis for target in settings.labeller for name, axis in _imported(target).provides.items()}
+
+
+def _imported(target: str) -> Any:
+    try:
+        return pkgutil.resolve_name(target)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise UsageError(f"--labeller {target} cannot be imported ({error}): install it or set PYTHONPATH") from error
+
+
+def _row(target: str, known: set[str]) -> Labeller:
+    found, chosen = _imported(target), f"--labeller {target}"
+    requires, provides = getattr(found, "requires", None), getattr(found, "provides", None)
+    if not callable(getattr(found, "label", None)):
+        raise UsageError(f"{chosen} must be a class with a label(sample) method; see docs/api.md")
+    if not isinstance(requires, tuple | list):
+        raise UsageError(f'{chosen}: `requires` must be a tuple of field names, such as ("tracks",)')
+    if unknown := [name for name in requires if name not in known]:
+        raise UsageError(f"{chosen} requires {unknown[0]!r}, which is neither a field nor from an earlier --labeller")
+    if not isinstance(provides, Mapping) or not provides:
+        raise UsageError(f'{chosen}: `provides` must give the axis of each new field, such as {{"speed": "pair"}}')
+    for name, axis in provides.items():
+        if not _NAME.fullmatch(str(name)):
+            raise UsageError(f"{chosen} provides {name!r}; a field's name is up to 20 small letters, digits and '_'")
+        if name in known or _RESERVED.fullmatch(name):
+            raise UsageError(f"{chosen} provides {name!r}, but that name is taken; choose another")
+        if axis not in _AXES:
+            raise UsageError(f"{chosen} gives {name} the axis {axis!r}; expected one of {', '.join(map(repr, _AXES))}")
+    by_track = any("track" in axis for axis in provides.values())
+    return Labeller(
+        name=target,
+        version=plug_in_version(found),
+        apply=functools.partial(_apply, chosen),
+        provides=tuple(provides),
+        requires=(*requires, *("tracks",) * by_track),
+        build=functools.partial(_build, chosen, found),
+    )
+
+
+def _build(chosen: str, found: Any, settings: Settings) -> Any:
+    try:
+        return found(settings)
+    except Exception as error:  # A plug-in may raise anything.
+        raise UsageError(f"{chosen} cannot be loaded: {error!r}") from error
+
+
+def _read_only(value: Any) -> Any:
+    """So that a labeller cannot change what is stored, or what the next one reads."""
+    if isinstance(value, Mapping):
+        return {name: _read_only(each) for name, each in value.items()}
+    if isinstance(value, np.ndarray):
+        value = value.view()
+        value.flags.writeable = False
+    return value
+
+
+def _apply(chosen: str, clip: Clip, labeller: Any, settings: Settings) -> Clip:
+    result = labeller.label(_read_only({**clip.fields, "rgb": clip.rgb, "meta": clip.meta}))
+    if not isinstance(result, Mapping) or result.keys() != labeller.provides.keys():
+        found = sorted(map(str, result)) if isinstance(result, Mapping) else type(result).__name__
+        raise EpisodeError(f"{chosen} returned {found}; expected a dictionary of {sorted(labeller.provides)}")
+    arrays = {
+        name: _checked(f"{chosen} returned {name}", result[name], labeller.provides[name], clip) for name in result
+    }
+    return clip.with_fields(**arrays).with_meta(
+        **{ADDED_FIELDS: {**clip.meta.get(ADDED_FIELDS, {}), **labeller.provides}}
+    )
+
+
+def _checked(what: str, value: Any, axis: str, clip: Clip) -> Array:
+    array = np.array(value)
+    if array.dtype.kind not in "biuf":
+        raise EpisodeError(f"{what} of type {array.dtype}; expected numbers or booleans")
+    lengths = {"T": len(clip.rgb), "T-1": len(clip.rgb) - 1, "N": len(clip.fields.get("queries", ()))}
+    start = tuple(lengths[letter] for letter in added_field(axis).shape.split(",")[:-1])
+    if array.shape[: len(start)] != start:
+        raise EpisodeError(f"{what} of shape {array.shape}; along the axis {axis!r} its shape must start with {start}")
+    return array

@@ -1,0 +1,36 @@
+"""Applies one labeller to one clip."""
+
+import dataclasses
+from typing import Any
+
+from motionshards.labels.inputs import inputs_of_clip
+from motionshards.labels.labeller import Labeller
+from motionshards.labels.table import plan_labels
+from motionshards.labels.versions import version_of
+from motionshards.models import load_model
+from motionshards.schema.clip import Clip
+from motionshards.settings import Settings
+
+VERSIONS = "labeller_versions"
+
+
+def load(row: Labeller, settings: Settings) -> Any:
+    """What the labeller's `apply` takes as its model."""
+    if row.build:
+        return row.build(settings)
+    return load_model(row.model, settings) if row.model else None
+
+
+def apply_labeller(row: Labeller, clip: Clip, model: Any, settings: Settings) -> Clip:
+    """The labelled clip, which says in `meta` what labelled it; or the same clip, if its plan has no use for this."""
+    plan = clip.plan or plan_labels(settings, inputs_of_clip(clip))
+    if row.name not in plan.labellers:
+        return clip
+    clip = row.apply(dataclasses.replace(clip, plan=plan), model, settings)
+    return clip.with_meta(**{VERSIONS: {**clip.meta.get(VERSIONS, {}), row.name: version_of(row, settings)}})
+
+
+def stored_fields(clip: Clip, settings: Settings) -> dict[str, Any]:
+    """The clip's sample, without what was computed only for a later labeller."""
+    fields = {**clip.fields, "rgb": clip.rgb, "meta": clip.meta}
+    return {name: value for name, value in fields.items() if settings.stores(name)}

@@ -1,0 +1,56 @@
+"""The table of labellers, and the one function that picks among them."""
+
+import functools
+import importlib
+from collections.abc import Mapping
+
+from motionshards.labels.inputs import Inputs
+from motionshards.labels.labeller import Labeller, resolved
+from motionshards.labels.plug_ins import own_labellers
+from motionshards.schema.clip import LabelPlan
+from motionshards.schema.fields import FIELDS, STORABLE
+from motionshards.settings import Settings
+
+LABELLERS = ("depth", "flow", "tracks", "scene_flow", "quality")
+"""In the order in which they run. Each is a module of this package that defines LABELLER."""
+
+
+@functools.lru_cache(maxsize=8)
+def labellers(settings: Settings) -> Mapping[str, Labeller]:
+    """Every labeller by name: the table's, and then those of --labeller."""
+    rows = [importlib.import_module(f"{__package__}.{name}").LABELLER for name in LABELLERS]
+    return {row.name: row for row in (*rows, *own_labellers(settings))}
+
+
+def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
+    """Picks the labellers that the stored fields need and the inputs allow."""
+    why_not = dict(inputs)
+    able: list[tuple[Labeller, dict[str, tuple[str, ...]]]] = []
+    for row in labellers(settings).values():
+        available = {name for name, why in why_not.items() if not why}
+        reads = {}
+        for name in row.provides:
+            required = [
+                each
+                for names in (row.requires, row.also_requires.get(name, ()))
+                for each in resolved(names, settings, available)
+            ]
+            missing = [why_not.get(each, f"the recording has no {each}") for each in required if each not in available]
+            if off := row.why_off(settings):
+                why_not.setdefault(name, off)
+            elif missing:
+                why_not.setdefault(name, missing[0])
+            else:
+                why_not[name] = ""
+                reads[name] = (*required, *available.intersection(resolved(row.uses, settings, available)))
+        able.append((row, reads))
+
+    own = [name for row in own_labellers(settings) for name in row.provides]
+    wanted = {name for name in (*FIELDS, *own) if why_not.get(name) == "" and settings.stores(name)}
+    picked = []
+    for row, reads in reversed(able):
+        if needed := wanted.intersection(reads):
+            picked.append(row.name)
+            wanted.update(each for name in needed for each in reads[name])
+    absent = {name: why_not[name] for name in (*STORABLE, *own) if why_not.get(name) and settings.stores(name)}
+    return LabelPlan(tuple(reversed(picked)), frozenset(wanted), absent)
