@@ -1,9 +1,8 @@
 """Runs any labeller: through RunInference if it has a learned model, and otherwise as a DoFn."""
 
 import dataclasses
-import functools
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import apache_beam as beam
 import cv2
@@ -11,7 +10,7 @@ import cv2
 from motionshards.labels.running import load
 from motionshards.labels.table import labellers
 from motionshards.models import is_learned
-from motionshards.schema.clip import Item
+from motionshards.schema.clip import Clip, Item
 from motionshards.settings import Settings
 from transforms.items import label_item
 
@@ -21,7 +20,7 @@ class Label(beam.PTransform):
     """Items to items: the labeller of this name is applied to each clip whose plan asks for it."""
 
     name: str
-    settings: Settings = dataclasses.field(default_factory=Settings)
+    settings: Settings
 
     def default_label(self) -> str:
         return f"Label({self.name})"
@@ -56,8 +55,38 @@ class _LabelFn(beam.DoFn):
         yield label_item(item, self._name, self._model, self._settings)
 
 
-AddDepth = functools.partial(Label, "depth")
-AddFlow = functools.partial(Label, "flow")
-AddTracks = functools.partial(Label, "tracks")
-AddSceneFlow = functools.partial(Label, "scene_flow")
-AddQuality = functools.partial(Label, "quality")
+class _Add(beam.PTransform):
+    """One labeller in a user's own pipeline. It goes by what each clip holds, which a step may have changed."""
+
+    labeller: ClassVar[str]
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        super().__init__()
+        self.settings = settings or Settings()
+
+    def expand(self, items: beam.PCollection[Item]) -> beam.PCollection[Item]:
+        return items | beam.Map(_unplanned) | Label(self.labeller, self.settings)
+
+
+def _unplanned(item: Item) -> Item:
+    return dataclasses.replace(item, plan=None) if isinstance(item, Clip) else item
+
+
+class AddDepth(_Add):
+    labeller = "depth"
+
+
+class AddFlow(_Add):
+    labeller = "flow"
+
+
+class AddTracks(_Add):
+    labeller = "tracks"
+
+
+class AddSceneFlow(_Add):
+    labeller = "scene_flow"
+
+
+class AddQuality(_Add):
+    labeller = "quality"

@@ -42,6 +42,13 @@ def inputs_of_source(name: str, source: Source, calibrated: bool = False) -> Inp
 
 
 def inputs_of_clip(clip: Clip) -> Inputs:
-    """For a clip that was made by hand, in a user's own pipeline."""
-    held = {"intrinsics": clip.label_intrinsics, "recorded_depth": clip.depth_m, "right": clip.right}
-    return _ALWAYS | {name: "" for name, value in (held | dict(clip.fields)).items() if value is not None}
+    """For a clip in a user's own pipeline, where any step may have made or changed it."""
+    held = {
+        **clip.fields,
+        "intrinsics": clip.label_intrinsics,
+        "recorded_depth": clip.depth_m,
+        "recorded_scene_flow": clip.fields.get("scene_flow"),
+        "right": clip.right,
+    }
+    there = {name: "" for name, value in held.items() if value is not None}
+    return _ALWAYS | there | {"dense_geometry": clip.absent.get("scene_flow", "")}

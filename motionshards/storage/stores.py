@@ -49,6 +49,8 @@ def _client(protocol: str, anonymous: bool, process: int) -> fsspec.AbstractFile
     else:
         kind = fsspec.get_filesystem_class(protocol)
     options = _ANONYMOUS[protocol] if anonymous else {}
+    if protocol in ("s3", "s3a"):  # The usual ten connections would hold back a loader that fetches ahead.
+        options = {**options, "config_kwargs": {"max_pool_connections": 64}}
     return kind(use_listings_cache=False, skip_instance_cache=True, **options)
 
 
