@@ -54,3 +54,4 @@ $(TEST_ENV): pyproject.toml Makefile | $(BIN)/uv
 	touch $@ $(BASE_ENV)
 
 include flink.mk
+include lerobot.mk

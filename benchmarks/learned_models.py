@@ -1,19 +1,14 @@
 """Cost and accuracy of RAFT and CoTracker3: python -m benchmarks.learned_models [--device cuda]
 
-Costs are measured with random weights, which do the same arithmetic as trained ones.
+Costs are measured with random weights, which do the same arithmetic as trained ones. benchmarks.gpu measures speed.
 """
 
 import argparse
-import contextlib
 import dataclasses
-import functools
 import importlib.util
-import statistics
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +16,6 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 from torchvision.models import optical_flow
 
-import motionshards
 from benchmarks import baseline, flow_accuracy, scenes
 from motionshards.models import load_model
 from motionshards.models.devices import local_devices
@@ -98,63 +92,17 @@ def gflop_a_frame(method: Method, rgb: Array) -> float:
     return counter.get_total_flops() / 1e9 / (len(rgb) - method.pairwise)
 
 
-@contextlib.contextmanager
-def busy_percentages(gpu: str) -> Iterator[list[float]]:
-    """After the block, holds what nvidia-smi saw of the GPU's load, ten times a second."""
-    identity = f"GPU-{torch.cuda.get_device_properties(gpu).uuid}"
-    query = ["--query-gpu=utilization.gpu", "--format=csv,noheader,nounits", "--loop-ms=100"]
-    samples: list[float] = []
-    with tempfile.TemporaryFile("w+") as log:
-        with subprocess.Popen(["nvidia-smi", f"--id={identity}", *query], stdout=log) as watcher:
-            try:
-                yield samples
-            finally:
-                watcher.terminate()
-        log.seek(0)
-        samples += [float(line) for line in log if line.strip().isdecimal()]
-
-
-def speed(work: Callable[[], int], gpu: str, at_least_s: float = 0) -> str:
-    """Two table cells: frames a second and the GPU's busy share. `work` returns its count of frames."""
-    with busy_percentages(gpu) as samples:
-        start, frames = time.perf_counter(), work()
-        while (seconds := time.perf_counter() - start) < at_least_s:
-            frames += work()
-    return f"{frames / seconds:.1f} | " + (f"{statistics.mean(samples):.0f}%" if samples else "unknown")
-
-
-def _label(method: Method, rgb: Array) -> int:
-    method.run(rgb)
-    return len(rgb) - method.pairwise
-
-
-def print_costs(methods: list[Method], rgb: Array, device: str) -> bool:
+def print_costs(methods: list[Method], rgb: Array) -> bool:
     """Prints a row for each method, and says whether all met their targets."""
     counts = [gflop_a_frame(method, rgb) for method in methods]
     all_met = True
     for method, count in zip(methods, counts, strict=True):
-        ratio, timing = counts[0] / count, "no GPU | no GPU"
-        if device != "cpu":
-            method.run(rgb)
-            timing = speed(functools.partial(_label, method, rgb), device, at_least_s=10)
+        ratio = counts[0] / count
         met = method.target is None or ratio > method.target
         target = "" if method.target is None else f"over {method.target}×: {'met' if met else '**missed**'}"
-        print(f"| {method.name} | {count:.1f} | {ratio:.2f}× | {target} | {timing} |", flush=True)
+        print(f"| {method.name} | {count:.1f} | {ratio:.2f}× | {target} |", flush=True)
         all_met &= met
     return all_met
-
-
-def build_egodex(folder: Path, settings: Settings, with_cotracker: bool) -> int:
-    """Runs a whole build with the weights left in `folder`, and returns its count of frame pairs."""
-    flags = ["--device", settings.device, "--flow", "raft", "--flow-weights", str(folder / "raft.pth")]
-    flags += ["--store", "rgb,tracks,flow", "--output", str(folder / "dataset")]
-    flags += ["--compile"] * settings.compile
-    if with_cotracker:
-        flags += ["--tracker", "cotracker", "--tracker-weights", str(folder / "cotracker.pth")]
-    command = [sys.executable, "-m", "beam_pipeline", "build"]
-    subprocess.run([*command, str(scenes.shared_data() / "egodex"), *flags], check=True, stdout=sys.stderr)
-    dataset = motionshards.open_dataset(str(folder / "dataset"), fields=["frame_index"])
-    return sum(len(sample["frame_index"]) - 1 for sample in dataset)
 
 
 def print_accuracy(settings: Settings) -> None:
@@ -171,27 +119,22 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cuda" if torch.cuda.is_available() else "cpu")
     parser.add_argument("--frames", type=int, help="the clip's length: 48 on a GPU, 4 on a CPU")
-    parser.add_argument("--compile", action="store_true")
     arguments = parser.parse_args()
-    settings = Settings(device=local_devices(arguments.device)[0], compile=arguments.compile)
+    settings = Settings(device=local_devices(arguments.device)[0])
     frames = arguments.frames or (4 if settings.device == "cpu" else scenes.FRAMES)
     rgb = baseline.read_video(min(scenes.shared_data().glob("egodex/*/*.mp4")))[:frames]
     with_cotracker = importlib.util.find_spec("cotracker") is not None
     torch.manual_seed(0)
 
     print(f"{len(rgb)} frames of {rgb.shape[2]}×{rgb.shape[1]}, {QUERIES} queries, on {settings.device}\n")
-    print("| Method | GFLOP a frame | Fewer by | Target | Frames a second | GPU busy |\n" + "|---" * 6 + "|")
+    print("| Method | GFLOP a frame | Fewer by | Target |\n" + "|---" * 4 + "|")
     with tempfile.TemporaryDirectory() as name:
-        folder, device = Path(name), settings.device
-        met = [print_costs(raft_methods(raft, folder, settings), rgb, device) for raft in ("raft-small", "raft")]
+        folder = Path(name)
+        met = [print_costs(raft_methods(raft, folder, settings), rgb) for raft in ("raft-small", "raft")]
         if with_cotracker:
-            met.append(print_costs(cotracker_methods(folder, settings), rgb, device))
+            met.append(print_costs(cotracker_methods(folder, settings), rgb))
         else:
-            print("| `cotracker`: not installed, so not measured | | | | | |")
-        if device != "cpu":
-            torch.cuda.empty_cache()
-            timing = speed(functools.partial(build_egodex, folder, settings, with_cotracker), device)
-            print(f"| A whole EgoDex build, start-up included | | | | {timing} |")
+            print("| `cotracker`: not installed, so not measured | | | |")
     print_accuracy(settings)
     sys.exit(0 if all(met) else "A target was missed")
 

@@ -66,6 +66,16 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
             published=HubFile("facebook/cotracker3", "scaled_offline.pth"),
             signature=("time_emb", (1, 60, 1110)),
         ),
+        "bootstapir": ModelEntry(
+            "motionshards.models.bootstapir:BootsTapir",
+            "Apache-2.0",
+            True,
+            extra="bootstapir",
+            published=Download(
+                "https://storage.googleapis.com/dm-tapnet/bootstap/bootstapir_checkpoint_v2.pt", hash_in_name=False
+            ),
+            signature=("extra_convs.blocks.4.conv.weight", (1024, 256, 3, 3)),
+        ),
     },
     "depth": {"stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False)},
 }

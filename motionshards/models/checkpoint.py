@@ -17,6 +17,7 @@ _KNOWN: dict[Signature, str] = {
     ("fnet.conv2.weight", (128, 96, 1, 1)): "the original RAFT code, which names its tensors differently",
     ("time_emb", (1, 60, 1110)): "the offline CoTracker3 (scaled_offline.pth)",
     ("time_emb", (1, 16, 1110)): "the online CoTracker3 (scaled_online.pth)",
+    ("extra_convs.blocks.4.conv.weight", (1024, 256, 3, 3)): "BootsTAPIR (bootstapir_checkpoint_v2.pt)",
     ("pos_emb", (1, 456, 96, 128)): "CoTracker2",
 }
 

@@ -23,15 +23,17 @@ _FETCHING = threading.Lock()
 
 @dataclasses.dataclass(frozen=True)
 class Download:
-    """Weights at a torchvision address, whose file name ends in the start of its sha256."""
+    """Weights at their publisher's address."""
 
     url: str
+    hash_in_name: bool = True
+    """Whether the file's name ends in the start of its sha256, as torchvision's do."""
 
     def fetch(self) -> Path:
         folder = Path(os.environ.get("TORCH_HOME") or _caches() / "torch").expanduser()
         target = folder / "hub" / "checkpoints" / uris.name(self.url)
         _fetch_once(target, self._download)
-        if not sha256(target).startswith(target.stem.rpartition("-")[2]):
+        if self.hash_in_name and not sha256(target).startswith(target.stem.rpartition("-")[2]):
             target.unlink()
             raise OSError("its hash is not the published one, so the copy was removed")
         return target

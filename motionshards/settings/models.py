@@ -42,7 +42,7 @@ class ModelSettings(Declared):
         one_of(*PRESETS),
         recorded=False,
     )
-    quality: str = setting("fast", "fast or best, for the CPU models.", one_of("fast", "best"))
+    quality: str = setting("fast", "fast or best, for the CPU models and BootsTAPIR.", one_of("fast", "best"))
     flow: str = setting(
         "",
         "dis, raft, raft-small, or package.module:Class.",
@@ -52,11 +52,11 @@ class ModelSettings(Declared):
     flow_weights: str | None = _weights("RAFT, in place of torchvision's, or for a flow plug-in")
     tracker: str = setting(
         "",
-        "flow, cotracker (non-commercial licence), or package.module:Class.",
+        "flow, bootstapir, cotracker (non-commercial licence), or package.module:Class.",
         model_of("tracker"),
         metavar="MODEL",
     )
-    tracker_weights: str | None = _weights("CoTracker3, in place of Meta's, or for a tracker plug-in")
+    tracker_weights: str | None = _weights("a learned tracker, in place of the published one, or for a plug-in")
     labeller: tuple[str, ...] = setting(
         (),
         "A class of your own, as package.module:Class, that adds fields to each sample. May be repeated.",
@@ -74,7 +74,7 @@ class ModelSettings(Declared):
         one_of("float16", "float32"),
         metavar="TYPE",
     )
-    compile: bool = setting(False, "Run RAFT and CoTracker3 through torch.compile.")
+    compile: bool = setting(False, "Run the learned models through torch.compile.")
     flow_memory: float = setting(
         2.0,
         "GPU memory for one of RAFT's batches of frame pairs.",
@@ -90,18 +90,18 @@ class ModelSettings(Declared):
     )
     tracker_window: int = setting(
         60,
-        "CoTracker3: longer clips are tracked in overlapping windows of at most this many frames.",
+        "Learned trackers: longer clips are tracked in overlapping windows of at most this many frames.",
         whole(4, limits.MAX_CLIP_FRAMES),
         metavar="FRAMES",
     )
     tracker_overlap: int = setting(
         16,
-        "CoTracker3: frames that neighbouring windows share. A point hidden in all of them is lost.",
+        "Learned trackers: frames that neighbouring windows share. CoTracker3 loses a point hidden in all of them.",
         whole(1, limits.MAX_CLIP_FRAMES),
         metavar="FRAMES",
     )
     tracker_group: int = setting(
-        1024, "CoTracker3: the most queries tracked together.", whole(1, limits.MAX_QUERIES), metavar="N"
+        1024, "Learned trackers: the most queries tracked together.", whole(1, limits.MAX_QUERIES), metavar="N"
     )
 
     def __post_init__(self) -> None:

@@ -1,0 +1,1 @@
+"""Checks every learned model on a GPU, on made-up frames. It needs no network, Beam or PyAV."""

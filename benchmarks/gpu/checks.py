@@ -1,0 +1,102 @@
+"""What is asked of one model."""
+
+import dataclasses
+import gc
+import time
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from benchmarks.gpu.cases import CASES, made_up_frames
+from benchmarks.gpu.load import busy_percentages
+from motionshards.models import load_model
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
+from motionshards.settings import Settings
+
+SHORT_CLIP, WHOLE_CLIP = 6, 48
+_TIMED_S = 4
+
+
+@dataclasses.dataclass(frozen=True)
+class Finding:
+    text: str
+    passed: bool = True
+
+
+@dataclasses.dataclass(frozen=True)
+class Subject:
+    name: str
+    weights: str
+    device: str
+
+    def model(self, **changes: Any) -> Any:
+        role = CASES[self.name].role
+        return load_model(
+            role, Settings(**{role: self.name, f"{role}_weights": self.weights, "device": self.device} | changes)
+        )
+
+    def run(self, model: Any, frames: int) -> Array:
+        return CASES[self.name].run(model, made_up_frames(frames))
+
+    def compared(self, result: Array, expected: Array, half: bool) -> Finding:
+        """By the median over places, since random weights make a few of them chaotic."""
+        case = CASES[self.name]
+        error = float(np.median(np.abs(result.astype(float) - expected)))
+        return Finding(f"{error:.2g} {case.unit}", error <= (case.float16_limit if half else case.float32_limit))
+
+
+def agreement(subject: Subject) -> dict[str, Finding]:
+    expected = subject.run(subject.model(device="cpu"), SHORT_CLIP)
+    return {
+        precision: subject.compared(
+            subject.run(subject.model(precision=precision), SHORT_CLIP), expected, half=precision == "float16"
+        )
+        for precision in ("float32", "float16")
+    }
+
+
+def compiled(subject: Subject) -> dict[str, Finding]:
+    plain, fast = (subject.run(subject.model(compile=each), WHOLE_CLIP) for each in (False, True))
+    return {"compile": subject.compared(fast, plain, half=True)}
+
+
+def short_of_memory(subject: Subject) -> dict[str, Finding]:
+    """With 60% of the memory that it would take, a model must split its work or say what to lower, and then go on."""
+    model = subject.model()
+    idle = torch.cuda.memory_allocated()
+    expected = subject.run(model, WHOLE_CLIP)
+    peak, total = torch.cuda.max_memory_allocated(), torch.cuda.get_device_properties(subject.device).total_memory
+    gc.collect()
+    torch.cuda.empty_cache()
+    torch.cuda.set_per_process_memory_fraction((idle + 0.6 * (peak - idle)) / total)
+    try:
+        outcome = "splits its work, " + subject.compared(subject.run(model, WHOLE_CLIP), expected, half=True).text
+    except EpisodeError as error:
+        if "out of memory" not in str(error):
+            raise
+        outcome = "says so"
+    torch.cuda.set_per_process_memory_fraction(1.0)
+    was_short = torch.cuda.memory_stats()["num_ooms"] > 0
+    recovered = subject.compared(subject.run(model, WHOLE_CLIP), expected, half=True).passed
+    return {"memory": Finding(f"{peak / 1e9:.1f} GB"), "short": Finding(outcome, was_short and recovered)}
+
+
+def _speed(subject: Subject, **changes: Any) -> Finding:
+    model, rgb, run = subject.model(**changes), made_up_frames(WHOLE_CLIP), CASES[subject.name].run
+    run(model, rgb)
+    with busy_percentages(subject.device) as busy:
+        start, frames = time.perf_counter(), 0
+        while (seconds := time.perf_counter() - start) < _TIMED_S:
+            run(model, rgb)
+            frames += len(rgb)
+    return Finding(f"{frames / seconds:.0f} ({np.mean(busy):.0f}% busy)")
+
+
+def speed(subject: Subject) -> dict[str, Finding]:
+    return {"speed": _speed(subject), "compiled speed": _speed(subject, compile=True)}
+
+
+Check = Callable[[Subject], dict[str, Finding]]
