@@ -1,22 +1,26 @@
 """The evaluation stream."""
 
+import functools
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from motionshards.loaders.arguments import whole_number
-from motionshards.loaders.layouts.clips import Sample
+from motionshards.loaders.frameworks import refuse_second_sharing
+from motionshards.loaders.layouts.clips import Fetched, Sample
 from motionshards.loaders.parts import locate, starts_of
-from motionshards.loaders.ranks import data_rank
-from motionshards.loaders.selection import Selection
 from motionshards.loaders.stream import Stream, Uri
-from motionshards.loaders.windows.window import Window
 
 
 class EvalStream(Stream):
-    """Each sample once over all ranks and workers, in stored order. A rank takes one run, so few shards.
+    """Each sample once over all ranks and workers, in stored order. A rank takes one run, so it reads few shards.
 
-    With `pad`, all ranks yield equally many, and `meta["padding"]` marks those that must not be scored.
-    `subsample` keeps that many, evenly spaced.
+    Args:
+        uris: One dataset or several, local or remote.
+        split: The one split to read; by default all of them.
+        pad: Makes all ranks yield equally many samples. `meta["padding"]` marks those that must not be scored.
+        subsample: Keeps this many samples, evenly spaced.
+        options: Any of the arguments of `Stream`.
     """
 
     def __init__(
@@ -26,39 +30,34 @@ class EvalStream(Stream):
         split: str | None = None,
         pad: bool = False,
         subsample: int | None = None,
-        batch_size: int = 1,
-        components: Iterable[str] | None = None,
-        fields: Iterable[str] | None = None,
-        rank: int | None = None,
-        world_size: int | None = None,
-        model_parallel: int = 1,
-        window: Window | None = None,
-        quality: Iterable[str] = (),
-        timesteps: int | Iterable[int] | None = None,
-        min_track_variance: float = 0,
-        skip_damaged: bool = False,
+        **options: Any,
     ) -> None:
-        self.rank, self.world_size = data_rank(rank, world_size, model_parallel)
-        selection = Selection.of(fields, quality, timesteps, min_track_variance, window, skip_damaged)
-        super().__init__(uris, split, components, selection, batch_size)
+        super().__init__(uris, split, **options)
         self._starts = starts_of(list(map(len, self._parts)))
-        self._size = int(self._starts[-1])
-        count = self._size if subsample is None else min(whole_number("subsample", subsample, 1), self._size)
-        first, end = (-(-each * count // self.world_size) for each in (self.rank, self.rank + 1))
-        self._count, self._own, self._pad = count, range(first, end), pad
+        self._size, self._pad = int(self._starts[-1]), pad
+        self._count = self._size if subsample is None else min(whole_number("subsample", subsample, 1), self._size)
+
+    def set_epoch(self, epoch: int) -> None:
+        """Changes nothing, since every pass has the same order. Trainers call it on any dataset that has it."""
+        refuse_second_sharing(self.world_size)
+
+    @property
+    def _own(self) -> range:
+        return range(*(-(-each * self._count // self.world_size) for each in (self.rank, self.rank + 1)))
 
     def __len__(self) -> int:
         return math.ceil(self._count / self.world_size) if self._pad else len(self._own)
 
-    def _read(self, position: int) -> Sample:
+    def _fetch(self, position: int) -> Fetched:
         part, item = locate(self._starts, position)
-        return self._parts[part].read(item, None)
+        return self._parts[part].fetch(item, None)
 
     def __iter__(self) -> Iterator[Sample]:
-        for turn in self._turns(len(self)):
-            sample = None
-            if turn < len(self._own):
-                sample = self._read_or_skip(self._read, self._own[turn] * self._size // self._count)
+        own = self._own
+        positions = (own[turn] * self._size // self._count for turn in self._turns(len(own)))
+        samples = self._samples(functools.partial(self._fetch, position) for position in positions)
+        for _ in self._turns(len(self)):
+            sample = next(samples, None)
             if self._pad:
                 padding, sample = sample is None, sample or self._padding()
                 sample["meta"] = {**sample["meta"], "padding": padding}
@@ -66,4 +65,4 @@ class EvalStream(Stream):
                 yield sample
 
     def _padding(self) -> Sample:
-        return self._stand_in(self._read, 0) if self._selection.skip_damaged else self._read(0)
+        return self._stand_in(self._fetch, 0) if self._selection.skip_damaged else self._fetch(0).decode()

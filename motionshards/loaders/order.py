@@ -8,16 +8,12 @@ from typing import Any
 import numpy as np
 
 from motionshards.loaders.parts import OPEN_SHARDS, locate, starts_of
+from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array
 from motionshards.shards.keys import stable_hash
 
 _ROUND = 256
 """Each round of this many positions holds every part's share, give or take rounding, in random order."""
-
-
-def permutation(count: int, *seed: object) -> Array:
-    # NumPy promises that a bit generator's raw output never changes, and promises that of no shuffle.
-    return np.random.PCG64(int(stable_hash(*seed), 16)).random_raw(count).argsort(kind="stable")
 
 
 class _Laps:

@@ -2,12 +2,15 @@
 
 import abc
 import collections
+import functools
 import logging
+import os
+import threading
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from motionshards.loaders.layouts.clips import Clips, Sample
+from motionshards.loaders.layouts.clips import Clips, Fetched, Sample
 from motionshards.loaders.selection import Selection
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import DatasetError
@@ -19,6 +22,12 @@ OPEN_SHARDS = 16
 """Training shuffles this many shards of a component together."""
 
 _log = logging.getLogger(__name__)
+
+
+@functools.cache
+def _manifest_locks(process: int) -> list[threading.Lock]:
+    """Threads that want one manifest wait for the first. A fork gets new locks, as its parent's may be held."""
+    return [threading.Lock() for _ in range(4 * OPEN_SHARDS)]
 
 
 def starts_of(counts: Sequence[int] | Array) -> Array:
@@ -38,6 +47,7 @@ class Part(abc.ABC):
 
     def __init__(self, clips: Clips, selection: Selection) -> None:
         self.clips, self.selection = clips, selection
+        self._wanted = selection.fields
         self.left_out: collections.Counter[str] = collections.Counter()
         self._open: dict[int, Sequence[SampleEntry]] = {}
         for loss in clips.losses:
@@ -46,16 +56,25 @@ class Part(abc.ABC):
     def __len__(self) -> int:
         return int(self.blocks[-1])
 
+    @property
+    def given(self) -> frozenset[str]:
+        """The fields that are both wanted and, as far as the layout tells, stored."""
+        return self._wanted.intersection(getattr(self.clips, "stored", ()))
+
     @abc.abstractmethod
-    def read(self, item: int, seed: object) -> Sample:
-        """`seed` is a JSON value that settles whatever is left to chance, or None in an evaluation."""
+    def fetch(self, item: int, seed: object) -> Fetched:
+        """`seed` is a JSON value that settles whatever is left to chance, or None in an evaluation.
+
+        Several threads may call this at once.
+        """
 
     def _entry(self, shard: int, number: int) -> SampleEntry:
-        entries = self._open.pop(shard, None) or self.clips.entries(shard)
-        self._open[shard] = entries
+        locks = _manifest_locks(os.getpid())
+        with locks[shard % len(locks)]:
+            entries = self._open[shard] = self._open.pop(shard, None) or self.clips.entries(shard)
         # Twice as many as are shuffled together, since an episode can run on into the next shard.
-        if len(self._open) > OPEN_SHARDS * (2 if self.selection.window else 1):
-            del self._open[next(iter(self._open))]
+        for stale in list(self._open)[: -OPEN_SHARDS * (2 if self.selection.window else 1)]:
+            self._open.pop(stale, None)
         return entries[number]
 
     def _every_shard(self) -> Iterator[tuple[int, Sequence[SampleEntry]]]:
@@ -84,8 +103,17 @@ class Part(abc.ABC):
     def _thinned(self, sample: Sample) -> Sample:
         return drop_still_tracks(sample, self.selection.min_track_variance)
 
-    def _wanted(self, sample: Sample) -> Sample:
-        return {name: value for name, value in sample.items() if name == "meta" or name in self.selection.fields}
+    def _finished(self, view: Sample, seed: object, number: int = 0) -> Sample:
+        """A sample, or the view of this number in a window, as the user gets it.
+
+        Tracks are chosen after the crop, so that none is spent on what the crop removes.
+        """
+        selection = self.selection
+        if selection.augment:
+            view = selection.augment.apply(view, seed, number)
+        view = selection.tracks.apply(view, (seed, view["meta"].get("key")))
+        view = {name: value for name, value in view.items() if name in self._wanted}
+        return selection.normalizer.apply(view) if selection.normalizer else view
 
 
 class SamplePart(Part):
@@ -93,12 +121,14 @@ class SamplePart(Part):
 
     def __init__(self, clips: Clips, selection: Selection) -> None:
         super().__init__(clips, selection)
+        self._fields = selection.needed_for(self._wanted, clips)
         self._kept: list[Array] | None = None
         if selection.filters:
             self._kept = [np.flatnonzero(list(map(self._keeps, entries))) for _, entries in self._every_shard()]
         self.blocks = starts_of(clips.counts if self._kept is None else list(map(len, self._kept)))
 
-    def read(self, item: int, seed: object) -> Sample:
+    def fetch(self, item: int, seed: object) -> Fetched:
         shard, number = locate(self.blocks, item)
         entry = self._entry(shard, number if self._kept is None else self._kept[shard][number])
-        return self._wanted(self._thinned(self.clips.read(shard, entry, self.selection.fields_to_read)))
+        size, decode = self.clips.fetch(shard, entry, self._fields)
+        return Fetched(size, lambda: self._finished(self._thinned(decode()), seed))

@@ -3,45 +3,128 @@
 import collections
 import logging
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
 from motionshards.loaders.arguments import whole_number
-from motionshards.loaders.layouts.clips import Sample
+from motionshards.loaders.augmenting import Augment
+from motionshards.loaders.fetching import fetched_ahead
+from motionshards.loaders.layouts.clips import Clips, Fetched, Sample
 from motionshards.loaders.layouts.opening import open_clips
+from motionshards.loaders.normalizing import Normalizer, Statistics
 from motionshards.loaders.parts import Part, SamplePart
-from motionshards.loaders.selection import Selection
+from motionshards.loaders.ranks import Ranks
+from motionshards.loaders.selection import POSE_SOURCES, Selection, checked_fields, checked_lengths
+from motionshards.loaders.tracks import Roles, TrackChoice, TrackCount
 from motionshards.loaders.windows.part import WindowPart
+from motionshards.loaders.windows.window import Window
 from motionshards.schema.errors import DatasetError, UsageError
+from motionshards.shards.filters import QualityFilter
 from motionshards.shards.keys import fraction
+from motionshards.shards.members import prepare_decoders
+from motionshards.shards.name_lists import NameFilter, Names
 from motionshards.shards.reader import checked_names
 from motionshards.storage import uris
 
 Uri = str | os.PathLike[str]
 _STAND_IN_TRIES = 1000
 _WORKER_SLOTS = 1024
+_REMOTE_FETCH_AHEAD_MB = 256
 
 _log = logging.getLogger(__name__)
 
 
 class Stream(IterableDataset[Sample]):
+    """The arguments that `TrainStream` and `EvalStream` share. docs/training.md has examples.
+
+    Args:
+        datasets: One dataset or several, local or remote.
+        split: The one split to read, or None for all of them.
+        components: The components to read; by default all of them.
+        fields: The fields to give; by default all but `attachments`. `meta` always comes.
+        window: Gives stretches of episodes from several cameras, in place of stored samples.
+        keep: Reads only these samples and episodes: a list of keys and ids, or a text file with one on each line.
+        exclude: Leaves these samples and episodes out. It takes the same forms as `keep`.
+        quality: Conditions on the scores that must all hold, such as `valid_flow>=0.8`.
+        timesteps: Reads only stored samples with this many frames, or with any of several numbers.
+        poses: Reads only samples whose poses are `given`, `refined` or `estimated`, or any of a list of those.
+        metric: True leaves out samples whose lengths are not in metres, and False keeps only those.
+        roles: Keeps only tracks whose role is `background`, `agent` or `object`, or any of a list of those.
+        min_confidence: Drops tracks whose mean confidence, over the frames that show them, is below this.
+        min_track_variance: Drops random tracks whose position varies less than this (px², x plus y).
+        track_count: Draws this many tracks, in equal shares by role. A dictionary gives a number for each role.
+        augment: Crops, resizes and flips the pictures with their labels.
+        normalize: The file or dictionary of `motionshards stats` to normalise actions and states by, or a `Normalizer`.
+        batch_size: The DataLoader's. Workers take whole batches in turn, which keeps the order exact.
+        rank: This process's rank; by default that of `torch.distributed`, else $RANK, else 0.
+        world_size: The number of ranks; by default that of `torch.distributed`, else $WORLD_SIZE, else 1.
+        model_parallel: This many consecutive ranks get the same data, and count as one.
+        fetch_ahead_mb: The most that a worker fetches early; by default 256 if a dataset is remote, and otherwise 0.
+        skip_damaged: Logs and passes over damaged samples, which otherwise raise `DatasetError`.
+    """
+
     def __init__(
         self,
         datasets: Uri | Iterable[Uri],
         split: str | None,
-        components: Iterable[str] | None,
-        selection: Selection,
-        batch_size: int,
+        *,
+        components: Iterable[str] | None = None,
+        fields: Iterable[str] | None = None,
+        window: Window | None = None,
+        keep: Names | None = None,
+        exclude: Names | None = None,
+        quality: Iterable[str] = (),
+        timesteps: int | Iterable[int] | None = None,
+        poses: Iterable[str] | None = None,
+        metric: bool | None = None,
+        roles: Roles | None = None,
+        min_confidence: float = 0,
+        min_track_variance: float = 0,
+        track_count: TrackCount | None = None,
+        augment: Augment | None = None,
+        normalize: Normalizer | Statistics | None = None,
+        batch_size: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
+        model_parallel: int = 1,
+        fetch_ahead_mb: int | None = None,
+        skip_damaged: bool = False,
     ) -> None:
-        self.batch_size = whole_number("batch_size", batch_size, 1)
-        self._selection = selection
+        self._ranks, self.batch_size = (
+            Ranks(rank, world_size, model_parallel),
+            whole_number("batch_size", batch_size, 1),
+        )
         self._datasets = list(map(uris.absolute, [datasets] if isinstance(datasets, str | os.PathLike) else datasets))
         if len(set(self._datasets)) != len(self._datasets) or not self._datasets:
             raise UsageError(f"name one dataset or more, each once, not {self._datasets}")
+        if fetch_ahead_mb is None:
+            fetch_ahead_mb = _REMOTE_FETCH_AHEAD_MB if any(map(uris.is_remote, self._datasets)) else 0
+        self._fetch_ahead_bytes = whole_number("fetch_ahead_mb", fetch_ahead_mb, 0) * 2**20
         found = [clips for dataset in self._datasets for clips in open_clips(dataset, split)]
+        self._selection = Selection(
+            fields=checked_fields(fields, found),
+            window=window,
+            names=NameFilter.of(keep, exclude),
+            quality=QualityFilter.parse(quality),
+            timesteps=None if timesteps is None else checked_lengths(timesteps),
+            poses=None if poses is None else checked_names("source of poses", poses, POSE_SOURCES),
+            metric=metric,
+            min_track_variance=min_track_variance,
+            tracks=TrackChoice.of(roles, min_confidence, track_count),
+            augment=augment,
+            normalizer=normalize if isinstance(normalize, Normalizer | None) else Normalizer(normalize),
+            skip_damaged=skip_damaged,
+        )
+        self._open(found, components, split)
+        # A slot for each worker, since adding to one shared number is not atomic.
+        self._skipped = torch.zeros(_WORKER_SLOTS, dtype=torch.int64, device="cpu").share_memory_()
+
+    def _open(self, found: Sequence[Clips], components: Iterable[str] | None, split: str | None) -> None:
+        """Makes a part of each component, and reports what gives nothing."""
+        selection = self._selection
         chosen = checked_names("component", components, {clips.component for clips in found})
         kind = WindowPart if selection.window else SamplePart
         self._parts: list[Part] = [
@@ -51,6 +134,8 @@ class Stream(IterableDataset[Sample]):
         ]
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        if warning := selection.names.warning():
+            _log.warning("%s", warning)
         if not any(map(len, self._parts)):
             why = f"left out: {reasons}" if reasons else f"no sample{f' is in the split {split!r}' if split else 's'}"
             raise UsageError(f"there is nothing to read in {', '.join(self._datasets)}: {why}")
@@ -64,8 +149,10 @@ class Stream(IterableDataset[Sample]):
             _log.warning(
                 "%s was named, but gives this stream nothing%s", name, f" in the split {split!r}" if split else ""
             )
-        # A slot for each worker, since adding to one shared number is not atomic.
-        self._skipped = torch.zeros(_WORKER_SLOTS, dtype=torch.int64, device="cpu").share_memory_()
+        for part in filter(len, self._parts):
+            if selection.normalizer:
+                selection.normalizer.check(part.clips.component, part.given)
+            prepare_decoders(part.given)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A copy's tensors are private, and its workers would not see them change.
@@ -75,13 +162,25 @@ class Stream(IterableDataset[Sample]):
                 value.share_memory_()
 
     @property
+    def rank(self) -> int:
+        return self._ranks.current()[0]
+
+    @property
+    def world_size(self) -> int:
+        return self._ranks.current()[1]
+
+    @property
     def skipped(self) -> int:
         """How many of this rank's samples, over all its workers and passes, could not be read."""
         return int(self._skipped.sum())
 
-    def _read_or_skip(self, read: Callable[[int], Sample], position: int) -> Sample | None:
+    def _samples(self, fetches: Iterable[Callable[[], Fetched]]) -> Iterator[Sample | None]:
+        """The sample that each call fetches, or None for one that is damaged and skipped."""
+        return map(self._decoded_or_skipped, fetched_ahead(fetches, self._fetch_ahead_bytes))
+
+    def _decoded_or_skipped(self, fetch: Callable[[], Fetched]) -> Sample | None:
         try:
-            return read(position)
+            return fetch().decode()
         except DatasetError as error:
             if not self._selection.skip_damaged:
                 raise
@@ -89,12 +188,12 @@ class Stream(IterableDataset[Sample]):
             self._skipped[worker_and_count()[0] % _WORKER_SLOTS] += 1
             return None
 
-    def _stand_in(self, read: Callable[[int], Sample], position: int) -> Sample:
+    def _stand_in(self, fetch: Callable[[int], Fetched], position: int) -> Sample:
         """A sound sample from elsewhere, the same whichever rank or worker asks."""
         size = max(sum(map(len, self._parts)), position + 1)
         for attempt in range(_STAND_IN_TRIES):
             try:
-                return read(int(fraction(position, attempt) * size))
+                return fetch(int(fraction(position, attempt) * size)).decode()
             except DatasetError as error:
                 last = error
         raise DatasetError(f"{_STAND_IN_TRIES:,} samples in a row are damaged; the last: {last}")

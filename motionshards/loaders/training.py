@@ -1,21 +1,22 @@
 """The training stream."""
 
+import functools
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import torch
+from torch.utils.data import get_worker_info
 
 from motionshards.loaders.arguments import whole_number
-from motionshards.loaders.layouts.clips import Sample
+from motionshards.loaders.frameworks import lightning_epoch, refuse_second_sharing
+from motionshards.loaders.layouts.clips import Fetched, Sample
 from motionshards.loaders.order import Order
-from motionshards.loaders.ranks import data_rank
-from motionshards.loaders.selection import Selection
 from motionshards.loaders.stream import Stream, Uri
 from motionshards.loaders.weights import Weights, shares_of
-from motionshards.loaders.windows.window import Window
 from motionshards.schema.errors import UsageError
 
-_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED = range(5)
+_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _FIRST_UNDER_LIGHTNING = range(6)
 
 _log = logging.getLogger(__name__)
 
@@ -24,7 +25,16 @@ class TrainStream(Stream):
     """A shuffled, weighted mix, in one global order that depends only on `seed`, the epoch and the position.
 
     Rank r yields positions `start + r`, `start + r + world_size` and so on, below `epoch_samples × world_size`.
-    `batch_size` must be the DataLoader's: workers take whole batches in turn, which keeps that order.
+
+    Args:
+        uris: One dataset or several, local or remote.
+        epoch_samples: How many samples each rank yields in an epoch. It need not be the size of the data.
+        split: The one split to read, or None for all of them.
+        weights: The share of the draws for each dataset, as a list, or for each component or dataset, as a
+            dictionary. By default every sample is drawn equally often.
+        seed: Chooses the order, and with it every crop, flip and draw of tracks.
+        start: How many samples of the first epoch all ranks together have already consumed, when resuming.
+        options: Any of the arguments of `Stream`.
     """
 
     def __init__(
@@ -36,42 +46,38 @@ class TrainStream(Stream):
         weights: Weights = None,
         seed: int = 0,
         start: int = 0,
-        batch_size: int = 1,
-        components: Iterable[str] | None = None,
-        fields: Iterable[str] | None = None,
-        rank: int | None = None,
-        world_size: int | None = None,
-        model_parallel: int = 1,
-        window: Window | None = None,
-        quality: Iterable[str] = (),
-        timesteps: int | Iterable[int] | None = None,
-        min_track_variance: float = 0,
-        skip_damaged: bool = False,
+        **options: Any,
     ) -> None:
-        self.rank, self.world_size = data_rank(rank, world_size, model_parallel)
-        self.epoch_samples = whole_number("epoch_samples", epoch_samples, 1)
-        self.seed, self._end = whole_number("seed", seed, 0), self.epoch_samples * self.world_size
-        if whole_number("start", start, 0) > self._end:
-            raise UsageError(f"start={start} is past the epoch's end, epoch_samples × world_size = {self._end}")
+        self.epoch_samples, self.seed = whole_number("epoch_samples", epoch_samples, 1), whole_number("seed", seed, 0)
+        super().__init__(uris, split, **options)
+        if whole_number("start", start, 0) > (end := self.epoch_samples * self.world_size):
+            raise UsageError(f"start={start} is past the epoch's end, epoch_samples × world_size = {end}")
         if start % self.world_size:
             _log.warning(
                 "start=%d is no multiple of the world size, %d, so in this epoch some ranks get one sample less",
                 *(start, self.world_size),
             )
-        selection = Selection.of(fields, quality, timesteps, min_track_variance, window, skip_damaged)
-        super().__init__(uris, split, components, selection, batch_size)
         shares = shares_of(self._parts, self._datasets, weights)
         self._parts = [part for part, share in zip(self._parts, shares, strict=True) if share]
         self._shares = list(filter(None, shares))
+        if self._selection.augment:
+            for part in self._parts:
+                self._selection.augment.check_flip(part.given, str(part.clips))
         # In shared memory, so that `set_epoch` reaches persistent workers.
-        self._progress = torch.tensor([0, start, False, False, False], device="cpu").share_memory_()
+        self._progress = torch.tensor([0, start, False, False, False, -1], device="cpu").share_memory_()
+        self._lightning_epoch: int | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker cannot see the trainer that starts it.
+        return vars(self) | {"_lightning_epoch": lightning_epoch()}
 
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order of the next pass. `start` holds for the first epoch that is read, and no other.
 
         An unfinished pass before the first call, such as a look at one batch, does not count as that epoch.
         """
-        current, start, epoch_set, begun, ended = self._progress.tolist()
+        refuse_second_sharing(self.world_size)
+        current, start, epoch_set, begun, ended, _ = self._progress.tolist()
         if whole_number("epoch", epoch, 0) != current and begun and start:
             spent = epoch_set or ended
             if not epoch_set:
@@ -83,16 +89,30 @@ class TrainStream(Stream):
         self._progress[_EPOCH], self._progress[_EPOCH_SET] = epoch, True
 
     def _positions(self, start: int) -> range:
-        return range(start + self.rank, self._end, self.world_size)
+        return range(start + self.rank, self.epoch_samples * self.world_size, self.world_size)
 
     def __len__(self) -> int:
-        return len(self._positions(int(self._progress[_START])))
+        # Lightning asks once, and would end every later epoch as early as the resumed one.
+        return len(self._positions(int(self._progress[_START]) if lightning_epoch() is None else 0))
 
     def __iter__(self) -> Iterator[Sample]:
+        epoch, start = int(self._progress[_EPOCH]), int(self._progress[_START])
         self._progress[_BEGUN] = True
-        if not len(self):
+        if not self._progress[_EPOCH_SET] and (followed := self._follow_lightning()) is not None:
+            if self._progress[_FIRST_UNDER_LIGHTNING] < 0:
+                self._progress[_FIRST_UNDER_LIGHTNING] = followed
+            epoch, start = followed, start if self._progress[_FIRST_UNDER_LIGHTNING] == followed else 0
+        if not self._positions(start):
             self._progress[_ENDED] = True
-        return _Pass(self, int(self._progress[_EPOCH]), int(self._progress[_START]))
+        return _Pass(self, epoch, start)
+
+    def _follow_lightning(self) -> int | None:
+        """The trainer's epoch. A worker learns it once, so one that persists counts its own passes from there."""
+        if get_worker_info() is None:
+            return lightning_epoch()
+        epoch = lightning_epoch() if self._lightning_epoch is None else self._lightning_epoch
+        self._lightning_epoch = None if epoch is None else epoch + 1
+        return epoch
 
 
 class _Pass(Iterator[Sample]):
@@ -114,17 +134,22 @@ class _Pass(Iterator[Sample]):
                     "to resume with other ranks or batches, pass start= instead"
                 )
         stream, self._state = self._stream, dict(state)
-        self._order = Order([part.blocks for part in stream._parts], stream._shares, stream.seed, state["epoch"])
+        order = Order([part.blocks for part in stream._parts], stream._shares, stream.seed, state["epoch"])
         self._positions = stream._positions(state["start"])
         self._turns = stream._turns(len(self._positions), state["done"])
-
-    def _read(self, position: int) -> Sample:
-        part, item = self._order[position]
-        return self._stream._parts[part].read(item, (self._stream.seed, self._state["epoch"], position))
+        ahead = map(self._positions.__getitem__, stream._turns(len(self._positions), state["done"]))
+        self._planned = functools.partial(_planned, stream, order, state["epoch"])
+        self._samples = stream._samples(map(self._planned, ahead))
 
     def __next__(self) -> Sample:
         position = self._positions[next(self._turns)]
         self._state["done"] += 1
         if position == self._positions[-1]:
             self._stream._progress[_ENDED] = True
-        return self._stream._read_or_skip(self._read, position) or self._stream._stand_in(self._read, position)
+        return next(self._samples) or self._stream._stand_in(lambda other: self._planned(other)(), position)
+
+
+def _planned(stream: TrainStream, order: Order, epoch: int, position: int) -> Callable[[], Fetched]:
+    """The call that fetches a position. The order is consulted here, since it must not be from several threads."""
+    part, item = order[position]
+    return functools.partial(stream._parts[part].fetch, item, (stream.seed, epoch, position))

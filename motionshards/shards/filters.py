@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from motionshards.geometry.tracks import track_variance
+from motionshards.schema.arrays import Array
 from motionshards.schema.errors import UsageError
 from motionshards.schema.fields import along, fields_of
 
@@ -19,6 +20,8 @@ SCORES = (
 TRACK_AXES = along("N")
 """The built-in fields with an entry for each track, and the dimension along which those lie."""
 
+_QUERY_KINDS = ("keypoints", "grid", "random", "given", "link")
+"""In the order in which a sample holds them."""
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*")
 
@@ -83,12 +86,20 @@ def drop_still_tracks(sample: Mapping[str, Any], min_variance: float) -> dict[st
     random = slice(first, first + counts["random"])
     keep = np.ones(sample["tracks"].shape[1], bool)
     keep[random] = track_variance(sample["tracks"], sample["tracks_visible"])[random] >= min_variance
-    return {
-        **sample,
-        **{
-            name: sample[name].compress(keep, axis)
-            for name, axis in along("N", fields_of(sample["meta"])).items()
-            if name in sample
-        },
-        "meta": {**sample["meta"], "query_counts": {**counts, "random": int(keep[random].sum())}},
-    }
+    return take_tracks(sample, np.flatnonzero(keep))
+
+
+def take_tracks(sample: Mapping[str, Any], chosen: Array) -> dict[str, Any]:
+    """The sample with only these tracks, whose numbers never decrease, and with `meta` counting them anew."""
+    meta = dict(sample["meta"])
+    if counts := meta.get("query_counts"):
+        kinds = sorted(counts, key=_QUERY_KINDS.index)
+        ends = np.cumsum([counts[kind] for kind in kinds])
+        kind_of = ends.searchsorted(chosen, "right")
+        meta["query_counts"] = {kind: int((kind_of == place).sum()) for place, kind in enumerate(kinds)}
+        if "query_index" in meta:
+            given = kinds.index("given")
+            places = chosen[kind_of == given] - (ends[given] - counts["given"])
+            meta["query_index"] = [meta["query_index"][place] for place in places]
+    axes = along("N", fields_of(meta))
+    return {**sample, **{name: sample[name].take(chosen, axes[name]) for name in axes if name in sample}, "meta": meta}

@@ -13,6 +13,7 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.fields import ATTACHMENTS, FIELDS, Encoding, Field, added_field  # noqa: F401
 from motionshards.settings import Settings
 from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
+from motionshards.shards.huffman_npz import huffman_npz, open_npz
 
 JPEG_QUALITY = 95
 META = "json"
@@ -47,7 +48,7 @@ def encode_image(rgb: Array, image_format: str) -> bytes:
 
 
 def decode_image(data: bytes) -> Array:
-    return cv2.cvtColor(cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR), cv2.COLOR_BGR2RGB)
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)
 
 
 def _encoded(name: str, field: Field, value: Any, settings: Settings) -> dict[str, bytes]:
@@ -58,7 +59,8 @@ def _encoded(name: str, field: Field, value: Any, settings: Settings) -> dict[st
             kind = settings.image_format
             return {f"{name}.{t:04d}.{kind}": encode_image(image, kind) for t, image in enumerate(value)}
         case "deflated":
-            return {f"{name}.npz": _npz({name: value}, level=1 if value.dtype == bool else 6)}
+            # A search for repeated strings halves an image of ids, whose rows are alike, but not a noisy mask.
+            return {f"{name}.npz": huffman_npz({name: value}) if value.dtype == bool else _npz({name: value}, 6)}
         case "named":
             return {f"{name}.npz": _npz(value)}
         case "dense":
@@ -88,15 +90,22 @@ _PLACES = {"json": 0, "npy": 1, "images": 2}
 _DECODERS: dict[Encoding, Callable[[bytes], Any]] = {
     "json": json.loads,
     "npy": lambda data: np.load(io.BytesIO(data)),
-    "deflated": lambda data: _arrays(data).popitem()[1],
     "named": _arrays,
+}
+_ROW_DECODERS: dict[Encoding, Callable[[bytes, Array | None], Array]] = {
+    "deflated": lambda data, rows: open_npz(data).popitem()[1].rows(rows),
     "dense": decode_dense,
     "dense_log": decode_depth,
 }
+IN_PARTS = {name: field.axis for name, field in FIELDS.items() if field.encoding in ("images", *_ROW_DECODERS)}
+"""The large fields, of which some rows can be decoded alone, and the axis along which those rows lie."""
 
 
-def decode_members(members: Iterable[tuple[str, bytes]]) -> dict[str, Any]:
-    """The fields that some of a sample's members hold. The images given are stacked in their order."""
+def decode_members(members: Iterable[tuple[str, bytes]], rows: Mapping[str, Array] | None = None) -> dict[str, Any]:
+    """The fields that some of a sample's members hold. The images given are stacked in their order.
+
+    `rows` may give increasing numbers for the axes `frame` and `pair`. The other large fields then hold only those.
+    """
     sample: dict[str, Any] = {}
     images: dict[str, list[Array]] = {}
     for member, data in members:
@@ -104,6 +113,14 @@ def decode_members(members: Iterable[tuple[str, bytes]]) -> dict[str, Any]:
         encoding = FIELDS.get(name, _PLAIN).encoding
         if encoding == "images":
             images.setdefault(name, []).append(decode_image(data))
+        elif encoding in _ROW_DECODERS:
+            sample[name] = _ROW_DECODERS[encoding](data, (rows or {}).get(IN_PARTS[name]))
         else:
             sample[name] = _DECODERS[encoding](data)
     return sample | {name: np.stack(frames) for name, frames in images.items()}
+
+
+def prepare_decoders(names: Iterable[str]) -> None:
+    """Loads the compiled decoder if these fields need it, so that workers forked later need not each do so."""
+    if any(FIELDS.get(name, _PLAIN).encoding.startswith("dense") for name in names):
+        decode_dense(encode_dense(np.zeros((1, 1, 1)), 1))

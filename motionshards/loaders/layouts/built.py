@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from motionshards.loaders.layouts.clips import EpisodeClips, Sample
+from motionshards.loaders.layouts.clips import EpisodeClips, Fetched, Sample, SomeRows
+from motionshards.schema.arrays import Array
+from motionshards.schema.fields import fields_of
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import META, decode_members, field_of
+from motionshards.shards.members import IN_PARTS, META, decode_members, field_of
 
 
 # Nearly all samples have the same members, and sorting out sixty names is a tenth of reading their tracks.
@@ -28,10 +30,30 @@ class BuiltClips(EpisodeClips):
     def read(
         self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None = None
     ) -> Sample:
+        return decode_members(self._members(shard, entry, fields, images))
+
+    def fetch(self, shard: int, entry: SampleEntry, fields: Collection[str]) -> Fetched:
+        members = self._members(shard, entry, fields, None)
+        return Fetched(sum(len(data) for _, data in members), lambda: decode_members(members))
+
+    def fetch_rows(self, shard: int, entry: SampleEntry, fields: Collection[str], rows: Mapping[str, Array]) -> Fetched:
+        members = self._members(shard, entry, fields, rows["frame"].tolist())
+
+        def decode() -> Sample:
+            sample = decode_members(members, rows)
+            return sample | {
+                name: SomeRows(rows[axis], sample[name]) for name, axis in IN_PARTS.items() if name in sample
+            }
+
+        return Fetched(sum(len(data) for _, data in members), decode)
+
+    def _members(
+        self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None
+    ) -> list[tuple[str, bytes]]:
         names = _members_of(tuple(entry["members"]), frozenset(fields))
         if images is not None:
             names = [name for name in names if field_of(name) != "rgb" or int(name.split(".")[1]) in images]
-        return decode_members(read_members(self.dataset, self.shards[shard], entry, names))
+        return read_members(self.dataset, self.shards[shard], entry, names)
 
     def clock(self, entry: SampleEntry) -> int | None:
         members = entry["members"]
@@ -53,4 +75,5 @@ def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
             clip_frames if isinstance(clip_frames, int) else None,
             shards,
             rows_matched=record["source"] == "nuscenes",
+            table=fields_of(record),
         )

@@ -1,73 +1,105 @@
 """Cuts one camera's view of a window out of its clips."""
 
-import functools
+import dataclasses
 import itertools
-from collections.abc import Callable, Collection
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, Self
 
 import numpy as np
 
-from motionshards.loaders.layouts.clips import Sample
-from motionshards.loaders.windows.chaining import PAIR_FIELDS, chain
+from motionshards.loaders.layouts.clips import Sample, SomeRows
+from motionshards.loaders.tracks import queries_at
+from motionshards.loaders.windows.chaining import chain
+from motionshards.loaders.windows.frame_meta import window_meta
+from motionshards.loaders.windows.linking import linked
+from motionshards.loaders.windows.one_world import in_one_world
 from motionshards.loaders.windows.placing import Reel
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import ATTACHMENTS
-
-ReadClip = Callable[[int, int, Collection[int]], Sample]
-"""From a shard, a number in it, and the frames whose images are wanted."""
-
-_WHOLE_CLIP = ("meta", "intrinsics", "queries", ATTACHMENTS)
+from motionshards.schema.fields import fields_of
 
 
-def cut_view(reel: Reel, rows: Array, read: ReadClip) -> Sample:
-    """A sample of these rows, which never decrease. Fields without a time axis are the first clip's."""
-    begin = int(reel.clips[:, 0].searchsorted(rows[0], "right")) - 1
-    clips = reel.clips[begin : max(begin, int(reel.clips[:, 1].searchsorted(rows[-1]))) + 1].tolist()
-    firsts = np.array([clip[0] for clip in clips])
+@dataclasses.dataclass(frozen=True)
+class Cut:
+    """Where some rows of a reel are stored."""
 
-    def place(row: int) -> tuple[int, int]:
-        clip = int(firsts.searchsorted(row, "right")) - 1
-        return clip, row - clips[clip][0]
+    rows: Array
+    """They never decrease."""
+    clips: Array
+    """The fewest consecutive rows of `Reel.clips` that hold them."""
 
-    places = list(map(place, rows.tolist()))
-    images = [sorted({t for each, t in places if each == clip}) for clip in range(len(clips))]
+    @classmethod
+    def of(cls, reel: Reel, rows: Array) -> Self:
+        begin = int(reel.clips[:, 0].searchsorted(rows[0], "right")) - 1
+        return cls(rows, reel.clips[begin : max(begin, int(reel.clips[:, 1].searchsorted(rows[-1]))) + 1])
 
-    @functools.cache
-    def sample(clip: int) -> Sample:
-        return read(clips[clip][2], clips[clip][3], images[clip])
+    def place(self, row: int) -> tuple[int, int]:
+        """A row's clip, and its number within that. A frame that two clips share is taken from the later one."""
+        clip = int(self.clips[:, 0].searchsorted(row, "right")) - 1
+        return clip, row - int(self.clips[clip, 0])
 
-    def step(row: int) -> dict[str, Array]:
-        clip, t = place(row)
-        return {name: sample(clip)[name][t] for name in (*PAIR_FIELDS, "cam_to_world") if name in names}
+    def needed(self, clip: int) -> dict[str, Array]:
+        """The frames of a clip that the window shows, and the pairs that lie between its first and its last."""
+        first, last = self.clips[clip, :2].tolist()
+        frames = {t for each, t in map(self.place, self.rows.tolist()) if each == clip}
+        pairs = np.arange(max(self.rows[0], first), min(self.rows[-1], last)) - first
+        return {"frame": np.array(sorted(frames), int), "pair": pairs}
 
-    names = [name for name in sample(0) if all(name in sample(clip) for clip, _ in places)]
-    view: Sample = {}
-    for name in names:
-        if name in _WHOLE_CLIP:
-            view[name] = sample(0)[name]
-        elif name == "rgb":
-            view[name] = np.stack([sample(clip)[name][images[clip].index(t)] for clip, t in places])
-        elif name not in PAIR_FIELDS:
-            view[name] = _gathered([(sample(clip)[name], t) for clip, t in places])
-    if pair_names := [name for name in PAIR_FIELDS if name in names]:
-        still = {name: np.full_like(sample(0)[name][0], name == "flow_valid") for name in pair_names}
-        spans = [range(*ends) for ends in itertools.pairwise(rows.tolist())]
-        pairs = [chain(list(map(step, span))) if span else still for span in spans]
-        for name in pair_names:
-            view[name] = np.stack([pair[name] for pair in pairs]) if pairs else sample(0)[name][:0]
+
+def cut_view(cut: Cut, clips: Sequence[Sample]) -> Sample:
+    """A sample of the cut's rows, from its clips. Fields without a time axis are the first clip's."""
+    if len(clips) > 1:
+        clips = in_one_world(linked(clips) if all("tracks" in clip for clip in clips) else clips)
+    places, fields = list(map(cut.place, cut.rows.tolist())), fields_of(clips[0]["meta"])
+    shown = [clips[clip] for clip in sorted({clip for clip, _ in places})]
+    view: Sample = {"meta": window_meta([clip["meta"] for clip in clips], places)}
+    pair_names = []
+    for name in clips[0]:
+        axis = fields[name].axis
+        if name == "meta" or not all(name in clip for clip in (clips if axis == "pair" else shown)):
+            continue
+        if axis == "pair":
+            pair_names.append(name)
+        else:
+            view[name] = (
+                _gathered([(clips[clip][name], t) for clip, t in places]) if axis == "frame" else clips[0][name]
+            )
+    view |= _pairs(cut, clips, pair_names)
+    if "intrinsics" in view and any((clip["intrinsics"] != view["intrinsics"]).any() for clip in shown):
+        view["meta"]["frame_intrinsics"] = [clips[clip]["intrinsics"].tolist() for clip, _ in places]
     if "queries" in view:
-        view["queries"] = _queries_within(view, rows - firsts[0])
+        on_query = (cut.rows - cut.clips[0, 0])[:, None] == view["queries"][:, 0]
+        view["queries"] = queries_at(view, np.where(on_query.any(axis=0), on_query.argmax(axis=0), -1))
     return view
 
 
 def _gathered(frames: list[tuple[Any, int]]) -> Any:
-    if isinstance(frames[0][0], dict):
-        return {name: _gathered([(values[name], t) for values, t in frames]) for name in frames[0][0]}
+    values = frames[0][0]
+    if isinstance(values, dict):
+        return {name: _gathered([(values[name], t) for values, t in frames]) for name in values}
+    if isinstance(values, SomeRows) and len(values.numbers) == len(frames):
+        return values.values
     return np.stack([values[t] for values, t in frames])
 
 
-def _queries_within(view: Sample, clip_frames: Array) -> Array:
-    """A query whose frame is not in the window moves to the first frame there that shows its track."""
-    on_query = clip_frames[:, None] == view["queries"][:, 0]
-    t = np.where(on_query.any(axis=0), on_query.argmax(axis=0), view["tracks_visible"].argmax(axis=0))
-    return np.column_stack([t, view["tracks"][t, np.arange(len(t))]]).astype(np.float32)
+def _pairs(cut: Cut, clips: Sequence[Sample], names: Sequence[str]) -> dict[str, Array]:
+    """What lies between each frame of the window and the next. A frame that is repeated has not moved.
+
+    Only flow and scene flow can be followed over several stored pairs. Any other field gives the first of them.
+    """
+    none = {name: _no_rows(clips[0][name]) for name in names}
+    spans = [list(map(cut.place, range(*ends))) for ends in itertools.pairwise(cut.rows.tolist())]
+    if not spans or not names:
+        return none
+    if all(len(span) == 1 for span in spans):
+        return {name: _gathered([(clips[clip][name], t) for ((clip, t),) in spans]) for name in names}
+    posed = ["cam_to_world"] if all("cam_to_world" in clip for clip in clips) else []
+    still = {name: np.full(empty.shape[1:], name == "flow_valid", empty.dtype) for name, empty in none.items()}
+    pairs = []
+    for span in spans:
+        steps = [{name: clips[clip][name][t] for name in (*names, *posed)} for clip, t in span]
+        pairs.append(steps[0] | chain(steps) if steps else still)
+    return {name: np.stack([pair[name] for pair in pairs]) for name in names}
+
+
+def _no_rows(values: Array | SomeRows) -> Array:
+    return (values.values if isinstance(values, SomeRows) else values)[:0]

@@ -1,21 +1,21 @@
 """A component's windows as the items of a stream. Finding them reads every manifest once."""
 
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from motionshards.loaders.layouts.clips import Clips, EpisodeClips, Sample
+from motionshards.loaders.layouts.clips import Clips, EpisodeClips, Fetched, Sample
 from motionshards.loaders.parts import Part, locate, starts_of
 from motionshards.loaders.selection import Selection
 from motionshards.loaders.windows.chaining import PAIR_FIELDS
-from motionshards.loaders.windows.joining import cut_view
+from motionshards.loaders.windows.joining import Cut, cut_view
+from motionshards.loaders.windows.one_world import FIELDS_IN_A_WORLD
 from motionshards.loaders.windows.placing import Reel, leader_of, place_windows
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import DatasetError, UsageError
 from motionshards.schema.fields import ATTACHMENTS
-from motionshards.shards.filters import TRACK_AXES
 from motionshards.shards.keys import fraction
 from motionshards.storage.threads import read_ahead
 
@@ -38,8 +38,11 @@ class WindowPart(Part):
         assert selection.window
         super().__init__(clips, selection)
         self._window = selection.window
-        self._fields = self._fields_to_read()
-        self._reach = None if "tracks" in self._fields else 0
+        self._fields = selection.needed_for(self._wanted & {*clips.stored, ATTACHMENTS}, clips) | {"time"}
+        # Tracks end with their clip, unless the build linked them.
+        self._reach = None if "tracks" in self._fields and "tracks_id" not in clips.stored else 0
+        self._refuse_what_cannot_be_cut()
+        self._wanted |= {"action_mask"}
         self._episodes: list[tuple[str, list[Reel]]] = []
         counts, in_shard = [], np.zeros(len(clips.counts), np.int64)
         for episode, reels in self._reels():
@@ -53,23 +56,19 @@ class WindowPart(Part):
                 self.left_out[f"episodes too short for a window of {self._window.span} stored frames"] += 1
         self._starts, self.blocks = starts_of(counts), starts_of(in_shard)
 
-    def _fields_to_read(self) -> set[str]:
-        """The fields asked for, and those that it takes to cut them."""
-        window, clips = self._window, self.clips
-        fields = {"time", *self.selection.fields.intersection([*clips.stored, ATTACHMENTS])}
-        if not fields.isdisjoint(TRACK_AXES):
-            if clips.clip_frames and window.span > clips.clip_frames:
-                raise UsageError(
-                    f"{clips}: tracks belong to one clip, and the window spans {window.span} frames where a clip "
-                    f"has {clips.clip_frames}; build with --clip-frames {window.span}, or pass fields without tracks"
-                )
-            fields |= {"tracks", "tracks_visible"}
+    def _refuse_what_cannot_be_cut(self) -> None:
+        window, clips, fields = self._window, self.clips, self._fields
+        if self._reach is None and clips.clip_frames and window.span > clips.clip_frames:
+            raise UsageError(
+                f"{clips}: tracks belong to one clip, and the window spans {window.span} frames where a clip has "
+                f"{clips.clip_frames}; build with --clip-frames {window.span} or with --link-points, "
+                "or pass fields without tracks"
+            )
         if "scene_flow" in fields and "flow" not in clips.stored and window.stride > 1 and window.frames > 1:
             raise UsageError(
                 f"{clips}: scene flow over a stride of {window.stride} follows the flow, which is not stored; "
                 f"build with flow in --store, or with --frame-stride {window.stride}, or pass fields without scene_flow"
             )
-        return fields
 
     def _refuse_skips(self, episode: str, reels: list[Reel], starts: Array, able: Array) -> None:
         """A camera that is matched by time can skip frames whatever the stride, and that takes flow too."""
@@ -121,7 +120,7 @@ class WindowPart(Part):
             timed.append(dataclasses.replace(reel, timeline=np.unique(joined, axis=1)))
         return timed
 
-    def read(self, item: int, seed: object) -> Sample:
+    def fetch(self, item: int, seed: object) -> Fetched:
         window = self._window
         number, place = locate(self._starts, item)
         episode, reels = self._episodes[number]
@@ -135,22 +134,55 @@ class WindowPart(Part):
             optional.sort(key=lambda reel: fraction(seed, episode, int(rows[0]), reel.camera))
             chosen = required + optional[: window.pick]
         leader = leader_of(reels, window)
-        views = [self._view(reel, reel.rows_at(leader, rows)) for reel in chosen]
-        zero_s, first = views[0]["time"][0], views[0]["meta"]
-        for index, view in enumerate(views):
-            view["time"], view["meta"] = view["time"] - zero_s, {**view["meta"], "view": index}
-        meta = {name: first.get(name) for name in ("episode", "component", "split", "language")}
-        meta |= {"key": f"{first['key']}-{rows[0]:06d}", "cameras": [reel.camera for reel in chosen]}
-        return {"meta": meta | {"start_time": float(zero_s)}, "views": list(map(self._wanted, views))}
+        fetched = [self._view(reel, leader, rows) for reel in chosen]
 
-    def _view(self, reel: Reel, rows: Array) -> Sample:
-        chains = not self._fields.isdisjoint(PAIR_FIELDS) and (np.diff(rows) > 1).any()
-        fields = self._fields | {"flow", "flow_valid", "cam_to_world"} if chains else self._fields
+        def decode() -> Sample:
+            views = [each.decode() for each in fetched]
+            zero_s, first = views[0]["time"][0], views[0]["meta"]
+            for index, view in enumerate(views):
+                view["time"], view["meta"] = view["time"] - zero_s, {**view["meta"], "view": index}
+            meta = {name: first.get(name) for name in ("episode", "component", "split", "language")}
+            meta |= {"key": f"{first['key']}-{rows[0]:06d}", "cameras": [reel.camera for reel in chosen]}
+            finished = [self._finished(view, seed, index) for index, view in enumerate(views)]
+            return {"meta": meta | {"start_time": float(zero_s)}, "views": finished}
 
-        def read(shard: int, number: int, images: Collection[int]) -> Sample:
-            return self._thinned(self.clips.read(shard, self._entry(shard, number), fields, images))
+        return Fetched(sum(each.size for each in fetched), decode)
 
-        return cut_view(reel, rows, read)
+    def _view(self, reel: Reel, leader: Reel, rows: Array) -> Fetched:
+        cut, fields = Cut.of(reel, reel.rows_at(leader, rows)), set(self._fields)
+        if not fields.isdisjoint(PAIR_FIELDS) and (np.diff(cut.rows) > 1).any():
+            fields |= {"flow", "flow_valid", "cam_to_world"}
+        if len(cut.clips) > 1:
+            fields |= {"tracks_id"} if "tracks" in fields else set()
+            fields |= set() if fields.isdisjoint(FIELDS_IN_A_WORLD) else {"cam_to_world"}
+        if not (self._window.action_frames and "action" in fields):
+            return self._fetched(cut, fields)
+        view, (actions, mask) = self._fetched(cut, fields - {"action"}), self._actions(reel, leader, int(rows[0]))
+
+        def decode() -> Sample:
+            action = actions.decode().get("action")
+            return view.decode() | ({} if action is None else {"action": action, "action_mask": mask})
+
+        return Fetched(view.size + actions.size, decode)
+
+    def _actions(self, reel: Reel, leader: Reel, first: int) -> tuple[Fetched, Array]:
+        """A chunk of actions, and which of them are real. The last real one is repeated from there on."""
+        window = self._window
+        rows = first + np.arange(window.action_frames or 0) * (window.action_stride or window.stride)
+        own = reel.rows_at(leader, rows)
+        real = reel.holds(own[:1], own, 0)
+        if leader.timeline is not None:
+            real &= rows <= leader.timeline[0, -1]
+        return self._fetched(Cut.of(reel, np.where(real, own, own[real][-1])), {"action"}), real
+
+    def _fetched(self, cut: Cut, fields: set[str]) -> Fetched:
+        clips = [
+            self.clips.fetch_rows(shard, self._entry(shard, number), fields, cut.needed(clip))
+            for clip, (_, _, shard, number) in enumerate(cut.clips.tolist())
+        ]
+        return Fetched(
+            sum(clip.size for clip in clips), lambda: cut_view(cut, [self._thinned(clip.decode()) for clip in clips])
+        )
 
 
 def _in_step(cameras: Mapping[str, list[_Clip]]) -> bool:

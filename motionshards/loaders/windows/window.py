@@ -10,26 +10,40 @@ from motionshards.schema.errors import UsageError
 
 @dataclasses.dataclass(frozen=True)
 class Window:
-    """The same stretch of time from several cameras. With no camera named, every camera is optional."""
+    """The same stretch of time from several cameras. With no camera named, every camera is optional.
+
+    Args:
+        frames: How many frames a window has.
+        stride: How many stored frames lie from one frame of the window to the next.
+        step: How many stored frames lie from one window's start to the next one's.
+        cameras: Every window has these cameras, first and in this order.
+        optional: These cameras follow, where the episode has them.
+        pick: Takes at most this many of the optional cameras, at random and in random order.
+        by: Whether every `window` or every `episode` is drawn equally often.
+        action_frames: How many rows of `action` a view gives, from its first frame on. They may run past the pictures,
+            and `action_mask` is false for those past the episode's end. By default there is a row for each picture.
+        action_stride: How many stored frames lie from one of those rows to the next. By default it is `stride`.
+    """
 
     frames: int
     _: dataclasses.KW_ONLY
     stride: int = 1
-    """Stored frames from one frame of the window to the next."""
     step: int = 1
-    """Stored frames from one window's start to the next's."""
     cameras: Sequence[str] = ()
-    """Every window has these, first and in this order."""
     optional: Sequence[str] = ()
-    """These follow where the episode has them."""
     pick: int | None = None
-    """Takes at most this many of the optional cameras, at random and in random order."""
     by: Literal["window", "episode"] = "window"
-    """What counts as one item, and so is drawn equally often."""
+    action_frames: int | None = None
+    action_stride: int | None = None
 
     def __post_init__(self) -> None:
         for name in ("frames", "stride", "step"):
             whole_number(f"a window's {name}", getattr(self, name), 1)
+        if self.action_frames is not None or self.action_stride is not None:
+            whole_number("a window's action_frames", self.action_frames, 1)
+            whole_number(
+                "a window's action_stride", self.stride if self.action_stride is None else self.action_stride, 1
+            )
         for name in ("cameras", "optional"):
             names = getattr(self, name)
             object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
