@@ -18,15 +18,18 @@ _OF_EXPORTS = {
 }
 _MASKS = {"frame_mask": "T", "pair_mask": "T-1", "pixel_mask": "H,W", "track_mask": "N", "keypoint_mask": "K"}
 """Each mask, and the dimensions of the fields that it covers."""
+_ASKED_LAST = {"T": ("rgb", "action"), "N": ("queries",)}
+"""An export may keep fewer images than it has frames, and a chunk of actions runs past them."""
 
 
 def collate(samples: Sequence[Sample]) -> dict[str, Any]:
     """Tensors padded to the batch's largest, with masks that are true on real data.
 
-    Padding is NaN in the fields where NaN means unknown, -1 in `tracks_id`, and otherwise zero.
-    `has` says which samples have each
-    field, `sample_mask` is false for an evaluation's padding, and `meta` is a list. Windows give `views`, a list
-    of such batches.
+    Padding is NaN in the fields where NaN means unknown, -1 in `tracks_id`, and otherwise zero. `has` says which
+    samples have each field, `sample_mask` is false for an evaluation's padding, and `meta` is a list.
+
+    Args:
+        samples: What a stream yields. Windows give `views`, a list with one such batch for each view.
     """
     metas = [sample.get("meta") for sample in samples]
     real = [meta is not None and not meta.get("padding") for meta in metas]
@@ -46,12 +49,10 @@ def collate(samples: Sequence[Sample]) -> dict[str, Any]:
 
 
 def _extent(sample: Sample, letters: list[str]) -> tuple[int, ...] | None:
-    """The sample's size along these dimensions, from the first of its fields that has them.
-
-    Images come last, since an export may keep fewer of them than it has frames.
-    """
+    """The sample's size along these dimensions, from the first of its fields that has them."""
     places = along(letters[0], {**fields_of(sample.get("meta")), **_OF_EXPORTS})
-    for name in sorted(places, key=lambda name: name == "rgb"):
+    last = _ASKED_LAST.get(letters[0], ())
+    for name in [*(name for name in places if name not in last), *last]:
         value = sample.get(name, {})
         for array in value.values() if isinstance(value, Mapping) else [value]:
             return tuple(np.shape(array)[places[name] : places[name] + len(letters)])

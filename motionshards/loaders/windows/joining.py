@@ -48,7 +48,8 @@ class Cut:
 def cut_view(cut: Cut, clips: Sequence[Sample]) -> Sample:
     """A sample of the cut's rows, from its clips. Fields without a time axis are the first clip's."""
     if len(clips) > 1:
-        clips = in_one_world(linked(clips) if all("tracks" in clip for clip in clips) else clips)
+        clips = in_one_world(clips)
+        clips = linked(clips) if all("tracks" in clip for clip in clips) else clips
     places, fields = list(map(cut.place, cut.rows.tolist())), fields_of(clips[0]["meta"])
     shown = [clips[clip] for clip in sorted({clip for clip, _ in places})]
     view: Sample = {"meta": window_meta([clip["meta"] for clip in clips], places)}
@@ -82,10 +83,7 @@ def _gathered(frames: list[tuple[Any, int]]) -> Any:
 
 
 def _pairs(cut: Cut, clips: Sequence[Sample], names: Sequence[str]) -> dict[str, Array]:
-    """What lies between each frame of the window and the next. A frame that is repeated has not moved.
-
-    Only flow and scene flow can be followed over several stored pairs. Any other field gives the first of them.
-    """
+    """What lies between each frame of the window and the next. A frame that is repeated has not moved."""
     none = {name: _no_rows(clips[0][name]) for name in names}
     spans = [list(map(cut.place, range(*ends))) for ends in itertools.pairwise(cut.rows.tolist())]
     if not spans or not names:

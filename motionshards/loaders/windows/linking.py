@@ -7,7 +7,7 @@ import numpy as np
 
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import along, fields_of
+from motionshards.schema.fields import Field, along, fields_of
 
 _AGENT = 1
 
@@ -35,8 +35,7 @@ def linked(clips: Sequence[Sample]) -> list[Sample]:
             if axis == 0:
                 parts = [_role(*pair) if name == "tracks_role" else pair[0] for pair in halves]
             else:
-                padding = None if name == "tracks" else fields[name].padding
-                parts = [_half(pair, number - each, len(clip[name]), padding) for each, pair in enumerate(halves)]
+                parts = [_half(name, fields[name], pair, number - n, len(clip[name])) for n, pair in enumerate(halves)]
             clip[name] = np.concatenate(parts, axis)
     if "queries" in joined[0]:
         starts = np.cumsum([0, *(len(clip["time"]) - 1 for clip in clips[:-2])])
@@ -51,9 +50,12 @@ def _role(first: Array, second: Array) -> Array:
     return np.where((first == _AGENT) | (second == _AGENT), _AGENT, np.maximum(first, second))
 
 
-def _half(halves: tuple[Array, Array], clip: int, frames: int, padding: float | None) -> Array:
-    """Some tracks' values in a clip, which is counted from the first of their own two. None repeats the nearest."""
+def _half(name: str, field: Field, halves: tuple[Array, Array], clip: int, rows: int) -> Array:
+    """Some tracks' values in a clip, which is counted from the first of their own two."""
     if clip in (0, 1):
         return halves[clip]
-    nearest = (halves[0][:1] if clip < 0 else halves[1][-1:]).repeat(frames, axis=0)
-    return nearest if padding is None else np.full_like(nearest, padding)
+    values = (halves[0][:1] if clip < 0 else halves[1][-1:]).repeat(rows, axis=0)
+    if name != "tracks":
+        # The first frame of the clip that follows their two is still one of their own.
+        values[int(clip == 2 and field.axis == "frame") :] = field.padding
+    return values

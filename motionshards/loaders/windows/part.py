@@ -57,31 +57,42 @@ class WindowPart(Part):
         self._starts, self.blocks = starts_of(counts), starts_of(in_shard)
 
     def _refuse_what_cannot_be_cut(self) -> None:
-        window, clips, fields = self._window, self.clips, self._fields
+        window, clips = self._window, self.clips
         if self._reach is None and clips.clip_frames and window.span > clips.clip_frames:
             raise UsageError(
                 f"{clips}: tracks belong to one clip, and the window spans {window.span} frames where a clip has "
                 f"{clips.clip_frames}; build with --clip-frames {window.span} or with --link-points, "
                 "or pass fields without tracks"
             )
-        if "scene_flow" in fields and "flow" not in clips.stored and window.stride > 1 and window.frames > 1:
+        if window.stride > 1 and window.frames > 1 and (problem := self._cannot_skip()):
             raise UsageError(
-                f"{clips}: scene flow over a stride of {window.stride} follows the flow, which is not stored; "
-                f"build with flow in --store, or with --frame-stride {window.stride}, or pass fields without scene_flow"
+                f"{clips}: the window has a stride of {window.stride}, and {problem}, "
+                f"or build with --frame-stride {window.stride}"
             )
 
+    def _cannot_skip(self) -> str | None:
+        """Why the fields cannot be given between frames that are not neighbours, and what to do about it."""
+        if "scene_flow" in self._fields and "flow" not in self.clips.stored:
+            return (
+                "scene flow over several frames follows the flow, which is not stored; "
+                "build with flow in --store, or pass fields without scene_flow"
+            )
+        for name in sorted(self._fields.difference(PAIR_FIELDS)):
+            if self.clips.table[name].axis == "pair":
+                return f"{name} holds only from one stored frame to the next; pass fields without {name}"
+        return None
+
     def _refuse_skips(self, episode: str, reels: list[Reel], starts: Array, able: Array) -> None:
-        """A camera that is matched by time can skip frames whatever the stride, and that takes flow too."""
+        """A camera that is matched by time can skip frames whatever the stride."""
         leader = leader_of(reels, self._window)
-        if "scene_flow" not in self._fields or "flow" in self.clips.stored or leader.timeline is None:
+        if leader.timeline is None or not (problem := self._cannot_skip()):
             return
         rows = starts[:, None] + np.arange(self._window.frames) * self._window.stride
         for reel, can in zip(reels, able.T, strict=True):
             if (np.diff(reel.rows_at(leader, rows[can])) > 1).any():
                 raise UsageError(
                     f"{self.clips}: in {episode}, {reel.camera} skips frames to keep time with {leader.camera}, and "
-                    "scene flow over them follows the flow, which is not stored; build with flow in --store, "
-                    "put the fastest camera first in the window's cameras, or pass fields without scene_flow"
+                    f"{problem}, or put the fastest camera first in the window's cameras"
                 )
 
     def _reels(self) -> Iterator[tuple[str, list[Reel]]]:

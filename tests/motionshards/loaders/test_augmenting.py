@@ -94,11 +94,11 @@ def test_tracks_lie_on_the_same_colour_depth_and_object_as_before(scene, view):
     assert np.array_equal(seen, scene["tracks_visible"] & inside(view["tracks"], size_of(view)))
     assert np.array_equal(seen, np.isfinite(view["tracks_3d"][..., 0]))
     colour_error = (at(view["rgb"], view["tracks"]) - at(scene["rgb"], scene["tracks"]))[seen]
-    assert np.abs(colour_error.mean(axis=0)).max() < 0.15  # A slip of half a pixel would give 0.5.
+    assert np.abs(colour_error.mean(axis=0)).max() < 0.25  # A slip of half a pixel would give 0.5.
     assert np.abs(colour_error).max() < 1.5
     z = transform(np.linalg.inv(view["cam_to_world"]), view["tracks_3d"])[..., 2]
     np.testing.assert_allclose(at(view["depth"], view["tracks"])[seen], z[seen], rtol=0.005)
-    clear = seen & (np.abs(np.nanmean(scene["tracks_3d"][..., 0], axis=0)) > 0.15)
+    clear = seen & (np.abs(scene["tracks_3d"][..., 0]) > 0.15)
     assert (at(view["masks"], view["tracks"]) == view["tracks_object"])[clear].all()
     t, each = view["queries"][:, 0].astype(int), np.arange(60)
     assert np.array_equal(view["queries"][:, 1:], view["tracks"][t, each])

@@ -1,5 +1,7 @@
 """What a window joins where it runs from one clip into the next: tracks, worlds, actions and meta."""
 
+import json
+
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -7,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from motionshards.geometry.camera import rigid
 from motionshards.geometry.worlds import Similarity
 from motionshards.loaders import EvalStream, Window, collate
+from motionshards.schema.errors import UsageError
 from motionshards.shards import dense
 from tests.made_datasets import clips, only, write_dataset
 
@@ -88,12 +91,20 @@ def test_meta_and_added_fields_are_cut_to_the_window(tmp_path):
     for sample in samples:
         f = sample["frame_index"]
         sample["meta"] |= {"tasks": [f"task {n}" for n in f], "pose_failures": {"1": f"frame {f[1]}"}}
+        sample["meta"] |= {"frame_keys": ["words"], "words": list(map(str, f))}
         sample |= {"speed": f[:-1] + 0.5, "square": f**2, "first": f[:1]}
-    view = views(write_dataset(tmp_path, samples), Window(3, stride=2))[3]
+    write_dataset(tmp_path, samples)
+    index = json.loads((tmp_path / "dataset.json").read_text())
+    index["components"]["rig"]["added_fields"] = samples[0]["meta"]["added_fields"]
+    (tmp_path / "dataset.json").write_text(json.dumps(index))
+    with pytest.raises(UsageError, match="fields without speed"):
+        views(tmp_path, Window(3, stride=2))
+    view = views(tmp_path, Window(3, stride=2), fields=["square", "first"])[3]
     assert view["meta"]["tasks"] == ["task 3", "task 5", "task 7"]
+    assert view["meta"]["words"] == ["3", "5", "7"]
     assert view["meta"]["pose_failures"] == {"1": "frame 5"}
-    assert [view[name].tolist() for name in ("speed", "square", "first")] == [[3.5, 5.5], [9, 25, 49], [0]]
-    assert views(tmp_path, Window(3), fields=["speed"])[3]["speed"].tolist() == [3.5, 4.5]
+    assert [view[name].tolist() for name in ("square", "first")] == [[9, 25, 49], [0]]
+    assert views(tmp_path, Window(3))[3]["speed"].tolist() == [3.5, 4.5]
 
 
 def true_poses(f):
@@ -139,7 +150,7 @@ def test_what_lies_past_a_boundary_without_a_pose_is_unknown(tmp_path, scales, d
     samples[2]["intrinsics"] = 2 * np.eye(3)
     (view,) = views(write_dataset(tmp_path, samples), Window(13))
     assert np.isfinite(view["cam_to_world"]).any(axis=(1, 2)).tolist() == [True] * 8 + [False] * 5
-    assert np.isnan(view["tracks_3d"][8:]).all()
+    assert np.isnan(view["tracks_3d"][9:]).all()
     assert np.isfinite(view["depth"][:, 0, 0]).tolist() == [True] * 8 + [depth_known] * 5
     assert [each[0][0] for each in view["meta"]["frame_intrinsics"]] == [1] * 8 + [2] * 5
 
