@@ -5,12 +5,16 @@ from motionshards.schema.arrays import Size
 from motionshards.schema.errors import EpisodeError
 
 
-def check_frame_size(uri: str, size: Size) -> None:
+def check_not_too_large(uri: str, size: Size) -> None:
     if max(size) > limits.MAX_SIDE or size[0] * size[1] > limits.MAX_FRAME_PIXELS:
         raise EpisodeError(
             f"{uri} is {size[0]}x{size[1]}, past the limit of {limits.MAX_SIDE} pixels a side "
             f"and {limits.MAX_FRAME_PIXELS:,} a frame"
         )
+
+
+def check_frame_size(uri: str, size: Size) -> None:
+    check_not_too_large(uri, size)
     if min(size) < limits.MIN_SIDE:
         raise EpisodeError(f"{uri} is {size[0]}x{size[1]}; each side needs {limits.MIN_SIDE} pixels or more")
 

@@ -1,4 +1,4 @@
-"""Image files: colour frames and depth maps."""
+"""Image files as colour frames."""
 
 import contextlib
 import io
@@ -10,20 +10,26 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from motionshards.media.frame_size import check_frame_size
+from motionshards.media.levels import bits_in_use, to_rgb8
 from motionshards.media.orientation import EXIF_ORIENTATIONS, Orientation
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
-from motionshards.storage import uris
 from motionshards.storage.text import read_limited
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pnm")
 _FORMATS = ("PNG", "JPEG", "BMP", "TIFF", "WEBP", "PPM")
+_SAMPLED_FRAMES = 8
+
+
+def image_bytes(uri: str) -> bytes:
+    return read_limited(uri, limits.MAX_TABLE_BYTES)
 
 
 @contextlib.contextmanager
-def _opened(uri: str) -> Iterator[Image.Image]:
-    data = read_limited(uri, limits.MAX_TABLE_BYTES)
+def opened_image(uri: str, data: bytes | None = None) -> Iterator[Image.Image]:
+    """The file at `uri`, or the `data` that `uri` names in errors, with its size checked."""
+    data = image_bytes(uri) if data is None else data
     try:
         with (
             warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
@@ -39,23 +45,50 @@ def _opened(uri: str) -> Iterator[Image.Image]:
         raise EpisodeError(f"{uri} is cut short or damaged: {error}") from error
 
 
-def _upright(image: Image.Image, pixels: Callable[[Image.Image], Array]) -> tuple[Array, Orientation]:
-    """Pillow itself turns a TIFF as it loads, and then deletes the tag."""
+def upright(image: Image.Image, pixels: Callable[[Image.Image], Array]) -> tuple[Array, Orientation]:
+    """Pillow and OpenCV turn a TIFF as they load it, and Pillow then deletes the tag."""
     orientation = EXIF_ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), Orientation())
     loaded = pixels(image)
     return loaded if image.format == "TIFF" else orientation.image(loaded), orientation
 
 
-def _rgb(image: Image.Image) -> Array:
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-        return cv2.cvtColor((np.asarray(image) >> 8).astype(np.uint8), cv2.COLOR_GRAY2RGB)
-    return np.asarray(image.convert("RGB"))
+def _pillow_would_rescale(image: Image.Image, data: bytes) -> bool:
+    """Pillow cuts 16-bit colour to its high byte, and stretches a PGM's values to fill 16 bits."""
+    if image.format == "PNG":
+        return data[24] == 16 and not image.mode.startswith("I")
+    if image.format == "TIFF":
+        return image.mode.startswith("RGB") and np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8
+    return image.format == "PPM" and image.mode != "F"
 
 
-def load_image(uri: str) -> tuple[Array, Orientation]:
+def decode_values(data: bytes, where: str) -> tuple[Array, Orientation]:
+    """The file's own numbers, upright, as (H,W) or as (H,W,3) RGB, and how they were turned."""
+
+    def values(image: Image.Image) -> Array:
+        if not _pillow_would_rescale(image, data):
+            is_plain = image.mode.startswith("I") or image.mode in ("F", "L", "RGB")
+            return np.asarray(image if is_plain else image.convert("RGB"))
+        image.load()  # Pillow says more plainly than OpenCV what is wrong with a damaged file.
+        exact = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        if exact is None:
+            raise ValueError("its pixels cannot be decoded")
+        return exact if exact.ndim == 2 else np.ascontiguousarray(exact[..., 2::-1])
+
+    with opened_image(where, data) as image:
+        return upright(image, values)
+
+
+def as_rgb(values: Array, where: str, bits: int | None = None, *, assumed: bool = False) -> Array:
+    """(H,W,3) uint8. Without `bits`, whole numbers of over 8 bits fill 16, and floats run from 0 to 1."""
+    if values.dtype != np.uint8:
+        return to_rgb8(values, bits or (1 if values.dtype.kind == "f" else 16), where, assumed=assumed)
+    return cv2.cvtColor(values, cv2.COLOR_GRAY2RGB) if values.ndim == 2 else values
+
+
+def decode_image(data: bytes, where: str) -> tuple[Array, Orientation]:
     """Upright RGB at its own size, and how it was turned."""
-    with _opened(uri) as image:
-        return _upright(image, _rgb)
+    values, orientation = decode_values(data, where)
+    return as_rgb(values, where), orientation
 
 
 def resize_image(rgb: Array, size: Size) -> Array:
@@ -63,60 +96,46 @@ def resize_image(rgb: Array, size: Size) -> Array:
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def read_image(uri: str, sizes: Sequence[Size], expected: Size | None = None) -> list[Array]:
-    """Upright RGB at each of `sizes`. The file must be of the `expected` upright size, if one is given."""
-    rgb = load_image(uri)[0]
+def _at_sizes(rgb: Array, where: str, sizes: Sequence[Size], expected: Size | None) -> list[Array]:
     if expected and rgb.shape[1::-1] != expected:
-        raise EpisodeError(f"{uri} is {rgb.shape[1]}x{rgb.shape[0]}, expected {expected[0]}x{expected[1]}")
+        raise EpisodeError(f"{where} is {rgb.shape[1]}x{rgb.shape[0]}, expected {expected[0]}x{expected[1]}")
     resized = {size: resize_image(rgb, size) for size in set(sizes)}
     return [resized[size] for size in sizes]
 
 
-def load_array(uri: str) -> Array:
-    """A numeric `.npy` file."""
-    data = read_limited(uri, limits.MAX_TABLE_BYTES)
-    try:
-        array = np.lib.format.read_array(io.BytesIO(data))
-    except (ValueError, MemoryError) as error:
-        raise EpisodeError(f"{uri} cannot be read as a numeric .npy file: {error}") from error
-    if array.dtype.kind not in "iuf":
-        raise EpisodeError(f"{uri} holds {array.dtype}, not numbers")
-    return array
-
-
-def load_depth(uri: str, scale_m: float | None) -> tuple[Array, Orientation]:
-    """(H,W) float32 metres, NaN where unknown, and how the file's own orientation tag turned them.
-
-    Without a scale, whole numbers are millimetres and floats are metres.
-    """
-    if uris.suffix(uri) == ".npy":
-        raw, orientation = np.squeeze(load_array(uri)), Orientation()
-    else:
-        with _opened(uri) as image:
-            raw, orientation = _upright(image, np.asarray)
-    if raw.ndim != 2 or (raw.dtype.itemsize == 1 and scale_m is None):
-        raise EpisodeError(f"{uri} is {raw.dtype} of shape {raw.shape}; depth needs one channel of 16 bits or more")
-    is_float = raw.dtype.kind == "f"
-    known = (raw > 0) & (np.isfinite(raw) if is_float else raw != 2 ** min(16, 8 * raw.dtype.itemsize) - 1)
-    depth_m = raw.astype(np.float32) * np.float32(scale_m or (1 if is_float else 0.001))
-    return np.where(known, depth_m, np.float32("nan")), orientation
+def read_image(uri: str, sizes: Sequence[Size], expected: Size | None = None) -> list[Array]:
+    """Upright RGB at each of `sizes`. The file must be of the `expected` upright size, if one is given."""
+    return _at_sizes(decode_image(image_bytes(uri), uri)[0], uri, sizes, expected)
 
 
 class ImageSequence:
-    """Image files as a video's frames."""
+    """Encoded images as a video's frames. `fetch` gives a frame's bytes, and what to call it in errors."""
 
-    def __init__(self, files: Sequence[str]) -> None:
-        self._files = files
-        first, self.orientation = load_image(files[0])
+    seekable = True
+
+    def __init__(self, count: int, fetch: Callable[[int], tuple[bytes, str]], bits: int | None = None) -> None:
+        self._count, self._fetch, self._bits = count, fetch, bits
+        first, self.orientation = decode_values(*fetch(0))
         self.size: Size = first.shape[1], first.shape[0]
+        self.square_size = self.size
+        self.meta: dict[str, int] = {}
+        if bits is None and first.dtype != np.uint8:
+            sampled = np.unique(np.linspace(0, count - 1, _SAMPLED_FRAMES).astype(int)).tolist()
+            self._bits = self.meta["bits_assumed"] = bits_in_use(decode_values(*fetch(each))[0] for each in sampled)
+
+    @classmethod
+    def of_files(cls, files: Sequence[str], bits: int | None = None) -> "ImageSequence":
+        return cls(len(files), lambda index: (image_bytes(files[index]), files[index]), bits)
 
     def __len__(self) -> int:
-        return len(self._files)
+        return self._count
 
     def images(self, indices: Array, sizes: Sequence[Size]) -> Iterator[list[Array]]:
         for index in indices.tolist():
             try:
-                images = read_image(self._files[index], sizes, self.size)
+                data, where = self._fetch(index)
+                rgb = as_rgb(decode_values(data, where)[0], where, self._bits, assumed=bool(self.meta))
+                images = _at_sizes(rgb, where, sizes, self.size)
             except EpisodeError as error:
                 raise EpisodeError(f"{error}; found {index} good frames, expected {len(self)}") from error
             yield images

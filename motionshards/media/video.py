@@ -1,9 +1,9 @@
 """A video file: every frame once, at its true time, upright, or an error that says what is wrong."""
 
-import bisect
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import av
@@ -12,7 +12,14 @@ from av.video.reformatter import Interpolation, VideoReformatter
 
 from motionshards import storage
 from motionshards.media.frame_size import check_frame_size
+from motionshards.media.frame_times import increasing_times
+from motionshards.media.images import resize_image
+from motionshards.media.levels import bits_in_use, to_rgb8
 from motionshards.media.orientation import Orientation
+from motionshards.media.video_packets import INDEXED_CONTAINERS, container_kind, nominal_rate, read_packets, stamp_of
+from motionshards.media.video_pictures import deinterlaced, first_plane, is_whole_picture, orientation_of, square_size
+from motionshards.media.video_tracks import choose_track, describe_track, grey_bits, video_tracks
+from motionshards.processes.isolation import still_working
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
@@ -20,175 +27,240 @@ from motionshards.schema.errors import EpisodeError
 from motionshards.storage.local_copies import local_path
 
 VIDEO_SUFFIXES = (
-    ".mp4",
-    ".mov",
-    ".m4v",
-    ".mkv",
-    ".webm",
-    ".avi",
-    ".mpg",
-    ".mpeg",
-    ".mts",
-    ".m2ts",
-    ".wmv",
-    ".flv",
+    *(".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv"),
+    *(".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".m2t", ".ts", ".mxf", ".dv"),
 )
 # FFmpeg goes by content, and a playlist named like a video could make it open other files and hosts.
-_CONTAINERS = {
-    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv",
+_OPTIONS = {
+    "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,mxf,dv",
     "protocol_whitelist": "file",
+    "max_pixels": str(limits.MAX_FRAME_PIXELS),
 }
 # Without the last two, swscale's colours are about 1.5 levels too dark.
 _SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+_FRAMES_FOR_BITS = 30
+
+Numbered = Iterator[tuple[int, av.VideoFrame]]
 
 
-def _orientation(frame: av.VideoFrame) -> Orientation:
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return Orientation()
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    return Orientation(True, c < 0, b < 0) if abs(b) > abs(a) else Orientation(False, a < 0, d < 0)
-
-
-def _missing_frames(kind: str, container: Any, stream: Any, packets: int, end_s: float, time_s: Array) -> int:
-    """How many frames the header promises beyond the `packets` found, which end at `end_s`."""
-    rate = float(stream.guessed_rate or stream.average_rate or 30)
-    if kind == "mov":
-        return len(stream.index_entries) - packets
-    if kind == "avi":
-        return round((float(stream.frames * stream.time_base) - end_s) * rate)
-    if kind == "matroska" and container.duration:
-        # It states only a duration, which takes in the last frame's length and the sound's padding.
-        slack_s = 1.5 * np.diff(time_s).max(initial=1 / rate) + 0.25 * (len(container.streams) > 1)
-        short_s = container.duration / av.time_base - end_s
-        return round(short_s * rate) if short_s > slack_s else 0
-    return 0
+class _Damaged(EpisodeError):
+    """The frames stop being the ones that the packets promised."""
 
 
 class Video:
-    """Opening reads the packets' headers and decodes one frame."""
+    """One track of a file: its main picture, or with `depth` its depth.
+
+    Opening reads the packets' headers and decodes one frame. Where the packets may not be the frames, one for one,
+    it decodes the whole track to count them.
+    """
 
     size: Size
-    """Upright."""
+    """Upright, in the file's own pixels."""
+    square_size: Size
+    """Upright, as a player shows it. It differs from `size` where the pixels are not square."""
     time_s: Array
     """(T,) seconds since the first frame."""
+    start_s: float
+    """The first frame's time on the file's clock."""
     orientation: Orientation
+    pixel_format: str
+    meta: dict[str, Any]
+    """What was assumed, mended or left out, for the samples' meta."""
 
-    def __init__(self, uri: str) -> None:
-        self.uri = uri
-        self._path = local_path(uri)
+    def __init__(self, uri: str, *, depth: bool = False, bits: int | None = None) -> None:
+        self.uri, self.meta, self._path = uri, {}, local_path(uri)
         if storage.info(self._path).size == 0:
             raise EpisodeError(f"{uri} is empty")
-        with self._open() as (container, stream):
-            if stream.width:
-                check_frame_size(uri, (stream.width, stream.height))
-            self._index(container, stream)
-        with self._open() as (container, stream):
-            first = next(container.decode(stream), None)
-            if first is None:
-                raise EpisodeError(f"{uri} has no frame that can be decoded")
-            self.orientation = _orientation(first)
-            self._stored_size = (first.width, first.height)
-            self.size = self.orientation.size(self._stored_size)
-            check_frame_size(uri, self.size)
+        self._read_headers(depth)
+        if not self._read_first_frame():
+            self._count_frames()
+        self._bits = bits if self._is_16_bit_grey else None
+        if self._is_16_bit_grey and not (bits or depth):
+            pictures = self.planes(np.arange(min(len(self), _FRAMES_FOR_BITS)))
+            self._bits = self.meta["bits_assumed"] = bits_in_use(pictures)
 
     def __len__(self) -> int:
         return len(self.time_s)
 
     @contextlib.contextmanager
-    def _open(self) -> Iterator[tuple[Any, Any]]:
-        options = _CONTAINERS | {"max_pixels": str(limits.MAX_FRAME_PIXELS)}
+    def _container(self) -> Iterator[Any]:
         try:
-            with av.open(self._path, options=options, metadata_errors="replace") as container:
-                stream = container.streams.best("video")
-                if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-                    raise EpisodeError(f"{self.uri} has no video track that can be decoded")
-                stream.codec_context.thread_count = 1
-                stream.codec_context.options["err_detect"] = "explode"
-                yield container, stream
+            with av.open(self._path, options=_OPTIONS, metadata_errors="replace") as container:
+                yield container
         except av.FFmpegError as error:
-            raise EpisodeError(
+            raise _Damaged(
                 f"{self.uri} cannot be read as a video; it is cut short, damaged or something else: {error.strerror}"
             ) from error
 
-    def _index(self, container: Any, stream: Any) -> None:
-        """Finds each frame's time, and holds what is there against what the header promised."""
-        kind = container.format.name.split(",")[0]
-        stamps, keyframes, packets, end_s, damaged = [], [], 0, 0.0, False
-        for packet in filter(lambda packet: packet.size, container.demux()):
-            ours = packet.stream_index == stream.index
-            stamp = packet.dts if kind == "avi" or packet.pts is None else packet.pts
-            if packet.is_corrupt:
-                damaged |= ours
-                continue
-            if stamp is not None and (ours or kind == "matroska"):
-                end_s = max(end_s, float((stamp + (packet.duration or 0)) * packet.time_base))
-            packets += ours
-            if ours and not packet.is_discard:
-                stamps.append(stamp)
-                keyframes += [stamp] * packet.is_keyframe
-            if packets > limits.MAX_EPISODE_FRAMES:
-                raise EpisodeError(f"{self.uri} is past the limit of {limits.MAX_EPISODE_FRAMES:,} frames")
-        if None in stamps or len(set(stamps)) < len(stamps):
-            raise EpisodeError(f"{self.uri} has frames with missing or repeated timestamps; remux it with FFmpeg")
-        ordered = np.sort(stamps)
-        self.time_s = (ordered - ordered[:1]) * stream.time_base.numerator / stream.time_base.denominator
-        if missing := max(damaged, _missing_frames(kind, container, stream, packets, end_s, self.time_s)):
-            raise EpisodeError(f"{self.uri} is cut short: found {packets} frames, expected {packets + missing}")
-        if not stamps:
-            raise EpisodeError(f"{self.uri} has no frames")
-        # Only these containers stamp decoded frames reliably, which is what makes seeking exact.
-        self._stamps = ordered if kind in ("mov", "matroska") else None
-        self._keyframes = sorted(keyframes)
+    def _read_headers(self, depth: bool) -> None:
+        with self._container() as container:
+            stream = choose_track(self.uri, container, depth=depth)
+            if stream.width:
+                check_frame_size(self.uri, (stream.width, stream.height))
+            if others := [describe_track(each) for each in video_tracks(container) if each is not stream]:
+                self.meta["other_video_tracks"] = others
+            self._track, self._kind, self._codec = stream.index, container_kind(container), stream.codec_context.name
+            self._time_base, self._step_s = stream.time_base, 1 / nominal_rate(stream)
+            self._pixel_aspect, self._is_16_bit_grey = stream.sample_aspect_ratio, grey_bits(stream) == 16
+            self._has_index = self._kind in INDEXED_CONTAINERS and bool(container.duration)
+            if len(container.streams.video) == 1:
+                self._packets = read_packets(self.uri, self._path, container, stream)
+                return
+        with self._container() as container:  # Choosing among several tracks has used up some packets.
+            self._packets = read_packets(self.uri, self._path, container, container.streams[self._track])
 
-    def _packets(self, container: Any, stream: Any, first: int) -> Iterator[Any]:
-        """What must be decoded for frame `first` and all after it."""
-        before = 0 if self._stamps is None else bisect.bisect_right(self._keyframes, self._stamps[first])
-        if before < 2:
-            return container.demux(stream)
-        # Seeking goes by decoding order, and may land one keyframe late; so aim one early and skip forward.
-        start = self._keyframes[before - 1]
-        container.seek(self._keyframes[before - 2], stream=stream)
-        packets = itertools.dropwhile(lambda packet: packet.pts != start, container.demux(stream))
-        return (packet for packet in packets if packet.pts is None or packet.pts >= start)
+    def _set_times(self, stamps: Array) -> None:
+        start = np.nan_to_num(stamps[0])
+        time_s = (stamps - start) * self._time_base.numerator / self._time_base.denominator
+        time_s, made_up = increasing_times(time_s, self._step_s)
+        self.time_s, self.start_s = time_s - time_s[0], float(start * self._time_base + time_s[0])
+        if made_up:
+            self.meta["times_estimated"] = made_up
 
-    def _decoded(self, first: int) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Numbered frames, from the keyframe at or before frame `first`."""
-        with self._open() as (container, stream):
-            if first:  # An open group of pictures refers to frames before it, which is no fault.
-                stream.codec_context.options.clear()
-            frames = (frame for packet in self._packets(container, stream, first) for frame in packet.decode())
-            for count, frame in enumerate(frames):
-                yield (count if self._stamps is None else int(np.searchsorted(self._stamps, frame.pts))), frame
+    def _read_first_frame(self) -> bool:
+        """Returns whether the packets can number the frames. A packet of interlaced video may hold just one field."""
+        self._stamps: Array | None = None
+        first = next(self._from_start(), None)
+        if first is None:
+            raise EpisodeError(f"{self.uri} has no frame that can be decoded")
+        self.orientation, self.pixel_format = orientation_of(first), first.format.name
+        self._stored_size = (first.width, first.height)
+        self.size = self.orientation.size(self._stored_size)
+        self.square_size = self.orientation.size(square_size(self._stored_size, self._pixel_aspect))
+        for size in (self.size, self.square_size):
+            check_frame_size(self.uri, size)
+        stamps = np.sort(self._packets.stamps[self._packets.is_shown])
+        if not self._packets.is_one_to_one or first.interlaced_frame or first.pts != stamps[0]:
+            return False
+        self._stamps = stamps
+        self._keyframes = np.sort(self._packets.stamps[self._packets.is_key])
+        self._set_times(stamps)
+        return True
+
+    def _count_frames(self) -> None:
+        stamps: list[float] = []
+        try:
+            for frame in self._from_start():
+                self._check(frame, len(stamps), int(self._packets.is_shown.sum()))
+                stamps.append(np.nan if frame.pts is None else frame.pts)
+                if frame.interlaced_frame:
+                    self.meta["deinterlaced"] = True
+                still_working()
+        except _Damaged as error:
+            raise self._error("is damaged", len(stamps), int(self._packets.is_shown.sum())) from error
+        ordered = np.array(stamps, float)
+        if self._packets.may_lack_reordering:
+            ordered[np.isfinite(ordered)] = np.sort(ordered[np.isfinite(ordered)])
+        self._set_times(ordered)
+
+    @functools.cached_property
+    def seekable(self) -> bool:
+        """Whether reading from the middle starts at a nearby keyframe, and gives the frames of a whole reading."""
+        if self._stamps is None or not self._has_index:
+            return False
+        later = self._keyframes[self._keyframes > self._stamps[0]]
+        return bool(len(later)) and next(self._from_keyframe(later[0]), None) is not None
+
+    @contextlib.contextmanager
+    def _decoder(self) -> Iterator[tuple[Any, Any]]:
+        with self._container() as container:
+            stream = container.streams[self._track]
+            stream.codec_context.thread_count = 1
+            # H.264 and HEVC complain of references to frames before a cut or a seek, which is no fault.
+            if self._codec not in ("h264", "hevc") or (
+                self._packets.is_one_to_one and not self._packets.has_open_groups
+            ):
+                stream.codec_context.options["err_detect"] = "explode"
+            yield container, stream
+
+    def _frames_of(self, packets: Iterable[Any]) -> Iterator[av.VideoFrame]:
+        for packet in packets:
+            packet.pts = stamp_of(packet, self._kind)
+            yield from packet.decode()
+
+    def _from_start(self) -> Iterator[av.VideoFrame]:
+        """Every frame from the first keyframe on. A cut recording begins with some whose references are gone."""
+        with self._decoder() as (container, stream):
+            packets = container.demux(stream)
+            if self._packets.is_key.any():
+                packets = itertools.dropwhile(lambda packet: packet.size and not packet.is_keyframe, packets)
+            yield from self._frames_of(packets)
+
+    def _from_keyframe(self, start: float) -> Iterator[av.VideoFrame]:
+        """The frames from the keyframe with this stamp, or none if it needs earlier ones, as with intra refresh."""
+        with self._decoder() as (container, stream):
+            # Seeking goes by decoding order, and may land one keyframe late; so aim one early and skip forward.
+            container.seek(int(self._keyframes[np.searchsorted(self._keyframes, start) - 1]), stream=stream)
+            packets = itertools.dropwhile(lambda packet: packet.pts != start, container.demux(stream))
+            frames = self._frames_of(packet for packet in packets if packet.pts is None or packet.pts >= start)
+            try:
+                first = next(frames, None)
+            except av.FFmpegError:
+                return
+            if first is not None and first.pts == start and is_whole_picture(first):
+                yield first
+                yield from frames
+
+    def _numbered(self, first: int) -> Numbered:
+        """Frames with their numbers, from frame `first` or one before it."""
+        if self._stamps is None:
+            frames = self._from_start()
+            yield from enumerate(deinterlaced(frames) if "deinterlaced" in self.meta else frames)
+            return
+        keyframes = self._keyframes[(self._keyframes > self._stamps[0]) & (self._keyframes <= self._stamps[first])]
+        frames = self._from_keyframe(keyframes[-1]) if len(keyframes) and self._kind in INDEXED_CONTAINERS else iter(())
+        entered = next(frames, None)
+        start = 0 if entered is None else int(np.searchsorted(self._stamps, entered.pts))
+        for index, frame in enumerate(
+            self._from_start() if entered is None else itertools.chain([entered], frames), start
+        ):
+            if frame.pts != self._stamps[index]:
+                raise _Damaged
+            yield index, frame
+
+    def _error(self, problem: str, good: int, expected: int) -> EpisodeError:
+        return EpisodeError(f"{self.uri} {problem}: found {good} good frames, expected {expected}")
+
+    def _check(self, frame: av.VideoFrame, good: int, expected: int) -> None:
+        if (frame.width, frame.height) != self._stored_size:
+            change = "changes size from {}x{} to {}x{}".format(*self._stored_size, frame.width, frame.height)
+            raise self._error(change, good, expected)
+        if frame.is_corrupt:
+            raise self._error("is damaged", good, expected)
+
+    def _frames(self, indices: Array) -> Iterator[av.VideoFrame]:
+        numbered = self._numbered(int(indices[0])) if len(indices) else iter(())
+        for wanted in indices.tolist():
+            try:
+                for index, frame in numbered:
+                    self._check(frame, index, len(self))
+                    if index == wanted:
+                        break
+                    still_working()
+                else:
+                    raise self._error("is cut short", wanted, len(self))
+            except _Damaged as error:
+                raise self._error("is damaged", wanted, len(self)) from error
+            yield frame
+
+    def planes(self, indices: Array) -> Iterator[Array]:
+        """For each of the increasing `indices`, the first channel's own numbers, as stored: not turned or scaled."""
+        return map(first_plane, self._frames(indices))
 
     def images(self, indices: Array, sizes: Sequence[Size]) -> Iterator[list[Array]]:
         """For each of the increasing `indices`, that frame as upright RGB at each of `sizes`."""
         scalers = {size: VideoReformatter() for size in sizes}
-        decoded = self._decoded(int(indices[0]))
-        for wanted in indices.tolist():
-            frame = self._advance(decoded, wanted)
-            scaled = {
-                size: scaler.reformat(frame, *self.orientation.size(size), "rgb24", interpolation=_SCALING, threads=1)
-                for size, scaler in scalers.items()
-            }
-            upright = {size: self.orientation.image(image.to_ndarray()) for size, image in scaled.items()}
-            yield [upright[size] for size in sizes]
 
-    def _advance(self, decoded: Iterator[tuple[int, av.VideoFrame]], wanted: int) -> av.VideoFrame:
-        problem = "is cut short"
-        try:
-            for index, frame in decoded:
-                if (frame.width, frame.height) != self._stored_size:
-                    problem = "changes size from {}x{} to {}x{}".format(*self._stored_size, frame.width, frame.height)
-                    break
-                if frame.is_corrupt or index > wanted:
-                    problem = "is damaged"
-                    break
-                if index == wanted:
-                    return frame
-        except EpisodeError:
-            problem = "is damaged"
-        raise EpisodeError(f"{self.uri} {problem}: found {wanted} good frames, expected {len(self)}")
+        def scaled(frame: av.VideoFrame, size: Size) -> Array:
+            stored = self.orientation.size(size)
+            if self._bits:
+                rgb = to_rgb8(first_plane(frame), self._bits, self.uri, assumed="bits_assumed" in self.meta)
+                return resize_image(rgb, stored)
+            return scalers[size].reformat(frame, *stored, "rgb24", interpolation=_SCALING, threads=1).to_ndarray()
+
+        for frame in self._frames(indices):
+            upright = {size: self.orientation.image(scaled(frame, size)) for size in scalers}
+            yield [upright[size] for size in sizes]
 
     def read(self, request: FrameRequest) -> Iterator[Frame]:
         """A `Camera.read` for a plain colour video."""

@@ -2,9 +2,15 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared
+from motionshards.settings.declare import Declared, path, setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RigSettings(Declared):
-    pass
+    calibration: str | None = setting(
+        None,
+        "A JSON file that gives intrinsics, distortion and fixed poses, by camera, to recordings that lack them.",
+        path,
+        metavar="URI",
+        recorded=False,
+    )

@@ -6,13 +6,17 @@ from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
 
 
-def checked_intrinsics(matrix: Array, size: Size, where: str) -> Array:
-    """A (3,3) camera matrix as float64, if it can belong to an image of `size`."""
-    matrix = np.asarray(matrix, float)
+def check_camera_matrix(matrix: Array, where: str) -> None:
     if matrix.shape != (3, 3) or not np.isfinite(matrix).all():
         raise EpisodeError(f"{where} must be a finite 3x3 matrix")
     if min(matrix[0, 0], matrix[1, 1]) <= 0 or not np.allclose([matrix[1, 0], *matrix[2]], [0, 0, 0, 1]):
         raise EpisodeError(f"{where} must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], found {matrix.tolist()}")
+
+
+def checked_intrinsics(matrix: Array, size: Size, where: str) -> Array:
+    """A (3,3) camera matrix as float64, if it can belong to an image of `size`."""
+    matrix = np.asarray(matrix, float)
+    check_camera_matrix(matrix, where)
     # Half-size or double-size frames put the principal point on the edge or a quarter of the way in.
     offset = np.abs((matrix[:2, 2] + 0.5) / size - 0.5)
     if offset.max() > 0.45 or offset.min() > 0.24:

@@ -12,7 +12,7 @@ import numpy as np
 from motionshards.geometry.camera import inside
 from motionshards.geometry.depth import DepthImage
 from motionshards.geometry.lens import COEFFICIENT_COUNTS, Lens, Undistortion
-from motionshards.schema.arrays import Array
+from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import EpisodeError
 
@@ -51,7 +51,28 @@ def checked_lens(model: str, coefficients: Sequence[float] | Array, where: str) 
     return Lens(name, tuple(values))
 
 
-def _moved_queries(queries: Array, view: Undistortion, where: str) -> Array:
+def pinhole_view(lens: Lens, intrinsics: Array, size: Size, where: str) -> Undistortion:
+    view = Undistortion.widest(lens, intrinsics, size)
+    if view is None:
+        raise EpisodeError(
+            f"{where}: the distortion {list(lens.coefficients)} folds the picture over itself; check the model "
+            "and the order of its coefficients"
+        )
+    return view
+
+
+def moved_image(image: Array, maps: tuple[Array, Array], interpolation: int = cv2.INTER_CUBIC) -> Array:
+    """`maps` are an Undistortion's, for the image's size."""
+    return cv2.remap(image, *maps, interpolation, borderMode=cv2.BORDER_REPLICATE)
+
+
+def moved_depth(depth_m: Array, maps: tuple[Array, Array]) -> Array:
+    """As `moved_image`, but two surfaces are never blended."""
+    return DepthImage(depth_m).at(*maps, or_nearest=True)
+
+
+def moved_queries(queries: Array, view: Undistortion, where: str) -> Array:
+    """Rows of frame, x and y, from the recorded picture to the pinhole one."""
     xy = view.points(queries[:, 1:])
     if len(lost := np.flatnonzero(~inside(xy, view.size))):
         frame, x, y = queries[lost[0]]
@@ -74,37 +95,27 @@ def undistorted(camera: Camera, lens: Lens | None, where: str) -> Camera:
         raise EpisodeError(f"{where} has distortion but no intrinsics, which undistortion needs")
     if camera.baseline_m is not None:
         raise EpisodeError(f"{where} has both distortion and a right eye; a stereo pair must be rectified already")
-    view = Undistortion.widest(lens, camera.intrinsics, camera.size)
-    if view is None:
-        raise EpisodeError(
-            f"{where}: the distortion {list(lens.coefficients)} folds the picture over itself; check the model "
-            "and the order of its coefficients"
-        )
+    view = pinhole_view(lens, camera.intrinsics, camera.size, where)
 
     def read(request: FrameRequest) -> Iterator[Frame]:
         maps = functools.cache(view.maps)
-
-        def moved(image: Array, interpolation: int = cv2.INTER_CUBIC) -> Array:
-            return cv2.remap(image, *maps(image.shape[1::-1]), interpolation, borderMode=cv2.BORDER_REPLICATE)
-
         reader: Any = camera.read(request)
         with contextlib.closing(reader) as frames:
             for frame in frames:
-                rgb, depth_m = moved(frame.rgb), frame.depth_m
-                if depth_m is not None:
-                    depth_m = DepthImage(depth_m).at(*maps(request.label_size), or_nearest=True)
+                stored, labelled = maps(request.size), maps(request.label_size)
+                rgb, motion = moved_image(frame.rgb, stored), frame.scene_flow
                 yield dataclasses.replace(
                     frame,
                     rgb=rgb,
-                    label_rgb=rgb if request.label_size == request.size else moved(frame.label_rgb),
-                    depth_m=depth_m,
-                    scene_flow=None if frame.scene_flow is None else moved(frame.scene_flow, cv2.INTER_NEAREST),
+                    label_rgb=rgb if labelled is stored else moved_image(frame.label_rgb, labelled),
+                    depth_m=None if frame.depth_m is None else moved_depth(frame.depth_m, labelled),
+                    scene_flow=None if motion is None else moved_image(motion, stored, cv2.INTER_NEAREST),
                 )
 
     return dataclasses.replace(
         camera,
         read=read,
         intrinsics=view.pinhole,
-        queries=None if camera.queries is None else _moved_queries(camera.queries, view, where),
+        queries=None if camera.queries is None else moved_queries(camera.queries, view, where),
         meta={**camera.meta, **view.as_meta()},
     )

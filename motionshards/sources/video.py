@@ -2,8 +2,10 @@
 
 from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
+from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source
+from motionshards.sources.frames.calibration import stored_as
 from motionshards.storage import uris
 
 CAMERA = "camera"
@@ -15,7 +17,29 @@ def _find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
 
 def _open(ref: EpisodeRef, settings: Settings) -> Episode:
     video = Video(ref.location)
-    return Episode((Camera(CAMERA, video.size, video.time_s, video.read, why_no_depth="a plain video has no depth"),))
+    meta = {**video.meta, **stored_as(video.orientation, video.size, video.square_size)}
+    if (bits := meta.pop("bits_assumed", 16)) < 16:
+        raise EpisodeError(
+            f"{video.uri} has no colour, only 16-bit grey with {bits} bits in use, which may be depth; describe it "
+            'in an episode.json, as "depth" or as "frames" with its "bits"'
+        )
+    why_no_depth = "a plain video has no depth"
+    if others := meta.get("other_video_tracks"):
+        meta["warnings"] = [f"only the main video track is read, not {', '.join(others)}"]
+        if any("grey" in track for track in others):
+            why_no_depth = (
+                "a video's depth track may not be registered to its colour; if it is, name it in an episode.json"
+            )
+    camera = Camera(
+        CAMERA,
+        video.square_size,
+        video.time_s,
+        video.read,
+        why_no_depth=why_no_depth,
+        meta=meta,
+        seekable=video.seekable,
+    )
+    return Episode((camera,))
 
 
 SOURCE = Source(

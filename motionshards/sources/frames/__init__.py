@@ -1,25 +1,39 @@
 """A user's own rig: a folder with episode.json."""
 
 import contextlib
+import dataclasses
 
-from motionshards.schema.episode import Episode, EpisodeRef
+import numpy as np
+
+from motionshards.labels.needs import wants_depth
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.shards.keys import stable_hash
 from motionshards.sources.base import Folder, Source, choose_cameras
 from motionshards.sources.frames.camera import open_camera
 from motionshards.sources.frames.description import DESCRIPTION, read_description
+from motionshards.sources.frames.files import files_named
+from motionshards.sources.frames.timing import overlap
+from motionshards.sources.frames.values import read_values
 from motionshards.storage import Entry, uris
+
+_FILE_KEYS = (
+    *("frames", "right", "depth", "cam_to_world", "world_to_cam"),
+    *("timestamps", "right_timestamps", "depth_timestamps"),
+)
 
 
 def _files(description: Entry) -> tuple[Entry, ...]:
     """Two of the files and one entry for all the rest, so that a reference does not grow with the episode."""
-    files = []
+    patterns, files = [], []
     with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
-        for camera in read_description(description.uri).cameras.values():
-            for key in ("frames", "right", "depth", "cam_to_world"):
-                with contextlib.suppress(EpisodeError):
-                    files += camera.files(key) if getattr(camera, key) else []
+        given = read_description(description.uri)
+        patterns = [getattr(camera, key) for camera in given.cameras.values() for key in _FILE_KEYS]
+        patterns += [*given.action.values(), *given.state.values()]
+    for pattern in patterns:
+        with contextlib.suppress(EpisodeError, OSError):
+            files += files_named(uris.parent(description.uri), pattern, "") if isinstance(pattern, str) else []
     if len(files) <= 2:
         return (description, *files)
     rest = files[1:-1]
@@ -31,11 +45,26 @@ def _find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
     return [EpisodeRef(folder.uri, _files(folder.files[DESCRIPTION]))] if DESCRIPTION in folder.files else []
 
 
+def _from_first_frame(camera: Camera, stamped: list[Camera]) -> Camera:
+    """Cameras whose times overlap share a clock, which starts at the earliest of their frames."""
+    start_s = min(other.time_s[0] for other in stamped if overlap(camera.time_s, other.time_s))
+    # A float holds a Unix time only to a quarter of a microsecond.
+    return dataclasses.replace(camera, time_s=np.round(camera.time_s - start_s, 6 if start_s > 1e6 else 12))
+
+
 def _open(ref: EpisodeRef, settings: Settings) -> Episode:
     uri = uris.join(ref.location, DESCRIPTION)
     description = read_description(uri)
     names = choose_cameras(list(description.cameras), settings, uri)
-    return Episode(tuple(open_camera(name, description.cameras[name]) for name in names), description.language)
+    opened = [open_camera(name, description.cameras[name], with_depth=wants_depth(settings)) for name in names]
+    stamped = [camera for camera, on_rig_clock in opened if on_rig_clock]
+    cameras = tuple(_from_first_frame(camera, stamped) if on_rig_clock else camera for camera, on_rig_clock in opened)
+    return Episode(
+        cameras,
+        description.language,
+        action=read_values(uri, "action", description.action, cameras),
+        state=read_values(uri, "state", description.state, cameras),
+    )
 
 
 SOURCE = Source(

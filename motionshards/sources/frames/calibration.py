@@ -1,93 +1,107 @@
-"""A rig camera's intrinsics, poses and queries, turned to match its upright frames."""
+"""Carries what a user measured on a recording's stored pixels over to its upright, square ones."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
-from motionshards.geometry.camera import inside, is_rigid
-from motionshards.media.images import load_array
+from motionshards.geometry.camera import inside, resize_intrinsics, resize_points
+from motionshards.geometry.lens import Lens
 from motionshards.media.orientation import Orientation
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
 from motionshards.sources.calibration import checked_intrinsics
-from motionshards.sources.frames.description import CameraDescription
-from motionshards.storage import uris
-from motionshards.storage.text import read_text
+from motionshards.sources.frames.description import Calibration, CameraDescription
+from motionshards.sources.lenses import checked_lens
 
 
-def calibration_turn(camera: CameraDescription, orientation: Orientation, size: Size) -> Orientation:
-    """How to turn what the user measured so that it fits the upright frames, of `size`.
+def stored_as(orientation: Orientation, size: Size, square_size: Size) -> dict[str, Any]:
+    """What a camera's meta says of frames that were turned or stretched. Both sizes are upright."""
+    if orientation == Orientation() and size == square_size:
+        return {}
+    return {"stored_as": {"size": list(orientation.size(size)), **dataclasses.asdict(orientation)}}
 
-    Measures are of the pixels as stored, unless the user says otherwise or the principal point can only be
-    the upright image's.
-    """
-    upright = camera.calibrated_on == "upright"
-    if camera.calibrated_on is None and camera.intrinsics and len(camera.intrinsics) == 3:
-        centre = np.array(camera.intrinsics)[:2, 2]
-        off_upright, off_stored = (
-            np.linalg.norm(centre - np.divide(each, 2)) for each in (size, orientation.size(size))
-        )
-        upright = bool(off_upright < off_stored / 2)
-    turn = Orientation() if upright else orientation
-    mirrored = np.linalg.det(turn.axes()) < 0
-    if (camera.right and turn != Orientation()) or (camera.cam_to_world and mirrored):
-        what = "a stereo pair" if camera.right else "poses"
+
+@dataclasses.dataclass(frozen=True)
+class Measured:
+    """The picture that a calibration is of. Turned by `turn` it is of `size`, and it is then stretched to `shown`."""
+
+    given: Calibration
+    turn: Orientation
+    size: Size
+    shown: Size
+
+    @classmethod
+    def of(cls, given: Calibration, meta: Mapping[str, Any], shown: Size) -> "Measured":
+        """It is the pixels as stored, unless the user says otherwise or the intrinsics fit only the picture shown."""
+        stored = dict(meta.get("stored_as", {"size": shown}))
+        stored_size = tuple(stored.pop("size"))
+        orientation = Orientation(**stored)
+        size, upright = orientation.size(stored_size), given.calibrated_on == "upright"
+        if given.intrinsics and len(given.intrinsics) == 3:
+            (fx, _, cx), (_, fy, cy) = given.intrinsics[:2]
+
+            def off_centre(size: Size) -> float:
+                return float(np.hypot(cx - size[0] / 2, cy - size[1] / 2))
+
+            if given.calibrated_on is None:
+                upright = off_centre(size) < off_centre(stored_size) / 2
+            seen = (Orientation() if upright else orientation).size
+            if abs(fx - fy) < 0.02 * fy and off_centre(seen(shown)) < off_centre(seen(size)) / 2:
+                size = shown
+        return cls(given, Orientation() if upright else orientation, size, shown)
+
+    def refuse_turn(self, what: str) -> None:
         raise EpisodeError(
-            f"{camera.where}: its frames are tagged as turned or mirrored, which {what} cannot follow; say "
+            f"{self.given.where}: its frames are tagged as turned or mirrored, which {what} cannot follow; say "
             '"calibrated_on": "upright" if that is how they were measured, or remove the tag'
         )
-    return turn
 
-
-def intrinsics_of(camera: CameraDescription, turn: Orientation, size: Size) -> Array | None:
-    if camera.intrinsics is None:
-        return None
-    given = checked_intrinsics(np.array(camera.intrinsics), turn.size(size), f'{camera.where}: "intrinsics"')
-    return turn.pixel_map(size) @ given @ turn.axes()[:3, :3].T
-
-
-def _pose_file(uri: str) -> Array:
-    if uris.suffix(uri) == ".npy":
-        poses = load_array(uri)
-    else:
-        rows = [line.partition("#")[0].replace(",", " ").split() for line in read_text(uri).splitlines()]
-        try:
-            poses = np.array([row for row in rows if row], float)
-        except ValueError as error:
-            raise EpisodeError(f"{uri} must hold four rows of four numbers: {error}") from error
-    if poses.ndim not in (2, 3) or poses.shape[-2:] != (4, 4):
-        raise EpisodeError(f"{uri} has shape {poses.shape}; poses are 4x4")
-    return poses.reshape(-1, 4, 4)
-
-
-def poses_of(camera: CameraDescription, turn: Orientation, frames: int) -> Array | None:
-    """A pose with a NaN or an infinity is unknown; any other must be rigid."""
-    if camera.cam_to_world is None:
-        return None
-    poses = np.concatenate([_pose_file(file.uri) for file in camera.files("cam_to_world")]).astype(float)
-    if len(poses) != frames:
-        raise EpisodeError(f"{camera.where} has {frames} frames but {len(poses)} poses in {camera.cam_to_world}")
-    known = np.isfinite(poses).all(axis=(1, 2))
-    if len(bad := np.flatnonzero(known & ~is_rigid(poses))):
-        raise EpisodeError(
-            f"{camera.where}: pose {bad[0]} of {camera.cam_to_world} is not a rotation and a translation "
-            "with a last row of 0 0 0 1"
+    def intrinsics(self) -> Array | None:
+        if self.given.intrinsics is None:
+            return None
+        where = f'{self.given.where}: "intrinsics"'
+        given = checked_intrinsics(np.array(self.given.intrinsics), self.turn.size(self.size), where)
+        return resize_intrinsics(
+            self.turn.pixel_map(self.size) @ given @ self.turn.axes()[:3, :3].T, self.size, self.shown
         )
-    if not known.any():
-        raise EpisodeError(f"{camera.where}: every pose of {camera.cam_to_world} is NaN")
-    poses[~known] = np.nan
-    return poses @ turn.axes().T
 
+    def lens(self) -> Lens | None:
+        given, where = self.given.distortion, f'{self.given.where}: "distortion"'
+        if given is None:
+            return None
+        model, values = (given["model"], given["coefficients"]) if isinstance(given, dict) else (None, given)
+        values = np.ravel(values)
+        if model is None and len(values) == 4 and values[2:].any():
+            raise EpisodeError(
+                f'{where} has four coefficients, as both "plumb_bob" and "equidistant" (fisheye) lenses do; write '
+                'it as {"model": NAME, "coefficients": [...]}'
+            )
+        lens = checked_lens(model or "plumb_bob", values, where)
+        if lens is None or lens.model == "equidistant":
+            return lens
+        k1, k2, p1, p2, *rest = lens.coefficients
+        p2, p1 = (self.turn.axes()[:2, :2] @ (p2, p1)).tolist()  # The tangential terms are a vector in the picture.
+        return Lens(lens.model, (k1, k2, p1, p2, *rest))
 
-def queries_of(camera: CameraDescription, turn: Orientation, size: Size, frames: int) -> Array | None:
-    if camera.queries is None:
-        return None
-    queries = np.array(camera.queries, float).reshape(-1, 3)
-    frame, given_size = queries[:, 0], turn.size(size)
-    if len(
-        bad := np.flatnonzero((frame % 1 != 0) | (frame < 0) | (frame >= frames) | ~inside(queries[:, 1:], given_size))
-    ):
-        raise EpisodeError(
-            f"{camera.where}: the query {camera.queries[bad[0]]} is not a frame from 0 to {frames - 1} and a "
-            f"point on the {given_size[0]}x{given_size[1]} image"
-        )
-    to_upright = turn.pixel_map(size)
-    return np.column_stack([frame, queries[:, 1:] @ to_upright[:2, :2].T + to_upright[:2, 2]])
+    def poses(self, cam_to_world: Array) -> Array:
+        if np.linalg.det(self.turn.axes()) < 0:
+            self.refuse_turn("poses")
+        return cam_to_world @ self.turn.axes().T
+
+    def queries(self, camera: CameraDescription, frames: int) -> Array | None:
+        if camera.queries is None:
+            return None
+        queries = np.array(camera.queries, float).reshape(-1, 3)
+        frame, size = queries[:, 0], self.turn.size(self.size)
+        if len(
+            bad := np.flatnonzero((frame % 1 != 0) | (frame < 0) | (frame >= frames) | ~inside(queries[:, 1:], size))
+        ):
+            raise EpisodeError(
+                f"{camera.where}: the query {camera.queries[bad[0]]} is not a frame from 0 to {frames - 1} and a "
+                f"point on the {size[0]}x{size[1]} image"
+            )
+        to_upright = self.turn.pixel_map(self.size)
+        upright = queries[:, 1:] @ to_upright[:2, :2].T + to_upright[:2, 2]
+        return np.column_stack([frame, resize_points(upright, self.size, self.shown)])

@@ -2,21 +2,17 @@
 
 import dataclasses
 
-import numpy as np
-
 from motionshards import storage
-from motionshards.schema import limits
-from motionshards.schema.arrays import Array
-from motionshards.schema.episode import Episode, EpisodeRef
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source, choose_cameras
-from motionshards.sources.lerobot.cameras import image_camera, video_camera
-from motionshards.sources.lerobot.catalogue import Listing, find, read_tasks
-from motionshards.sources.lerobot.parquet import numeric_columns, read_rows
+from motionshards.sources.calibration_file import read_calibration
+from motionshards.sources.depth_names import INFRARED_WORDS, words
+from motionshards.sources.lerobot.cameras import open_camera, with_depth
+from motionshards.sources.lerobot.catalogue import Listing, find, reads_depth
+from motionshards.sources.lerobot.rows import Rows, read_episode_rows
 from motionshards.storage import uris
-
-_BOOKKEEPING = ("timestamp", "frame_index", "task_index", "episode_index", "index")
 
 
 def _recognises(folder: Folder) -> bool:
@@ -27,53 +23,51 @@ def _recognises(folder: Folder) -> bool:
 def _check_present(listing: Listing) -> None:
     if not listing.missing:
         return
-    present = [name for name, video in listing.videos.items() if video.file.uri not in listing.missing]
-    helps = present and listing.rows.uri not in listing.missing
-    advice = f"; to build without them, pass --cameras {','.join(present)}" if helps else ""
+    lost = {name for name, video in listing.videos.items() if video.file.uri in listing.missing}
+    cameras, depth_of = listing.features.cameras, listing.features.depth_of
+    present = [name for name in cameras if name in listing.videos and not {name, depth_of.get(name)} & lost]
+    flag = "--depth none" if not lost & {*cameras} else f"--cameras {','.join(present)}" if present else None
+    advice = f"; to build without them, pass {flag}" if flag and listing.rows.uri not in listing.missing else ""
     raise EpisodeError(f"these files are missing: {', '.join(listing.missing)}{advice}")
 
 
-def _columns(listing: Listing) -> dict[str, Array]:
-    uri, needed = listing.rows.uri, _BOOKKEEPING[:3]
-    if not 0 < listing.length <= limits.MAX_EPISODE_FRAMES:
-        raise EpisodeError(f"its length is {listing.length}; it must be 1 to {limits.MAX_EPISODE_FRAMES:,}")
-    table = read_rows(uri, listing.index, lambda name: name not in listing.cameras, needed)
-    if len(table) != listing.length:
-        raise EpisodeError(f"{uri} has {len(table)} rows of episode {listing.index}, expected {listing.length}")
-    columns = numeric_columns(table, uri)
-    for name in needed:
-        if name not in columns or columns[name].size != len(table) or not np.isfinite(columns[name]).all():
-            raise EpisodeError(f"{uri}: {name} must be one finite number in each row")
-        columns[name] = columns[name].ravel()
-    if (np.diff(columns["frame_index"]) != 1).any() or (np.diff(columns["timestamp"]) <= 0).any():
-        raise EpisodeError(f"{uri}: episode {listing.index} skips or repeats a frame_index or a timestamp")
-    return columns
-
-
-def _tasks(listing: Listing, task_index: Array) -> list[str]:
-    known = read_tasks(listing.tasks)
-    if lost := set(task_index.tolist()) - known.keys():
-        raise EpisodeError(f"{listing.tasks.uri} has no task {min(lost)}, which {listing.rows.uri} names")
-    return [known[index] for index in task_index.tolist()]
+def _cameras(names: list[str], listing: Listing, rows: Rows, settings: Settings) -> list[Camera]:
+    cameras, passed_over, calibration = [], [], read_calibration(settings)
+    for name in names:
+        camera, is_deep_grey = open_camera(name, listing, rows.timestamp_s)
+        if is_deep_grey and not (settings.cameras or words(name) & INFRARED_WORDS):
+            passed_over.append(f"{name} is grey with over 8 bits, as depth is; to build it as a camera, pass --cameras")
+            continue
+        if name in listing.features.depth_of and reads_depth(settings):
+            scale_m = calibration[name].depth_scale_m if name in calibration else None
+            camera = with_depth(camera, listing, rows.timestamp_s, scale_m)
+        cameras.append(dataclasses.replace(camera, frame_meta={"tasks": rows.tasks}))
+    if passed_over and not cameras:
+        raise EpisodeError(passed_over[0])
+    return [
+        dataclasses.replace(each, meta={**each.meta, "warnings": passed_over}) if passed_over else each
+        for each in cameras
+    ]
 
 
 def _open(ref: EpisodeRef, settings: Settings) -> Episode:
+    if isinstance(ref.details, str):
+        raise EpisodeError(ref.details)
     listing: Listing = ref.details
-    names = choose_cameras(listing.cameras, settings, ref.location)
+    names = choose_cameras(listing.features.cameras, settings, ref.location)
     _check_present(listing)
-    columns = _columns(listing)
-    timestamp_s, tasks = columns["timestamp"].astype(float), _tasks(listing, columns["task_index"])
-    cameras = [(video_camera if name in listing.videos else image_camera)(name, listing, timestamp_s) for name in names]
-    values = {name: column for name, column in columns.items() if name not in _BOOKKEEPING}
+    rows = read_episode_rows(listing)
     # Datasets converted from DROID give an episode without instructions the task " |  | ".
-    worded = [task for task in dict.fromkeys(tasks) if any(map(str.isalnum, task))]
+    worded = [task for task in dict.fromkeys(rows.tasks) if any(map(str.isalnum, task))]
+    value_names = {name: each for name, each in listing.features.value_names.items() if name in rows.values}
     return Episode(
-        tuple(dataclasses.replace(camera, frame_meta={"tasks": tasks}) for camera in cameras),
+        tuple(_cameras(names, listing, rows, settings)),
         "; ".join(worded) or None,
-        action={name: column for name, column in values.items() if name.startswith("action")},
-        state={name: column for name, column in values.items() if not name.startswith("action")},
-        meta={"episode_index": listing.index, "robot_type": listing.robot_type},
+        action={name: column for name, column in rows.values.items() if name.startswith("action")},
+        state={name: column for name, column in rows.values.items() if not name.startswith("action")},
+        meta={"episode_index": listing.index, "robot_type": listing.robot_type}
+        | ({"value_names": value_names} if value_names else {}),
     )
 
 
-SOURCE = Source(recognises=_recognises, find=find, open=_open, owns_subfolders=True)
+SOURCE = Source(recognises=_recognises, find=find, open=_open, owns_subfolders=True, has_depth=True)

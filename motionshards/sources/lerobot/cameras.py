@@ -1,91 +1,138 @@
-"""An episode's frames: a stretch of a video, or images among its rows."""
+"""An episode's frames and depth: a stretch of a video, or pictures among its rows."""
 
 import dataclasses
 import functools
-import tempfile
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
-import av
 import numpy as np
 
-from motionshards.media.images import load_image, resize_image
+from motionshards.geometry.depth import resize_depth
+from motionshards.media.depth import check_unit, to_metres
+from motionshards.media.images import ImageSequence, decode_values, image_bytes
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import EpisodeError
+from motionshards.sources.frames.calibration import stored_as
 from motionshards.sources.lerobot.catalogue import Listing
-from motionshards.sources.lerobot.parquet import read_rows
-from motionshards.storage import Entry
+from motionshards.sources.lerobot.features import TOP_CODE, Feature, Quantiser
+from motionshards.sources.lerobot.parquet import cell_array
+from motionshards.sources.lerobot.rows import picture_cell
+from motionshards.sources.lerobot.segments import frames_of_rows
+from motionshards.storage import Entry, uris
 from motionshards.storage.local_copies import local_path
 
-TOLERANCE_FRAMES = 0.25
-_WHY_NOT: dict[str, Any] = {
-    "why_no_depth": "LeRobot has no standard for depth",
-    "why_no_intrinsics": "LeRobot has no standard for intrinsics",
-}
+DepthReader = Callable[[Array], Iterator[Array]]
+"""From some rows' numbers to their depth in metres."""
+
+
+class _Unusable(Exception):
+    """A depth feature whose metres cannot be known. The episode is built without it."""
 
 
 @functools.lru_cache(maxsize=16)
-def _indexed(file: Entry, path: str) -> Video:
+def _indexed(file: Entry, path: str, depth: bool) -> Video:
     """Opening reads the whole file, which hundreds of episodes may share. `path` is its local copy."""
-    return Video(file.uri)
+    return Video(file.uri, depth=depth)
 
 
-def _start_s(uri: str) -> float:
-    with av.open(local_path(uri), metadata_errors="replace") as container:
-        return (container.start_time or 0) / av.time_base
+def _video(name: str, listing: Listing, timestamp_s: Array, *, depth: bool = False) -> tuple[Video, Array]:
+    segment = listing.videos[name]
+    video = _indexed(segment.file, local_path(segment.file.uri), depth)
+    return video, frames_of_rows(video, segment, timestamp_s, listing.fps)
 
 
-def video_camera(name: str, listing: Listing, timestamp_s: Array) -> Camera:
-    segment, tolerance_s = listing.videos[name], TOLERANCE_FRAMES / listing.fps
-    video = _indexed(segment.file, local_path(segment.file.uri))
-    # Times count from the first frame, so losing that one would shift every episode in the file.
-    is_short = video.time_s[-1] < segment.file_end_s - 1.5 / listing.fps
-    if is_short and (start_s := _start_s(video.uri)) > tolerance_s:
-        raise EpisodeError(f"{video.uri} lacks its first frames: it is too short, and starts at {start_s:.3f} s")
-    wanted_s = segment.from_s + timestamp_s
-    frames = np.searchsorted((video.time_s[1:] + video.time_s[:-1]) / 2, wanted_s)
-    found = np.abs(video.time_s[frames] - wanted_s) < tolerance_s
-    found[1:] &= (np.diff(frames) > 0) | ~found[:-1]
-    found &= wanted_s < segment.to_s - tolerance_s
-    if not found.all():
-        raise EpisodeError(
-            f"{video.uri} lacks frames of episode {listing.index}: found {found.sum()} frames, expected "
-            f"{len(found)}; the first that is missing is at {wanted_s[~found][0]:.3f} s"
-        )
-
-    def read(request: FrameRequest) -> Iterator[Frame]:
-        return video.read(dataclasses.replace(request, indices=frames[request.indices]))
-
-    return Camera(name, video.size, timestamp_s - timestamp_s[0], read, **_WHY_NOT)
+def _encoded(listing: Listing, name: str, row: int) -> tuple[bytes, str]:
+    cell, where = picture_cell(listing, name, row)
+    image = cell.as_py()
+    data, path = (image.get("bytes"), image.get("path")) if isinstance(image, dict) else (image, image)
+    if isinstance(data, bytes):
+        return data, where
+    if isinstance(path, str) and uris.stays_inside(path):
+        return image_bytes(uris.join(listing.root, path)), where
+    raise EpisodeError(f"{where} holds neither an image's bytes nor a path within the dataset")
 
 
-def image_camera(name: str, listing: Listing, timestamp_s: Array) -> Camera:
-    def images(indices: list[int]) -> Iterator[tuple[str, Array]]:
-        cells = read_rows(listing.rows.uri, listing.index, name.__eq__, [name])[name]
-        for index in indices:
-            where = f"{listing.rows.uri}: frame {index} of {name}"
-            yield where, _decoded(cells[index].as_py(), where)
-
-    height, width = next(images([0]))[1].shape[:2]
+def open_camera(name: str, listing: Listing, timestamp_s: Array) -> tuple[Camera, bool]:
+    """The camera without its depth, and whether its pictures are grey ones of over 8 bits."""
+    recording: Video | ImageSequence
+    if name in listing.videos:
+        recording, frames = _video(name, listing, timestamp_s)
+        is_deep_grey = recording.pixel_format.startswith("gray1")
+    else:
+        recording = ImageSequence(len(timestamp_s), functools.partial(_encoded, listing, name))
+        frames, first = np.arange(len(timestamp_s)), decode_values(*_encoded(listing, name, 0))[0]
+        is_deep_grey = first.ndim == 2 and first.itemsize > 1
 
     def read(request: FrameRequest) -> Iterator[Frame]:
-        for where, rgb in images(request.indices.tolist()):
-            if rgb.shape[:2] != (height, width):
-                raise EpisodeError(f"{where} is {rgb.shape[1]}x{rgb.shape[0]}, expected {width}x{height}")
-            yield Frame(resize_image(rgb, request.size), resize_image(rgb, request.label_size))
+        for rgb, label_rgb in recording.images(frames[request.indices], (request.size, request.label_size)):
+            yield Frame(rgb, label_rgb)
 
-    return Camera(name, (width, height), timestamp_s - timestamp_s[0], read, **_WHY_NOT)
+    has_depth = len(listing.features.pictures) > len(listing.features.cameras)
+    return Camera(
+        name,
+        recording.square_size,
+        timestamp_s - timestamp_s[0],
+        read,
+        why_no_depth="no depth feature is named after the camera" if has_depth else "the dataset has no depth",
+        why_no_intrinsics="LeRobot has no standard for intrinsics; give them with --calibration",
+        seekable=recording.seekable,
+        meta={**recording.meta, **stored_as(recording.orientation, recording.size, recording.square_size)},
+    ), is_deep_grey
 
 
-def _decoded(cell: Any, where: str) -> Array:
-    if not (isinstance(cell, dict) and isinstance(cell.get("bytes"), bytes)):
-        raise EpisodeError(f"{where} holds no image's bytes")
-    with tempfile.NamedTemporaryFile() as file:
-        file.write(cell["bytes"])
-        file.flush()
-        try:
-            return load_image(file.name)[0]
-        except EpisodeError as error:
-            raise EpisodeError(str(error).replace(file.name, where)) from error
+def _video_depth(feature: Feature, video: Video, frames: Array, scale_m: float | None) -> tuple[DepthReader, bool]:
+    """The reader, and whether the unit rests on `scale_m`."""
+    is_raw = video.pixel_format.startswith("gray16")
+    if is_raw and feature.quantiser is None:
+        return lambda rows: (to_metres(each, scale_m, video.uri) for each in video.planes(frames[rows])), True
+    if not (is_raw or video.pixel_format[-4:] in ("12le", "12be")):
+        raise _Unusable(f"is a {video.pixel_format} video, whose values cannot be turned back into metres")
+    if not (feature.quantiser or feature.is_flagged_depth):
+        raise _Unusable("is a 12-bit video without is_depth_map or video.depth_min, so its range is unknown")
+    metres = (feature.quantiser or Quantiser()).metres_of_codes(f"{video.uri}: {feature.name} in info.json")
+    return lambda rows: (metres[np.minimum(each, TOP_CODE)] for each in video.planes(frames[rows])), False
+
+
+def _cell_depth(feature: Feature, listing: Listing, scale_m: float | None) -> DepthReader:
+    def raw(row: int) -> tuple[Array, str]:
+        if feature.kind == "image":
+            data, where = _encoded(listing, feature.name, row)
+            return decode_values(data, where)[0], where
+        cell, where = picture_cell(listing, feature.name, row)
+        return np.squeeze(cell_array(cell, where)), where
+
+    if (first := raw(0)[0]).itemsize == 1 and (first.ndim != 2 or scale_m is None):
+        raise _Unusable("holds 8-bit pictures, whose values cannot be turned back into metres")
+    return lambda rows: (to_metres(values, scale_m, where) for values, where in map(raw, rows.tolist()))
+
+
+def with_depth(camera: Camera, listing: Listing, timestamp_s: Array, stated_scale_m: float | None) -> Camera:
+    """The camera with its depth feature, or with the reason why that cannot be used."""
+    feature = listing.features.pictures[listing.features.depth_of[camera.name]]
+    scale_m, is_scaled = stated_scale_m or feature.unit_m, True
+    try:
+        if feature.kind == "video":
+            video, frames = _video(feature.name, listing, timestamp_s, depth=True)
+            depths, is_scaled = _video_depth(feature, video, frames, scale_m)
+            camera = dataclasses.replace(camera, seekable=camera.seekable and video.seekable)
+        else:
+            depths = _cell_depth(feature, listing, scale_m)
+        sampled = list(depths(np.arange(min(3, len(timestamp_s)))))
+        if abs(sampled[0].shape[1] * camera.size[1] / (sampled[0].shape[0] * camera.size[0]) - 1) > 0.01:
+            raise _Unusable("has another shape than its camera's frames, so it is not registered to them")
+    except _Unusable as reason:
+        return dataclasses.replace(camera, why_no_depth=f"{feature.name} {reason}")
+    if is_scaled:
+        advice = 'state depth_unit in info.json, or "depth_scale_m" in a --calibration file'
+        check_unit(sampled, f"{listing.root}: {feature.name}", advice, may_be_far=scale_m is not None)
+
+    def read(request: FrameRequest) -> Iterator[Frame]:
+        depths_m = depths(request.indices) if request.depth else None
+        for frame in camera.read(request):
+            yield dataclasses.replace(frame, depth_m=depths_m and resize_depth(next(depths_m), request.label_size))
+
+    meta = {**camera.meta, "depth_feature": feature.name} | (
+        {"depth_scale_m": scale_m} if is_scaled and scale_m else {}
+    )
+    return dataclasses.replace(camera, read=read, own_depth="sensor", meta=meta)

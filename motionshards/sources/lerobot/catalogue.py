@@ -6,16 +6,20 @@ import functools
 import glob
 import json
 import re
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from motionshards import storage
+from motionshards.labels.needs import wants_depth
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
+from motionshards.sources.lerobot.features import Features, read_features
 from motionshards.sources.lerobot.parquet import read_records
+from motionshards.sources.lerobot.segments import Segment, placed
 from motionshards.storage import Entry, uris
 from motionshards.storage.text import read_json, read_text
 
@@ -26,29 +30,23 @@ _PLAIN_VIDEOS = "to read the folder as plain videos, pass --source video"
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
-class Segment:
-    """An episode's part of a video."""
-
-    file: Entry
-    from_s: float
-    to_s: float
-    file_end_s: float = 0
-    """Where the last episode in the file ends."""
-
-
-@dataclasses.dataclass(frozen=True, slots=True)
 class Listing:
     """What the `meta` folder says of one episode."""
 
+    root: str
     index: int
     length: int
     fps: float
     robot_type: str | None
     rows: Entry
+    owns_rows: bool
+    """Whether the file of rows holds no other episode."""
     tasks: Entry
-    cameras: tuple[str, ...]
+    task_texts: tuple[str, ...]
+    """For rows without a task_index."""
+    features: Features
     videos: dict[str, Segment]
-    """For the cameras asked for, except those whose images are among the rows."""
+    """For the cameras asked for and their depth, except those whose pictures are among the rows."""
     missing: tuple[str, ...]
 
 
@@ -78,11 +76,9 @@ def read_tasks(file: Entry) -> dict[int, str]:
     return tasks
 
 
-def _is_camera(feature: Any) -> bool:
-    if not isinstance(feature, dict) or feature.get("dtype") not in ("video", "image"):
-        return False
-    details = feature.get("info") or feature.get("video_info")
-    return not (isinstance(details, dict) and (details.get("video.is_depth_map") or details.get("is_depth_map")))
+def reads_depth(settings: Settings) -> bool:
+    """Without intrinsics, depth serves no field but its own, so its videos need not be fetched."""
+    return wants_depth(settings) and (settings.stores("depth") or settings.calibration is not None)
 
 
 class _Catalogue:
@@ -96,10 +92,12 @@ class _Catalogue:
         self._chunk_size = _field(self._info, "chunks_size", int, self._uri, 1000)
         if not (self._fps > 0 and self._chunk_size > 0):
             raise EpisodeError(f"{self._uri}: fps and chunks_size must be positive")
-        features = _field(self._info, "features", dict, self._uri)
-        self._cameras = tuple(name for name in features if _is_camera(features[name]))
-        asked = settings.cameras or self._cameras
-        self._videos = [name for name in self._cameras if name in asked and features[name]["dtype"] == "video"]
+        features = self._features = read_features(
+            _field(self._info, "features", dict, self._uri), settings.cameras or ()
+        )
+        read = [name for name in features.cameras if name in (settings.cameras or features.cameras)]
+        read += [features.depth_of[name] for name in read if name in features.depth_of and reads_depth(settings)]
+        self._videos = [name for name in read if features.pictures[name].kind == "video"]
         self._tasks = storage.info(uris.join(root, "meta", "tasks.parquet" if self._concatenated else "tasks.jsonl"))
         self._table = uris.join(root, "meta", "episodes" if self._concatenated else "episodes.jsonl")
         self._folder = functools.cache(lambda uri: {each.uri: each for each in storage.list_folder(uri)})
@@ -120,30 +118,40 @@ class _Catalogue:
             records = [
                 record
                 for file in files
-                for record in read_records(file.uri, lambda name: not name.startswith(("stats/", "tasks")))
+                for record in read_records(file.uri, lambda name: not name.startswith("stats/"))
             ]
         else:
             records = list(_json_lines(self._table))
         listings = [self._listing(record, alone=len(records) == 1) for record in records]
         if len({each.index for each in listings}) < len(listings):
             raise EpisodeError(f"{self._table} lists an episode twice")
-        if len(listings) < (total := _field(self._info, "total_episodes", int, self._uri, 0)):
-            raise EpisodeError(f"{self._table} lists {len(listings)} episodes, but {self._uri} counts {total}")
-        ends_s: dict[Entry, float] = {}
+        segments = placed((video for listing in listings for video in listing.videos.values()), self._fps)
         for listing in listings:
-            for video in listing.videos.values():
-                ends_s[video.file] = max(ends_s.get(video.file, 0), video.from_s + listing.length / self._fps)
-        return [_with_file_ends(listing, ends_s) for listing in listings]
+            listing.videos.update(
+                {name: segments[each.file.uri, each.episode] for name, each in listing.videos.items()}
+            )
+        return listings
+
+    def unlisted(self, listed: int) -> list[EpisodeRef]:
+        """One episode that fails in place of those that info.json counts and the table lacks."""
+        total = _field(self._info, "total_episodes", int, self._uri, 0)
+        reason = f"{self._table} lists {listed} episodes, but total_episodes in {self._uri} is {total}"
+        if total and not listed:
+            raise EpisodeError(reason)
+        location = uris.join(self._root, "unlisted_episodes")
+        return [EpisodeRef(location, (storage.info(self._uri),), details=reason)] if listed < total else []
 
     def _listing(self, record: Any, alone: bool) -> Listing:
         index = _field(record, "episode_index", int, self._table)
         where = f"{self._table}, episode {index}"
         # A guess at where an episode starts in a shared video could give it another's frames.
         shared = self._concatenated and not alone
-        start = None if shared else 0
+        start, length = None if shared else 0, _field(record, "length", int, where)
         videos = {
             name: Segment(
                 self._file("video_path", record, f"videos/{name}", name, shared),
+                index,
+                length,
                 _field(record, f"videos/{name}/from_timestamp", _NUMBER, where, start),
                 _field(record, f"videos/{name}/to_timestamp", _NUMBER, where, float("inf")),
             )
@@ -151,14 +159,20 @@ class _Catalogue:
         }
         rows, robot_type = self._file("data_path", record, "data", "", shared), self._info.get("robot_type")
         files = (rows, *(video.file for video in videos.values()))
+        texts = record.get("tasks")
         return Listing(
+            self._root,
             index,
-            _field(record, "length", int, where),
+            length,
             self._fps,
             robot_type if isinstance(robot_type, str) else None,
             rows,
+            not shared,
             self._tasks,
-            self._cameras,
+            tuple(
+                sys.intern(each) for each in (texts if isinstance(texts, list) else [texts]) if isinstance(each, str)
+            ),
+            self._features,
             videos,
             tuple(file.uri for file in files if file.uri not in self._folder(uris.parent(file.uri))),
         )
@@ -184,13 +198,14 @@ class _Catalogue:
         return self._folder(uris.parent(uri)).get(uri, Entry(uri))
 
 
-def _with_file_ends(listing: Listing, ends_s: dict[Entry, float]) -> Listing:
-    videos = {name: dataclasses.replace(video, file_end_s=ends_s[video.file]) for name, video in listing.videos.items()}
-    return dataclasses.replace(listing, videos=videos)
-
-
 def _files(listing: Listing) -> list[Entry]:
     return [listing.rows, *(video.file for video in listing.videos.values())]
+
+
+def _shared_file(listing: Listing, users: Mapping[Entry, int]) -> str:
+    """The first camera's video, or else the file of rows, if other episodes lie in it too."""
+    file = next((video.file for video in listing.videos.values()), listing.rows)
+    return file.uri if users[file] > 1 else ""
 
 
 def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
@@ -198,19 +213,21 @@ def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
         catalogue = _Catalogue(folder.uri, settings)
         listings = catalogue.listings()
         splits = [catalogue.split(listing.index) for listing in listings]
+        unlisted = catalogue.unlisted(len(listings))
     except EpisodeError as error:
         raise UsageError(f"{error}; {_PLAIN_VIDEOS}") from error
     except OSError as error:
         raise UsageError(f"{folder.uri}: its LeRobot metadata cannot be read: {error}; {_PLAIN_VIDEOS}") from error
-    # Equal shares of a file give its episodes equal costs, so they are dealt in a row and it is fetched once.
+    # An episode's cost is its share of each file.
     users = collections.Counter(file for listing in listings for file in _files(listing))
     share = {file: dataclasses.replace(file, size=file.size // count) for file, count in users.items()}
-    return [
+    return unlisted + [
         EpisodeRef(
             uris.join(folder.uri, f"episode_{listing.index:06d}"),
             tuple(share[file] for file in _files(listing)),
             split=split,
             details=listing,
+            group=_shared_file(listing, users),
         )
         for listing, split in zip(listings, splits, strict=True)
     ]

@@ -1,7 +1,7 @@
 """Reads Parquet tables. Errors name the file and the cause."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,16 +32,32 @@ def read_records(uri: str, wanted: Callable[[str], bool] = bool) -> list[dict[st
         return file.read(list(filter(wanted, file.schema_arrow.names)), use_threads=False).to_pylist()
 
 
-def read_rows(uri: str, episode: int, wanted: Callable[[str], bool], needed: Sequence[str] = ()) -> Any:
-    """One episode's rows in the order of their frames, as an Arrow table."""
-    needed, path = ("episode_index", "frame_index", *needed), local_path(uri)
+def read_rows(uri: str, episode: int, wanted: Callable[[str], bool], owns_file: bool) -> Any:
+    """One episode's rows as an Arrow table, in the order of their frame_index or index, or else of the file."""
+    path = local_path(uri)
     with _reading(uri) as arrow, arrow.OSFile(path) as file:
         names = arrow.parquet.read_schema(file).names
-        if missing := [name for name in needed if name not in names]:
-            raise EpisodeError(f"{uri} has no column {', '.join(missing)}")
-        columns = [name for name in names if name in needed or wanted(name)]
-        own = [("episode_index", "=", episode)]
-        return arrow.parquet.read_table(file, columns=columns, filters=own, use_threads=False).sort_by("frame_index")
+        if "episode_index" not in names and not owns_file:
+            raise EpisodeError(f"{uri} holds several episodes, but has no column episode_index")
+        order = [name for name in ("frame_index", "index") if name in names][:1]
+        columns = [name for name in names if name in order or wanted(name)]
+        own = [("episode_index", "=", episode)] if "episode_index" in names else None
+        table = arrow.parquet.read_table(file, columns=columns, filters=own, use_threads=False)
+        return table.sort_by(*order) if order else table
+
+
+def cell_array(cell: Any, where: str) -> Array:
+    """A cell that holds lists of lists of numbers, in its own type."""
+    with _reading(where):
+        values = getattr(getattr(cell, "value", cell), "values", None)  # The first step unwraps an extension type.
+        shape = [len(values or ())]
+        while hasattr(values, "value_lengths"):
+            count, values = len(values), values.flatten()
+            shape.append(len(values) // max(count, 1))
+        array = np.empty(0, object) if values is None else values.to_numpy(zero_copy_only=False)
+    if array.dtype.kind not in "iuf" or array.size != np.prod(shape):
+        raise EpisodeError(f"{where} is not an array of numbers")
+    return array.reshape(shape)
 
 
 def numeric_columns(table: Any, uri: str) -> dict[str, Array]:

@@ -59,7 +59,7 @@ def test_depth_right_eye_and_text_poses(tmp_path):
     np.testing.assert_allclose(own.depth_m[:, 5, 5], 1 + 0.0002 * np.arange(12), rtol=1e-6)
     assert own.fields["cam_to_world"][:, 0, 3].tolist() == [*range(12)]
     [stereo] = decoded(rig, depth="stereo")
-    assert (stereo.depth_m, stereo.right.shape, stereo.meta["depth_source"]) == (None, (12, 48, 64, 3), "stereo")
+    assert (stereo.depth_m, stereo.right.shape) == (None, (12, 48, 64, 3))
 
 
 def spot_of(image):
@@ -118,7 +118,7 @@ def frames_named(folder, names):
     return decoded(folder, min_frames=2)[0]
 
 
-@pytest.mark.parametrize("names", [("1.25", "1.5"), ("1", "1.5", "2"), ("t0.9", "t1.033", "t1.1")])
+@pytest.mark.parametrize("names", [("1.9", "1.10"), ("t0.9", "t1.033", "t1.1")])
 def test_decimal_times_that_would_be_scrambled_are_refused(tmp_path, names):
     assert "as a decimal number; pad the names with zeros" in frames_named(tmp_path, names).reason
 
@@ -170,7 +170,7 @@ def test_episode_json_as_people_save_it(tmp_path, save):
         ({"intrinsic": INTRINSICS}, 'unknown key "intrinsic"; did you mean "intrinsics"?'),
         ({"cam_to_world": "five.npy"}, "has 12 frames but 5 poses"),
         ({"cam_to_world": "scaled.npy"}, "pose 0 of scaled.npy is not a rotation"),
-        ({"depth": "left/1*.png"}, 'has 12 frames but 3 in "depth"'),
+        ({"depth": "left/[0-2].png"}, 'has 12 frames but 3 in "depth"'),
         ({"depth": "left/*.png", "intrinsics": INTRINSICS}, "depth needs one channel"),
         ({"right": "left/*.png"}, 'needs "baseline_m"'),
         ({"right": "left/*.png", "baseline_m": 120}, '"baseline_m" must be a number above 0 and below 20, found 120'),

@@ -88,6 +88,83 @@ def test_episodes_that_share_their_files_cost_the_same(root):
     assert sum(ref.source_bytes for ref in refs) == pytest.approx(total, abs=6)
 
 
+def test_episodes_are_grouped_by_the_video_that_they_share(original, tmp_path):
+    assert [ref.group for ref in find("lerobot", original)] == [str(original / TOP_VIDEO)] * 3
+    assert [ref.group[-7:] for ref in find("lerobot", original, cameras=(WRIST,))] == ["000.mp4", "000.mp4", ""]
+    assert not any(ref.group for ref in find("lerobot", lerobot_dataset(tmp_path / "v2", "v2.1")))
+
+
+def spans(*frames):
+    def change(episodes):
+        for episode, (start, end) in zip(episodes, frames, strict=True):
+            episode |= {f"videos/{TOP}/from_timestamp": start / 30, f"videos/{TOP}/to_timestamp": end / 30}
+
+    return change
+
+
+def each_row(change):
+    return lambda rows: [change(row) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("table", "change"),
+    [
+        (EPISODES, spans((0, 5), (3, 10), (12, 18))),
+        (EPISODES, spans((0, 5), (3, 12), (12, 18))),
+        (EPISODES, spans((0, 5), (0, 7), (0, 6))),
+        (EPISODES, spans((2, 7), (7, 14), (14, 20))),
+        (EPISODES, spans((300, 305), (305, 312), (312, 318))),
+        (EPISODES, lambda episodes: (episodes[0].update(length=6), episodes[2].update(length=5))),
+        (ROWS, each_row(lambda row: row.pop("frame_index"))),
+        (ROWS, each_row(lambda row: row.pop("timestamp"))),
+        (ROWS, each_row(lambda row: row.update(timestamp=0.0))),
+        (ROWS, each_row(lambda row: row.update(timestamp=row["timestamp"] * 1000))),
+        (ROWS, each_row(lambda row: row.update(timestamp=row["index"] / 30))),
+        (ROWS, lambda rows: rows.reverse()),
+    ],
+)
+def test_metadata_that_disagrees_with_whole_files_still_gives_each_row_its_frame(root, table, change):
+    edit_table(root / table, change)
+    for episode, indices in enumerate([range(5), range(5, 12), range(12, 18)]):
+        [clip] = decode("lerobot", root, episode, cameras=(TOP,))
+        assert numbers_in(clip.rgb) == clip.fields["action"]["action"][:, 0].tolist() == list(indices)
+        np.testing.assert_allclose(clip.fields["time"], np.arange(len(indices)) / 30, atol=1e-6)
+
+
+def test_a_video_at_another_rate_than_its_rows(root):
+    edit_info(root, fps=15)
+    edit_table(root / ROWS, each_row(lambda row: row.update(timestamp=row["timestamp"] * 2)))
+    edit_table(root / EPISODES, spans((0, 10), (10, 24), (24, 36)))
+    assert numbers_in(decode("lerobot", root, cameras=(TOP,))[0].rgb) == list(range(5))
+
+
+def test_an_overlap_that_the_lengths_cannot_settle_fails_its_episodes_alone(root):
+    edit_table(root / EPISODES, spans((0, 5), (3, 10), (12, 18)))
+    write_numbers(root / TOP_VIDEO, range(20))
+    assert "from_timestamp and to_timestamp of episodes 1 and 0 overlap" in reason(decode("lerobot", root, 1))
+    assert numbers_in(decode("lerobot", root, 2)[0].rgb) == list(range(12, 18))
+
+
+def test_episodes_that_are_counted_but_not_listed_fail_as_one(root):
+    edit_info(root, total_episodes=5)
+    assert "lists 3 episodes, but total_episodes in" in reason(decode("lerobot", root, 0))
+    assert numbers_in(decode("lerobot", root, 1)[0].rgb) == list(range(5))
+
+
+def test_rows_without_a_task_index_take_the_episodes_tasks(root):
+    edit_table(root / ROWS, each_row(lambda row: row.pop("task_index")))
+    edit_table(root / EPISODES, each_row(lambda episode: episode.update(tasks=["stack"])))
+    assert decode("lerobot", root)[0].meta["language"] == "stack"
+
+
+def test_the_names_of_values_are_kept_and_exported_labels_are_not_state(root):
+    edit_info(root, features={TOP: {"dtype": "video"}, "action": {"dtype": "float32", "names": ["pan", "grip"]}})
+    edit_table(root / ROWS, each_row(lambda row: row.update({"labels.tracks": [1.0]})))
+    [clip] = decode("lerobot", root)
+    assert clip.meta["value_names"] == {"action": ["pan", "grip"]}
+    assert "labels.tracks" not in clip.fields["state"]
+
+
 def test_a_task_that_changes_is_kept_for_each_frame(root):
     edit_table(root / ROWS, lambda rows: rows[4].update(task_index=1))
     meta = decode("lerobot", root)[0].meta
@@ -113,6 +190,8 @@ def test_a_video_that_starts_late_is_read_only_if_it_is_whole(root):
 
 def test_a_short_segment_does_not_borrow_from_the_next_episode(root):
     edit_table(root / EPISODES, lambda episodes: episodes[0].update({f"videos/{TOP}/to_timestamp": 4 / 30}))
+    assert numbers_in(decode("lerobot", root)[0].rgb) == list(range(5))
+    write_numbers(root / TOP_VIDEO, range(19))
     assert "found 4 frames, expected 5" in reason(decode("lerobot", root))
 
 
@@ -139,12 +218,13 @@ def test_images_among_the_rows(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda rows: rows.pop(2), "has 4 rows of episode 0, expected 5"),
+        (lambda rows: rows.pop(2), "it has 4 rows, and its length is 5"),
         (lambda rows: rows[2].update(frame_index=1), "skips or repeats"),
         (lambda rows: rows[2].update(timestamp=None), "timestamp must be one finite number"),
         (lambda rows: rows[2].update(task_index=7), "tasks.parquet has no task 7"),
         (lambda rows: rows[2]["observation.state"].pop(), "observation.state has empty cells or rows of unequal"),
-        (lambda rows: rows[0].pop("timestamp"), "has no column timestamp"),
+        (lambda rows: rows[0].pop("episode_index"), "has no column episode_index"),
+        (lambda rows: rows.pop(4), "has 4 rows, but its length is given as 5"),
     ],
 )
 def test_bad_rows_fail_the_episode(root, change, cause):
@@ -162,7 +242,6 @@ def test_rows_that_are_not_parquet(root):
     [
         ({"codebase_version": "v1.6"}, "codebase_version is 'v1.6'"),
         ({"fps": "30"}, "fps is missing or of the wrong type"),
-        ({"total_episodes": 4}, "lists 3 episodes, but .* counts 4"),
         ({"splits": {"../up": "0:3"}}, "a split must be like"),
         ({"data_path": "../{episode_index}.parquet"}, "outside the dataset"),
         ({"video_path": "{camera}.mp4"}, "video_path has a field that cannot be filled: 'camera'"),

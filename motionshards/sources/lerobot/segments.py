@@ -1,0 +1,107 @@
+"""Where an episode lies in a video, and which frame belongs to each of its rows."""
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+
+from motionshards.media.video import Video
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
+from motionshards.storage import Entry
+
+TOLERANCE_FRAMES = 0.25
+
+
+@dataclasses.dataclass(frozen=True, slots=True)
+class Segment:
+    """An episode's part of a video, as the metadata states it. The defaults wait for `placed`."""
+
+    file: Entry
+    episode: int
+    length: int
+    from_s: float
+    to_s: float
+    first_frame: int = 0
+    """The sum of the lengths of the episodes before it in the file."""
+    file_frames: int = 0
+    """The sum of the lengths of all episodes in the file, or 0 if their order is in doubt."""
+    file_end_s: float = 0
+    """Where the last episode in the file ends."""
+    overlaps: int | None = None
+    """An episode that claims some of the same frames."""
+    file_has_overlap: bool = False
+
+
+def _placed_in_file(segments: list[Segment], fps: float) -> Iterable[Segment]:
+    ordered = sorted(segments, key=lambda each: (each.from_s, each.episode))
+    overlaps: dict[int, int] = {}
+    furthest, end_s = ordered[0], -np.inf
+    for each in ordered:
+        if each.from_s < end_s - 0.5 / fps:
+            overlaps |= {each.episode: furthest.episode, furthest.episode: each.episode}
+        if (own_end_s := min(each.to_s, each.from_s + each.length / fps)) > end_s:
+            furthest, end_s = each, own_end_s
+    end_s = max([end_s, *(each.to_s for each in ordered if each.to_s < np.inf)])
+    starts = [0, *itertools.accumulate(each.length for each in ordered)]
+    in_order = all(first.episode < second.episode for first, second in itertools.pairwise(ordered))
+    whole = {"file_frames": starts[-1] * in_order, "file_end_s": end_s, "file_has_overlap": bool(overlaps)}
+    for each, start in zip(ordered, starts, strict=False):
+        yield dataclasses.replace(each, first_frame=start, overlaps=overlaps.get(each.episode), **whole)
+
+
+def placed(segments: Iterable[Segment], fps: float) -> dict[tuple[str, int], Segment]:
+    """Each segment, by its file and episode, with what the others in its file say about it."""
+    by_file = collections.defaultdict(list)
+    for each in segments:
+        by_file[each.file.uri].append(each)
+    return {(uri, each.episode): each for uri, own in by_file.items() for each in _placed_in_file(own, fps)}
+
+
+def _by_time(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> Array:
+    tolerance_s = TOLERANCE_FRAMES / fps
+    if segment.overlaps is not None:
+        raise EpisodeError(
+            f"{video.uri}: the from_timestamp and to_timestamp of episodes {segment.episode} and {segment.overlaps} "
+            "overlap, and the lengths of the file's episodes do not tell where each starts"
+        )
+    # Times count from the first frame, so losing that one would shift every episode in the file.
+    if video.time_s[-1] < segment.file_end_s - 1.5 / fps and video.start_s > tolerance_s:
+        raise EpisodeError(f"{video.uri} lacks its first frames: it is too short, and starts at {video.start_s:.3f} s")
+    wanted_s = segment.from_s + timestamp_s
+    frames = np.searchsorted((video.time_s[1:] + video.time_s[:-1]) / 2, wanted_s)
+    found = np.abs(video.time_s[frames] - wanted_s) < tolerance_s
+    found[1:] &= (np.diff(frames) > 0) | ~found[:-1]
+    found &= wanted_s < segment.to_s - tolerance_s
+    if not found.all():
+        raise EpisodeError(
+            f"{video.uri} lacks frames of episode {segment.episode}: found {found.sum()} frames, expected "
+            f"{len(found)}; going by the rows' timestamp and the episode's from_timestamp and to_timestamp, the "
+            f"first that is missing is at {wanted_s[~found][0]:.3f} s"
+        )
+    return frames
+
+
+def frames_of_rows(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> Array:
+    """The frame at each row's time. If the times are at fault but the video has one frame for each row, that frame."""
+    rows, steps_s = len(timestamp_s), np.diff(video.time_s)
+    is_whole_file = segment.from_s == 0 and segment.to_s == np.inf and segment.file_frames == segment.length
+    if rows != segment.length:
+        stated = len(video) if is_whole_file else (segment.to_s - segment.from_s) * fps
+        if abs(stated - rows) > 0.5:
+            raise EpisodeError(
+                f"episode {segment.episode} has {rows} rows, but its length is given as {segment.length}"
+            )
+        segment = dataclasses.replace(segment, file_frames=rows * is_whole_file)
+    has_no_gap = not len(steps_s) or steps_s.max() < 1.6 * np.median(steps_s)
+    if not (len(video) == segment.file_frames and has_no_gap):
+        return _by_time(video, segment, timestamp_s, fps)
+    counted = segment.first_frame + np.arange(rows)
+    if segment.file_has_overlap or abs(video.time_s[-1] + 1 / fps - segment.file_end_s) > 0.5 / fps:
+        return counted
+    try:
+        return _by_time(video, segment, timestamp_s, fps)
+    except EpisodeError:
+        return counted

@@ -1,0 +1,106 @@
+"""Poses in other layouts and conventions."""
+
+import json
+
+import numpy as np
+import pytest
+from scipy.spatial.transform import Rotation
+
+from motionshards.geometry.camera import rigid
+from tests.recordings import INTRINSICS, decoded, rig_episode
+from tests.support import build
+
+OPENGL, UNITY = np.diag([1.0, -1, -1, 1]), np.diag([1.0, -1, 1, 1])
+ROS = rigid(np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]), np.zeros(3))
+
+
+def turning(t):
+    return rigid(
+        Rotation.from_rotvec(np.outer(t + 1, [0.02, 0.05, -0.03])).as_matrix(), np.outer(t, [1, 2, 3]) / 100 + 1
+    )
+
+
+def quaternion_rows(poses, roll=0):
+    return np.column_stack([poses[:, :3, 3], np.roll(Rotation.from_matrix(poses[:, :3, :3]).as_quat(), roll, axis=1)])
+
+
+POSES = turning(np.arange(12))
+
+
+@pytest.mark.parametrize(
+    ("values", "keys", "heading"),
+    [
+        (POSES[:, :3], {}, None),
+        (POSES.swapaxes(1, 2), {}, None),
+        (POSES[:, :3].reshape(12, 12), {}, ""),
+        (POSES.reshape(12, 16), {}, ""),
+        (POSES.reshape(48, 4), {}, ""),
+        (POSES[:, :3].reshape(36, 4), {}, ""),
+        (quaternion_rows(POSES), {}, ""),
+        (quaternion_rows(POSES, 1), {}, "x y z qw qx qy qz"),
+        (quaternion_rows(POSES, 1), {"quaternion_order": "wxyz"}, None),
+        (POSES @ OPENGL, {"pose_axes": "opengl"}, None),
+        (POSES @ ROS, {"pose_axes": "ros"}, None),
+        (UNITY @ POSES @ UNITY, {"pose_axes": "unity"}, None),
+        (np.linalg.inv(POSES @ OPENGL), {"world_to_cam": "p.*", "cam_to_world": None, "pose_axes": "opengl"}, None),
+        (rigid(POSES[:, :3, :3], POSES[:, :3, 3] * 1000), {"pose_scale_m": 0.001}, None),
+    ],
+)
+def test_layouts_and_stated_conventions(tmp_path, values, keys, heading):
+    rig_episode(tmp_path, **{"cam_to_world": "p.*", **keys})
+    np.save(tmp_path / "p.npy", values) if heading is None else np.savetxt(tmp_path / "p.txt", values, header=heading)
+    np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], POSES, atol=1e-9)
+
+
+def test_a_trajectory_is_interpolated_to_the_frames_but_not_across_a_gap(tmp_path):
+    t = np.arange(-0.1, 10.5, 0.3)
+    t = t[(t < 4.5) | (t > 6.5)]
+    rig_episode(tmp_path, timestamps=(1.7e9 + np.arange(12) / 10).tolist(), cam_to_world="p.txt")
+    np.savetxt(tmp_path / "p.txt", np.column_stack([1.7e9 + t / 10, quaternion_rows(turning(t))]))
+    expected = np.where(np.isin(np.arange(12), [5, 6, 11])[:, None, None], np.nan, POSES)
+    np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], expected, atol=1e-6)
+    rig_episode(tmp_path, cam_to_world="p.txt")
+    assert 'the frames need "timestamps"' in decoded(tmp_path)[0].reason
+
+
+def test_a_missing_or_lost_pose_is_unknown_and_one_pose_is_fixed(tmp_path):
+    rig_episode(tmp_path, cam_to_world="p*.txt")
+    for t in {*range(12)} - {4}:
+        np.savetxt(tmp_path / f"p{t}.txt", POSES[t] * (t != 7))
+    expected = np.where(np.isin(np.arange(12), [4, 7])[:, None, None], np.nan, POSES)
+    np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], expected)
+    for fixed in ("p2.txt", POSES[2].tolist()):
+        rig_episode(tmp_path, cam_to_world=fixed)
+        np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], [POSES[2]] * 12)
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda poses: poses, None),
+        (lambda poses: poses @ OPENGL, "OpenGL"),
+        (np.linalg.inv, "world-to-camera"),
+        (lambda poses: poses @ ROS, '"pose_axes": "ros"'),
+        (lambda poses: rigid(poses[:, :3, :3], poses[:, :3, 3] * 1000), '"pose_scale_m": 0.001'),
+    ],
+)
+@pytest.mark.parametrize("walk", ["desk", "hololens"])
+def test_an_unstated_convention_is_named_on_real_recordings(tmp_path, shared, walk, change, named):
+    folder = shared("data/walks") / walk
+    [camera] = json.loads((folder / "episode.json").read_text())["cameras"].values()
+    np.save(tmp_path / "poses.npy", change(np.load(folder / "poses.npy")))
+    camera |= {key: str(folder / camera[key]) for key in ("frames", "depth")}
+    (tmp_path / "episode.json").write_text(json.dumps({"cameras": {"main": camera}}))
+    warnings = decoded(tmp_path, frame_stride=60, size="32")[0].meta.get("warnings")
+    assert warnings is None if named is None else named in warnings[0]
+
+
+def test_a_camera_that_slides_past_a_wall_with_inverted_poses_is_warned_of(tmp_path, capsys):
+    rig_episode(tmp_path, intrinsics=INTRINSICS, depth="d.npy", cam_to_world="p.npy")
+    np.save(tmp_path / "d.npy", np.ones((12, 48, 64)))
+    poses = rigid(np.tile(np.eye(3), (12, 1, 1)), np.outer(np.arange(12), [1 / 60, 0, 0]))
+    np.save(tmp_path / "p.npy", poses)
+    assert "warnings" not in decoded(tmp_path)[0].meta
+    np.save(tmp_path / "p.npy", np.linalg.inv(poses))
+    assert build(tmp_path, "--output", tmp_path / "out", "--store", "rgb") == 0
+    assert 'would if they were world-to-camera ("world_to_cam")' in capsys.readouterr().err
