@@ -1,18 +1,20 @@
 """Recordings as WebDataset shards labelled with motion. Importing this loads neither Beam nor torch."""
 
+import pkgutil
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from motionshards.building.in_memory import label
     from motionshards.shards.reader import open_dataset
+    from motionshards.shards.web import as_webdataset
 
-__all__ = ["open_dataset"]
-__version__ = "0.2.0"
+__all__ = ["as_webdataset", "label", "open_dataset"]
+__version__ = "0.3.0"
+_MODULES = {"as_webdataset": "shards.web", "label": "building.in_memory", "open_dataset": "shards.reader"}
 
 
 def __getattr__(name: str) -> Any:
     # NumPy and OpenCV wait until they are needed, so that --help is quick.
-    if name == "open_dataset":
-        from motionshards.shards.reader import open_dataset
-
-        return open_dataset
+    if name in _MODULES:
+        return pkgutil.resolve_name(f"{__name__}.{_MODULES[name]}:{name}")
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,3 +1,4 @@
+import dataclasses
 import errno
 import json
 import os
@@ -10,6 +11,8 @@ import time
 import pytest
 
 import motionshards
+from motionshards.building.job import make_job
+from motionshards.settings import Settings
 from tests.support import build, failures, panning_video, public_hashes
 
 FLAGS = ["--clip-frames", "8", "--shard-size", "120kB"]
@@ -113,16 +116,15 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-@pytest.mark.parametrize("victim", ["launcher", "template", "worker"])
+@pytest.mark.parametrize("victim", ["launcher", "worker"])
 def test_no_process_outlives_a_killed_one(tmp_path, victim):
     videos = [panning_video(tmp_path / f"{name}.mp4", 1500) for name in "ab"]
     command = [sys.executable, "-m", "beam_pipeline", "build", *videos, "--output", tmp_path / "out", "--workers", "2"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launcher:
         wait_for(lambda: any(tmp_path.glob("out/staging/video/*/*-camera-*")))
-        [template] = children(launcher.pid)
-        workers = children(template)
-        family = [template, *workers, *(child for worker in workers for child in children(worker))]
-        os.kill({"launcher": launcher.pid, "template": template, "worker": workers[0]}[victim], signal.SIGKILL)
+        workers = children(launcher.pid)
+        family = [*workers, *(child for worker in workers for child in children(worker))]
+        os.kill({"launcher": launcher.pid, "worker": workers[0]}[victim], signal.SIGKILL)
         errors = launcher.communicate(timeout=180)[1]
     wait_for(lambda: not any(map(is_running, family)))
     assert len(workers) == 2
@@ -130,7 +132,7 @@ def test_no_process_outlives_a_killed_one(tmp_path, victim):
     if victim != "launcher":
         assert launcher.returncode == 1
         assert "Traceback" not in errors
-        assert ("return code -9" if victim == "worker" else "starts the workers died") in errors
+        assert "a worker process died" in errors
 
 
 def test_nothing_missing_loads_no_model_even_after_a_move(inputs, built, tmp_path, capsys, no_models):
@@ -248,3 +250,12 @@ def test_a_decoder_that_crashes_or_hangs_fails_only_its_episode(tmp_path, monkey
     assert "crash.mp4: the decoder crashed on each of 2 tries: it got signal 11" in crash["reason"]
     assert "hang.mp4: the decoder gave nothing for 5 s" in hang["reason"]
     assert len(motionshards.open_dataset(tmp_path / "out")) == 1
+
+
+def test_a_new_flag_keeps_staged_work_and_a_new_algorithm_does_not_mix_with_it(tmp_path, monkeypatch):
+    job = make_job(tmp_path, "video")
+    older = {name: value for name, value in job.record["settings"].items() if name != "tracker_group"}
+    assert dataclasses.replace(job, record={**job.record, "settings": older}).identity == job.identity
+    assert make_job(tmp_path, "video", Settings(tracker_group=7)).identity != job.identity
+    newer = {**job.record["labellers"], "tracks": "99"}
+    assert dataclasses.replace(job, record={**job.record, "labellers": newer}).identity != job.identity

@@ -123,6 +123,7 @@ class Cutter:
             **self.episode.meta,
             **camera.meta,
             **{name: [values[row] for row in rows] for name, values in camera.frame_meta.items()},
+            **({"frame_keys": sorted(camera.frame_meta)} if camera.frame_meta else {}),
             **({"keypoint_names": camera.keypoints.names} if camera.keypoints else {}),
             "format_version": FORMAT_VERSION,
             "key": self.key(rows),

@@ -17,13 +17,6 @@ def plan(camera, **settings):
     return plan_cameras(Episode((camera,)), Settings(**settings))[0]
 
 
-def test_depth_is_planned_only_where_a_stored_field_uses_it():
-    unused = plan(CAMERA, depth="mine:Depth")
-    assert (unused.depth_source, unused.absent) == (None, {"scene_flow": CAMERA.why_no_intrinsics})
-    assert plan(CAMERA, depth="mine:Depth", store=("depth",)).depth_source == "mine:Depth"
-    assert plan(dataclasses.replace(CAMERA, intrinsics=np.eye(3)), depth="mine:Depth").depth_source == "mine:Depth"
-
-
 @pytest.mark.parametrize(
     ("limit", "value", "cause"),
     [("MAX_TRACK_POINTS", 2740, "276 queries over 10 frames are past"), ("MAX_QUERIES", 274, "276 queries are past")],

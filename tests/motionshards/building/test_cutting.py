@@ -67,7 +67,7 @@ def test_short_episodes_are_rejected_and_huge_samples_refused(video, monkeypatch
     [short], [sparse] = decoded(video, min_frames=51), decoded(video, frame_stride=50)
     assert (short.kind, sparse.kind) == ("rejected", "rejected")
     assert "50 frames, fewer than --min-frames 51" in short.reason
-    assert "past the limit" in decoded(video, size="16000x16000")[0].reason
+    assert "past the limit" in decoded(video, size="8000x8000")[0].reason
     monkeypatch.setattr(limits, "MAX_CLIP_FRAMES", 49)
     assert "a sample of 50 frames" in decoded(video, clip_frames="episode")[0].reason
 

@@ -1,0 +1,119 @@
+"""The functions that docs/api.md offers."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from torch.utils.data import DataLoader
+
+import beam_pipeline
+import motionshards
+from beam_pipeline.cli import main
+from motionshards.loaders import EvalStream, Window, collate
+from motionshards.schema.errors import DatasetError, UsageError
+from tests.support import panning_frames, panning_video
+
+ROOT = Path(__file__).parents[2]
+FRAMES = np.array(panning_frames(10, (96, 64)))
+INTRINSICS = [[90, 0, 47.5], [0, 90, 31.5], [0, 0, 1]]
+QUERIES = [[0, 40.5, 20], [6, 10, 30]]
+SETTINGS = {"size": 48, "store": "all", "image_format": "png", "labeller": "examples.speed:Speed"}
+
+
+@pytest.fixture(scope="module")
+def built(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("rig")
+    for t, frame in enumerate(FRAMES):
+        Image.fromarray(frame).save(folder / f"{t}.png")
+        np.save(folder / f"{t}.npy", np.full((64, 96), 1.5, np.float32))
+    camera = {"frames": "*.png", "depth": "*.npy", "intrinsics": INTRINSICS, "queries": QUERIES, "fps": 10}
+    (folder / "episode.json").write_text(json.dumps({"cameras": {"top": camera}}))
+    return beam_pipeline.build(folder, tmp_path_factory.mktemp("out"), workers=1, **SETTINGS)
+
+
+def test_build_returns_the_summary_and_stores_the_users_field(built):
+    assert (built["episodes"]["written"], built["samples"], built["frames"]) == (1, 1, 10)
+    assert built["this_build"]["frames"]["samples_computed"] == 1
+    [sample] = motionshards.open_dataset(built["output"], fields=["speed"])
+    np.testing.assert_allclose(sample["speed"], np.full(9, 7.5), atol=0.5)
+    assert main(["verify", built["output"], "--decode"]) == 0
+    assert "| `speed` | (T-1,…) |" in Path(built["output"], "README.md").read_text()
+
+
+def test_a_users_field_is_cut_to_windows_and_padded(built):
+    [whole] = EvalStream(built["output"], fields=["speed"])
+    [view] = next(iter(EvalStream(built["output"], fields=["speed"], window=Window(frames=4))))["views"]
+    np.testing.assert_array_equal(view["speed"], whole["speed"][:3])
+    batch = collate([whole, view])
+    assert batch["speed"].shape == (2, 9)
+    assert batch["pair_mask"].sum(1).tolist() == [9, 3]
+
+
+def test_label_gives_what_the_build_stored(built):
+    [stored] = motionshards.open_dataset(built["output"])
+    depth = np.full((10, 64, 96), 1.5, np.float32)
+    sample = motionshards.label(FRAMES, QUERIES, intrinsics=INTRINSICS, depth=depth, fps=10, **SETTINGS)
+    assert sample.keys() == stored.keys()
+    rounding = {"flow": 1 / 64, "scene_flow": 1e-4, "depth": 1.5e-3}
+    for name in stored.keys() - {"meta"}:
+        np.testing.assert_allclose(sample[name], stored[name], rtol=0, atol=1.001 * rounding.get(name, 0), err_msg=name)
+
+
+def test_label_takes_a_video_imports_no_beam_and_keeps_its_models(tmp_path):
+    program = f"""
+import sys, motionshards
+from motionshards.models.dis import DisFlow
+motionshards.label({str(panning_video(tmp_path / "a.mp4"))!r}, store="flow")
+DisFlow.__init__ = None
+print(motionshards.label({str(tmp_path / "a.mp4")!r}, store="flow", frame_stride=2)["flow"].shape)
+print("apache_beam" in sys.modules, "torch" in sys.modules)
+"""
+    run = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert run.stdout.splitlines() == ["(5, 48, 64, 2)", "False False"], run.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"rgb": FRAMES / 255}, "uint8"),
+        ({"rgb": FRAMES[:1]}, "1 frames"),
+        ({"rgb": "absent.mp4"}, "absent.mp4"),
+        ({"queries": [[10, 1, 1]]}, "not a frame from 0 to 9"),
+        ({"depth": np.ones((10, 64, 96), np.uint16)}, "in metres"),
+        ({"right": FRAMES}, "baseline_m"),
+        ({"cam_to_world": np.ones((4, 4))}, "not a rotation"),
+        ({"store": "scene_flow"}, "scene_flow cannot be made"),
+        ({"clip_frames": 4}, "one sample"),
+        ({"qualty": "best"}, "did you mean quality"),
+    ],
+)
+def test_label_names_what_is_wrong(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        motionshards.label(**{"rgb": FRAMES} | arguments)
+
+
+def test_a_script_without_a_main_guard_builds_on_two_workers(tmp_path):
+    for name in "ab":
+        panning_video(tmp_path / f"in/{name}.mp4")
+    (tmp_path / "script.py").write_text(
+        "import beam_pipeline\nprint('ran', beam_pipeline.build('in', 'out', store=['rgb'], workers=2)['samples'])"
+    )
+    run = subprocess.run([sys.executable, "script.py"], cwd=tmp_path, capture_output=True, text=True)
+    assert [line for line in run.stdout.splitlines() if line.startswith("ran")] == ["ran 2"], run.stderr
+
+
+def test_as_webdataset_gives_each_decoded_sample_once_and_notices_damage(built, tmp_path):
+    pipeline = motionshards.as_webdataset(built["output"], fields=["rgb", "flow"], shuffle=10)
+    [(rgb, flow)] = DataLoader(pipeline.to_tuple("rgb", "flow"), batch_size=None, num_workers=2)
+    [stored] = motionshards.open_dataset(built["output"])
+    np.testing.assert_array_equal(rgb, stored["rgb"])
+    np.testing.assert_array_equal(flow, stored["flow"])
+    [shard] = shutil.copytree(built["output"], tmp_path / "copy").glob("data/*/*/*.tar")
+    shard.write_bytes(shard.read_bytes().replace(b'"camera"', b'"kamera"'))
+    with pytest.raises(DatasetError, match="checksum"):
+        list(motionshards.as_webdataset(tmp_path / "copy"))
