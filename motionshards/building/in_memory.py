@@ -95,7 +95,7 @@ def label(
         depth_m = None if isinstance(depth, str) else depth
         camera = with_arrays(camera, queries, intrinsics, depth_m, right, baseline_m, cam_to_world)
         cutter = _cutter(camera, uris.stem(os.fspath(rgb)) if is_path else "frames", chosen)
-    except (EpisodeError, EpisodeRejected) as error:
+    except (EpisodeError, EpisodeRejected, FileNotFoundError) as error:
         raise UsageError(f"the frames cannot be labelled: {error}") from error
     [clip] = cutter.cut(cutter.plan.clips)
     for name in cutter.plan.labels.labellers:
