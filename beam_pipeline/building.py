@@ -83,6 +83,8 @@ def _print_report(job: Job, report: BuildReport) -> None:
     )
     for reason in report.failures:
         print(f"failed: {printable(reason)}", file=sys.stderr)
+    for warning in report.warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
     for episode in report.changed:
         print(
             f"warning: the source files of {printable(episode)} changed since it was built; "

@@ -20,6 +20,7 @@ from motionshards.settings.run import RunOptions
 from motionshards.shards.keys import stable_hash
 from motionshards.shards.layout import ComponentFiles
 from motionshards.sources import get_source
+from motionshards.sources.calibration_file import describe_calibration
 from motionshards.storage import uris
 
 
@@ -98,7 +99,7 @@ def make_job(
         options: What to build and how to run it.
     """
     settings = settings or Settings()
-    plan = plan_labels(settings, inputs_of_source(source, get_source(source)))
+    plan = plan_labels(settings, inputs_of_source(source, get_source(source), settings.calibration is not None))
     _check(source, settings, plan.absent)
     rows = [labellers(settings)[name] for name in plan.labellers]
     stored = [name for name in STORABLE if settings.stores(name) and name in plan.wanted]
@@ -107,7 +108,7 @@ def make_job(
         "settings": settings.recorded() | {"store": stored},
         "labellers": {row.name: version_of(row, settings) for row in rows},
         "models": {row.model: describe_model(row.model, settings) for row in rows if row.model},
-        "calibration": get_source(source).describe(settings),
+        "calibration": {**get_source(source).describe(settings), **describe_calibration(settings)},
         ADDED_FIELDS: added_fields(settings),
     }
     return Job(uris.absolute(output), source, settings, options or RunOptions(), as_json(record))

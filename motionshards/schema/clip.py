@@ -55,6 +55,8 @@ class StagedSample(Item):
     probe: str = ""
     reused: bool = False
     """Whether an earlier build staged it."""
+    warnings: tuple[str, ...] = ()
+    """Its `meta["warnings"]`: doubts about the recording, which name no file so that they can be counted."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -110,6 +112,8 @@ class Clip(Item):
     probe: str = ""
     """A small depth image, to hold against the other cameras' once they are done."""
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    has_neighbours: tuple[bool, bool] = (False, False)
+    """Whether an earlier clip shares its first frame, and whether a later one shares its last."""
     plan: "LabelPlan | None" = None
     """What is to be computed for this clip. A clip that was made by hand has none."""
     origin: Callable[[], Any] | None = None

@@ -41,6 +41,19 @@ class BuildReport:
     changed: Sequence[str]
     failures: Sequence[str]
     """The reasons of the first few."""
+    warnings: Sequence[str] = ()
+    """The commonest few, each with the episodes that it concerns."""
+
+
+def _warnings(episodes: Sequence[Settled]) -> list[str]:
+    ids = collections.defaultdict(list)
+    for each in episodes:
+        for warning in each.warnings:
+            ids[warning].append(each.outcome.episode.id)
+    commonest = sorted(ids, key=lambda warning: (-len(ids[warning]), warning))[:_FAILURES_SHOWN]
+    return [
+        f"{min(ids[each])}{f' and {len(ids[each]) - 1:,} more' * (len(ids[each]) > 1)}: {each}" for each in commonest
+    ]
 
 
 def build_report(tally: Tally, episodes: Sequence[Settled]) -> BuildReport:
@@ -56,6 +69,7 @@ def build_report(tally: Tally, episodes: Sequence[Settled]) -> BuildReport:
         reused,
         tally.changed,
         sorted(each.outcome.reason for each in episodes if each.outcome.kind == "failed")[:_FAILURES_SHOWN],
+        _warnings(episodes),
     )
 
 

@@ -19,6 +19,7 @@ class Settled:
     reused: int = 0
     """How many of them an earlier build had staged."""
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
 
 def settle(items: Iterable[Item]) -> Settled:
@@ -50,4 +51,5 @@ def settle(items: Iterable[Item]) -> Settled:
     if disagreement:
         seconds["quality"] += time.thread_time() - started
     packed = tuple((sample.key, sample.bytes, disagreement.get(sample.key)) for sample in samples)
-    return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds))
+    warnings = tuple(sorted({each for sample in samples for each in sample.warnings}))
+    return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds), warnings)

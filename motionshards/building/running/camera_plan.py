@@ -47,9 +47,9 @@ def _stride(time_s: Array, settings: Settings) -> int:
 
 def query_count(camera: Camera, settings: Settings) -> int:
     if camera.queries is not None:
-        return len(camera.queries)
+        return len(camera.queries) + 2 * settings.link_points
     keypoints = len(camera.keypoints.names) if camera.keypoints else 0
-    return keypoints + settings.grid_size**2 + settings.random_points
+    return keypoints + settings.grid_size**2 + settings.random_points + 2 * settings.link_points
 
 
 def _check_limits(frames: int, label_size: Size, queries: int) -> None:

@@ -88,6 +88,7 @@ class Cutter:
             baseline_m=camera.baseline_m,
             depth_m=_stacked(frames, "depth_m"),
             absent={**self.episode.absent, **{name: why for name, why in labels.absent.items() if name not in fields}},
+            has_neighbours=(bool(rows[0] != plan.clips[0][0]), bool(rows[-1] != plan.clips[-1][-1])),
             plan=labels,
             origin=self.origin,
             attachments=self.episode.attachments if first_of_episode else {},

@@ -17,6 +17,7 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Failure, Item
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources import get_source
+from motionshards.sources.calibration_file import calibrated
 from motionshards.storage import local_copies
 
 CRASH_TRIES = 2
@@ -24,7 +25,7 @@ CRASH_TRIES = 2
 
 def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     local_copies.keep_only(file.uri for file in ref.files)
-    return get_source(job.source).open(ref, job.settings)
+    return calibrated(get_source(job.source).open(ref, job.settings), job.settings)
 
 
 def _cutters(job: Job, ref: EpisodeRef) -> list[Cutter]:

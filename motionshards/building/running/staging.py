@@ -33,7 +33,8 @@ def _plain(item: Item) -> dict[str, Any]:
 
 
 def _reused(tag: EpisodeTag, plain: Mapping[str, Any]) -> StagedSample:
-    return StagedSample(tag, **{**plain, "fields": tuple(plain["fields"])}, reused=True)
+    lists = {name: tuple(plain.get(name, ())) for name in ("fields", "warnings")}
+    return StagedSample(tag, **{**plain, **lists}, reused=True)
 
 
 def episode_prefix(episode_id: str) -> str:
@@ -73,6 +74,7 @@ class Staging:
             bytes=tar_size(map(len, members.values())),
             fields=tuple(sorted(fields.keys() - {"meta"})),
             absent=clip.absent,
+            warnings=tuple(clip.meta.get("warnings", ())),
             probe=clip.probe,
             seconds={**clip.seconds, "encode": time.thread_time() - started},
         )
