@@ -1,0 +1,117 @@
+"""Holds annotation files against the opened episode, and adds what they say to its cameras."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import numpy as np
+
+from motionshards.geometry.camera import inside
+from motionshards.geometry.lens import Undistortion
+from motionshards.schema.arrays import Array
+from motionshards.schema.episode import Camera, Episode
+from motionshards.schema.errors import EpisodeError
+from motionshards.schema.objects import MAX_OBJECTS, Objects, Prompt
+from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry, read_annotation_file
+from motionshards.sources.annotations.id_images import IdImages, mask_files
+from motionshards.sources.lenses import moved_queries
+from motionshards.storage import uris
+
+_BOX_SLACK_PX = 1
+"""Tools differ on whether a box ends at the centre of its last pixel or at the far edge."""
+
+
+def _check_frame(frame: float, camera: Camera, where: str) -> None:
+    if frame % 1 or not 0 <= frame < len(camera.time_s):
+        raise EpisodeError(f"{where} is at frame {frame:g}, but the frames are 0 to {len(camera.time_s) - 1}")
+
+
+def _check_points(xy: Array, camera: Camera, where: str) -> None:
+    if len(off := xy[~inside(xy, camera.size)]):
+        raise EpisodeError(
+            "{} has the point ({:g}, {:g}), which is off the {}x{} picture".format(where, *off[0], *camera.size)
+        )
+
+
+def _checked_box(given: Sequence[float], camera: Camera, where: str) -> Array:
+    box, named = np.reshape(given, (2, 2)), f"{where} has the box [{', '.join(f'{each:g}' for each in given)}]"
+    if (box < -_BOX_SLACK_PX).any() or (box > np.add(camera.size, _BOX_SLACK_PX)).any():
+        raise EpisodeError("{}, which reaches off the {}x{} picture".format(named, *camera.size))
+    if (box[1] - box[0] <= 1).any():
+        raise EpisodeError(
+            f"{named}, which is empty; a box is [x0, y0, x1, y1] in pixels, not a width and height or a fraction"
+        )
+    return np.clip(box, -0.5, np.subtract(camera.size, 0.5)).ravel()
+
+
+def _prompt(entry: ObjectEntry, id: int, camera: Camera, where: str) -> Prompt:
+    if entry.frame is None:
+        raise EpisodeError(f'{where} needs "frame"')
+    _check_frame(entry.frame, camera, where)
+    points = np.array(entry.points or (), float).reshape(-1, 2)
+    _check_points(points, camera, where)
+    box = None if entry.box is None else _checked_box(entry.box, camera, where)
+    if lens := Undistortion.from_meta(camera.meta):
+        points, box = lens.points(points), None if box is None else lens.box(box)
+        points = points[inside(points, camera.size)]
+        if box is None and not len(points):
+            raise EpisodeError(f"{where} lies on the rim of the picture, which undistortion crops")
+    return Prompt(id, int(entry.frame), points, box)
+
+
+def _objects(given: AnnotationFile, camera: Camera, uri: str) -> Objects:
+    names = list(dict.fromkeys(entry.name for entry in given.objects or ()))
+    if len(names) > MAX_OBJECTS:
+        raise EpisodeError(f"{uri} names {len(names)} objects, past the limit of {MAX_OBJECTS}")
+    prompts: dict[tuple[int, int], Prompt] = {}
+    for entry in given.objects or ():
+        where = f'{uri}: the object "{entry.name}"'
+        if entry.box is None and not entry.points:
+            if given.masks is None:
+                raise EpisodeError(f'{where} needs a "box" or "points", since the file has no "masks"')
+            continue
+        prompt = _prompt(entry, names.index(entry.name) + 1, camera, where)
+        if prompts.setdefault((prompt.id, prompt.frame), prompt) is not prompt:
+            raise EpisodeError(f"{where} is given twice in frame {prompt.frame}; give two objects two names")
+    if given.masks is None:
+        return Objects(tuple(names), tuple(prompts.values()))
+    if len(names) < len(given.objects or ()):
+        raise EpisodeError(f'{uri} repeats a name, but with "masks" the n-th object is id n; give each its own name')
+    files = [file.uri for file in mask_files(uri, given.masks)]
+    if len(files) != len(camera.time_s):
+        raise EpisodeError(
+            f'{uri}: "masks" matches {len(files)} files, but the camera has {len(camera.time_s)} frames and each '
+            "needs one"
+        )
+    images = IdImages.scan(files, camera.size, Undistortion.from_meta(camera.meta))
+    names += [f"object {id}" for id in range(len(names) + 1, images.highest_id + 1)]
+    return Objects(tuple(names), read_masks=images.read)
+
+
+def _queries(given: AnnotationFile, camera: Camera, uri: str) -> Array | None:
+    if not given.queries:
+        return camera.queries
+    if camera.queries is not None:
+        raise EpisodeError(f'{uri} has "queries", but the recording has its own; keep them in one place')
+    queries = np.array(given.queries)
+    for frame in np.unique(queries[:, 0]):
+        _check_frame(frame, camera, f"{uri}: a query")
+    _check_points(queries[:, 1:], camera, f"{uri}: a query")
+    lens = Undistortion.from_meta(camera.meta)
+    return moved_queries(queries, lens, uri) if lens else queries
+
+
+def _annotated(camera: Camera, uri: str) -> Camera:
+    given = read_annotation_file(uri)
+    return dataclasses.replace(camera, queries=_queries(given, camera, uri), objects=_objects(given, camera, uri))
+
+
+def annotate(episode: Episode, files: Sequence[str], *, has_all_cameras: bool = True) -> Episode:
+    """The episode with what `files`, each `<camera>.json`, say. Apply it after any undistortion.
+
+    A file for another camera is an error, unless --cameras may have left that camera out.
+    """
+    by_camera, cameras = {uris.stem(uris.name(uri)): uri for uri in files}, [each.name for each in episode.cameras]
+    if has_all_cameras and (strays := sorted(by_camera.keys() - {*cameras})):
+        raise EpisodeError(f"{by_camera[strays[0]]} is named after no camera; the cameras are {', '.join(cameras)}")
+    annotated = (_annotated(each, by_camera[each.name]) if each.name in by_camera else each for each in episode.cameras)
+    return dataclasses.replace(episode, cameras=tuple(annotated))

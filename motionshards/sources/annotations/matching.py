@@ -1,0 +1,106 @@
+"""Finds each episode's annotation files, and the files that belong to no episode."""
+
+import contextlib
+import dataclasses
+import hashlib
+import itertools
+from collections.abc import Collection, Iterator, Sequence
+
+from motionshards import storage
+from motionshards.report.totals import counted
+from motionshards.schema import limits
+from motionshards.schema.episode import EpisodeRef
+from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.sources.annotations.file import read_annotation_file
+from motionshards.sources.annotations.id_images import mask_files
+from motionshards.sources.base import Folder
+from motionshards.storage import uris
+from motionshards.storage.text import printable, read_limited
+from motionshards.storage.threads import read_ahead
+
+_STRAYS_SHOWN = 10
+_MAX_DEPTH = 32
+"""Ends the search in a folder that links to itself."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Matches:
+    """How the folder of annotations fits the episodes, for the summary."""
+
+    annotated: int = 0
+    without: int = 0
+    strays: tuple[str, ...] = ()
+    """Files that match no episode."""
+    example: str = ""
+    """The folder for one of the episodes, to show where files belong."""
+
+
+def check_folder(folder: str) -> None:
+    """Raises UsageError unless --annotations names a folder."""
+    if not storage.exists(folder) or not storage.info(folder).is_folder:
+        raise UsageError(f"--annotations {folder} is not a folder; it should hold <episode id>/<camera>.json")
+
+
+def _json_files(root: str, ids: Collection[str]) -> Iterator[str]:
+    """Those below `root`. An episode's subfolders hold its masks, so they are listed only on the way to another."""
+    on_the_way = {id[:end] for id in ids for end, letter in enumerate(id + "/") if letter == "/"}
+    level = [root]
+    for _ in range(_MAX_DEPTH):
+        folders, level = read_ahead(lambda uri: Folder.of(uri, storage.list_folder(uri)), level), []
+        for folder in folders:
+            yield from (file.uri for file in folder.files.values() if uris.suffix(file.uri) == ".json")
+            is_episode = uris.below(folder.uri, root) in ids
+            below = (each.uri for each in folder.folders.values())
+            level += [uri for uri in below if not is_episode or uris.below(uri, root) in on_the_way]
+
+
+def _digest(files: Sequence[str]) -> str:
+    """Changes when a file's content does, or the size or modification time of one of its masks."""
+    digest = hashlib.sha256()
+    for uri in files:
+        with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
+            digest.update(ascii(uris.name(uri)).encode() + read_limited(uri, limits.MAX_METADATA_BYTES))
+            if pattern := read_annotation_file(uri).masks:
+                digest.update(ascii([(each.name, each.size, each.stamp) for each in mask_files(uri, pattern)]).encode())
+    return digest.hexdigest()[:12]
+
+
+def find_annotations(folder: str, ids: Collection[str]) -> tuple[dict[str, list[str]], list[str]]:
+    """The annotation files in `folder` by episode id, and the files that belong to none of `ids`."""
+    root = uris.absolute(folder)
+    by_id: dict[str, list[str]] = {}
+    for uri in sorted(_json_files(root, ids)):
+        by_id.setdefault(uris.below(uris.parent(uri), root), []).append(uri)
+    strays = itertools.chain.from_iterable([by_id.pop(id) for id in by_id.keys() - ids])
+    return by_id, sorted(strays)
+
+
+def with_annotations(
+    refs: Sequence[EpisodeRef], folder: str, other_ids: Collection[str] = ()
+) -> tuple[list[EpisodeRef], Matches]:
+    """`refs`, which have their final ids, each with its annotation files.
+
+    `other_ids` are episodes that exist but are not among `refs`, so that their files are no strays.
+    """
+    check_folder(folder)
+    by_id, strays = find_annotations(folder, {*other_ids, *(ref.id for ref in refs)})
+
+    def annotated(ref: EpisodeRef) -> EpisodeRef:
+        own = {file.uri for file in ref.files}  # Annotations may lie among the recordings.
+        files = tuple(uri for uri in by_id.get(ref.id, ()) if uri not in own)
+        return dataclasses.replace(ref, annotations=files, annotations_digest=_digest(files)) if files else ref
+
+    found = list(read_ahead(annotated, refs))
+    count = sum(bool(ref.annotations) for ref in found)
+    return found, Matches(count, len(found) - count, tuple(strays), uris.join(folder, found[0].id) if found else folder)
+
+
+def report_lines(matches: Matches) -> tuple[str, list[str]]:
+    """The summary's line, and its warnings."""
+    line = f"annotations: {counted(matches.annotated, 'episode')} with a file, {matches.without:,} without"
+    warnings = [f"warning: {printable(uri)} matches no episode" for uri in matches.strays[:_STRAYS_SHOWN]]
+    if (more := len(matches.strays) - _STRAYS_SHOWN) > 0:
+        warnings.append(f"warning: {counted(more, 'more annotation file')} match no episode")
+    if warnings:
+        warnings[-1] += f"; a file should be at a path such as {printable(matches.example)}/<camera>.json"
+    return line, warnings
