@@ -8,13 +8,8 @@ from motionshards.exports.options import ExportOptions
 from motionshards.settings.declare import whole
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("dataset", metavar="URI")
-    parser.add_argument("--to", required=True, choices=LAYOUTS, help="The layout.")
-    parser.add_argument(
-        "--output", required=True, metavar="URI", help="An empty folder, or this export's own to go on."
-    )
-    add_flags(parser, ExportOptions)
+def add_filters(parser: argparse.ArgumentParser) -> None:
+    """The flags that choose samples, which `stats` takes too."""
     parser.add_argument(
         "--quality",
         action="append",
@@ -22,6 +17,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="CONDITION",
         help='Only samples whose score meets this, such as "pose_error_px<2". Repeatable.',
     )
+    parser.add_argument("--keep", metavar="FILE", help="Only the sample keys and episodes in this file, one a line.")
+    parser.add_argument("--exclude", metavar="FILE", help="Leave out the sample keys and episodes in this file.")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("dataset", metavar="URI")
+    parser.add_argument("--to", required=True, choices=LAYOUTS, help="The layout.")
+    parser.add_argument(
+        "--output", required=True, metavar="URI", help="An empty folder, or this export's own to go on."
+    )
+    add_flags(parser, ExportOptions)
+    add_filters(parser)
     parser.add_argument("--episode", action="append", default=[], metavar="ID", help="Only this episode. Repeatable.")
     parser.add_argument(
         "--workers",
@@ -44,6 +51,8 @@ def run(arguments: argparse.Namespace) -> int:
             arguments.quality,
             arguments.episode,
             arguments.workers,
+            arguments.keep,
+            arguments.exclude,
         )
     )
     return 0

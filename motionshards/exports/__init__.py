@@ -1,6 +1,7 @@
 """Writes a dataset in the layouts that other programs read. docs/exports.md is the reference."""
 
 LAYOUTS = {
+    "lerobot": "motionshards.exports.lerobot",
     "pointzero": "motionshards.exports.pointzero",
     "egodex-npz": "motionshards.exports.egodex_npz",
     "droid-folders": "motionshards.exports.droid_folders",

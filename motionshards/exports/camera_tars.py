@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
-from motionshards.exports.layout import Layout, Task
+from motionshards.exports.layout import Layout, Task, Written
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
 from motionshards.schema.errors import UsageError
+from motionshards.shards.keys import stable_hash
 from motionshards.shards.members import json_bytes
 from motionshards.shards.tar import TarWriter
 
@@ -36,8 +38,8 @@ def _in_step(frames: range, samples: Sequence[Sample]) -> bool:
     return bool(np.ptp(times_s, axis=0).max() <= np.diff(times_s).mean(axis=1).min())
 
 
-def _entries(sample: Sample, frames: range, number: int) -> dict[str, bytes]:
-    clip = sample.read("time", "intrinsics", "cam_to_world", "depth", "action")
+def _entries(chain: Chain, sample: Sample, frames: range, number: int, output: Output) -> dict[str, bytes]:
+    clip = chain.read_in_first_world(sample, output, "time", "intrinsics", "cam_to_world", "depth", "action")
     meta, images = clip["meta"], sample.images()
     description = {
         "resolution": meta["size"][::-1],
@@ -55,6 +57,7 @@ def _entries(sample: Sample, frames: range, number: int) -> dict[str, bytes]:
             "language": meta["language"],
             "intrinsics": clip.get("intrinsics"),
             "extrinsics": clip["cam_to_world"][t] if "cam_to_world" in clip else None,
+            "pose_source": "estimated" if sample.has_own_world else None,
             **{f"action.{name}": values[t] for name, values in clip.get("action", {}).items()},
         }
         entries[f"rgb.{place}.{extension}"] = image
@@ -64,7 +67,7 @@ def _entries(sample: Sample, frames: range, number: int) -> dict[str, bytes]:
     return entries
 
 
-def _write(folders: Sequence[str], spans: Sequence[Span], unshared: int, output: Output) -> None:
+def _write(path: str, chains: Mapping[str, Chain], spans: Sequence[Span], unshared: int, output: Output) -> None:
     if unshared:
         output.left_out["samples: another camera lacks those frames"] += unshared
     if not all(_in_step(*span) for span in spans):
@@ -73,12 +76,13 @@ def _write(folders: Sequence[str], spans: Sequence[Span], unshared: int, output:
     if cut := sum(len(sample.frame_index) - len(frames) for frames, samples in spans for sample in samples):
         output.left_out["frames: another camera ends sooner"] += cut
     for frames, samples in spans:
-        for number, (folder, sample) in enumerate(zip(folders, samples, strict=True)):
-            with output.open(f"{folder}/{_stem(frames)}.tar") as file:
+        for number, (folder, sample) in enumerate(zip(chains, samples, strict=True)):
+            tar_path = f"{folder}/{_stem(frames)}.tar"
+            with output.open(f"{path}/{tar_path}") as file:
                 tar = TarWriter(file)
-                for name, data in _entries(sample, frames, number).items():
+                for name, data in _entries(chains[folder], sample, frames, number, output).items():
                     tar.add(f"{_stem(frames)}.{name}", data)
-                tar.finish()
+                output.facts[tar_path] = tar.finish()
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
@@ -93,18 +97,27 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
     for episode in episodes:
         path, cameras = paths[episode.key], distinct_names(sorted(episode.cameras))
         spans = _spans(episode, list(cameras))
-        folders = [f"{path}/{name}" for name in cameras.values()]
+        chains = {folder: Chain(episode.cameras[name]) for name, folder in cameras.items()}
         unshared = len(episode.samples) - len(spans) * len(cameras)
-        about = episode.listing | {"cameras": list(cameras.values())}
+        about = episode.listing | {"cameras": list(cameras.values()), "camera_names": list(cameras)}
         listing = path, [f"{_stem(frames)}.tar" for frames, _ in spans], about, strides[0]
-        tasks.append(Task(path, functools.partial(_write, folders, spans, unshared), listing))
+        # Release 0.2 named its tasks by the path alone, and their receipts hold no hashes, so they are written again.
+        tasks.append(Task(f"{path}, hashed", functools.partial(_write, path, chains, spans, unshared), listing))
     return tasks
 
 
-def _index(listings: list[Any]) -> Mapping[str, Any]:
-    paths, names, abouts, strides = zip(*listings, strict=True)
-    sequences, about = dict(zip(paths, names, strict=True)), dict(zip(paths, abouts, strict=True))
-    return {MANIFEST: {"sequences": sequences, "info": {"stride": strides[0]}, "episodes": about}}
+def checksum(manifest: Mapping[str, Any]) -> str:
+    """It leaves `sequences` out, so that users can take tars off that list."""
+    return stable_hash(manifest["info"], manifest["episodes"])
+
+
+def _write_manifest(written: Sequence[Written], output: Output) -> list[str]:
+    manifest: dict[str, Any] = {"sequences": {}, "info": {}, "episodes": {}}
+    for (path, names, about, stride), hashes in written:
+        manifest["sequences"][path], manifest["info"]["stride"] = names, stride
+        manifest["episodes"][path] = about | {"sha256": hashes}
+    output.write_json(MANIFEST, manifest | {"checksum": checksum(manifest)})
+    return []
 
 
 LAYOUT = Layout(
@@ -112,5 +125,6 @@ LAYOUT = Layout(
     needs=("rgb",),
     build_with="with --store rgb,depth",
     wants={"depth": "their tars have no depth entries (build with --store rgb,depth)"},
-    index=_index,
+    metres=True,
+    finish=_write_manifest,
 )

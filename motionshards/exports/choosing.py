@@ -10,23 +10,35 @@ from motionshards.shards.filters import QualityFilter
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry
 from motionshards.shards.members import field_of
+from motionshards.shards.name_lists import NameFilter
 from motionshards.shards.reader import Dataset
 
 _FILTERED = "--quality is not met"
+_UNLISTED = "--keep or --exclude"
+_NOT_METRIC = "the scale is not metric"
+_ADVICE = {
+    _FILTERED: "loosen --quality",
+    _UNLISTED: "check the names in the lists",
+    _NOT_METRIC: "build with metric depth or the source's own poses, or export --to lerobot or rerun",
+}
 
 
 def choose_episodes(
-    dataset: Dataset, layout: Layout, quality: Sequence[str], episode_ids: Sequence[str]
+    dataset: Dataset, layout: Layout, quality: Sequence[str], episode_ids: Sequence[str], names: NameFilter
 ) -> tuple[list[Episode], collections.Counter[str]]:
     """The episodes to export, and the count of samples left out by reason. UsageError if none is left."""
     components, conditions = read_index(dataset.uri).components, QualityFilter.parse(quality)
 
     def why_not(shard: Shard, entry: SampleEntry) -> str | None:
+        if not names.keeps(entry):
+            return _UNLISTED
         if layout.source not in (None, components[shard.component]["source"]):
             return f"the source is not {layout.source}"
         stored = set(map(field_of, entry["members"]))
-        if missing := [field for field in layout.needs if field not in stored]:
+        if missing := [field for field in layout.needs if not {field, layout.stand_ins.get(field)} & stored]:
             return f"no {', '.join(missing)}"
+        if layout.metres and not entry.get("metric_scale", True):
+            return _NOT_METRIC
         return None if conditions.keeps(entry) else _FILTERED
 
     found = [each for each in group_episodes(dataset, why_not) if not episode_ids or each[0].id in episode_ids]
@@ -41,6 +53,6 @@ def choose_episodes(
             episodes.append(episode)
     if not episodes:
         counts = "; ".join(f"{reason}: {count:,}" for reason, count in left_out.items()) or "it is empty"
-        advice = "loosen --quality" if _FILTERED in left_out else f"build {layout.build_with}"
+        advice = next((text for why, text in _ADVICE.items() if why in left_out), f"build {layout.build_with}")
         raise UsageError(f"no sample of {dataset.uri} fits this export ({counts}); {advice}")
     return episodes, left_out

@@ -8,23 +8,24 @@ import os
 import sys
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from tqdm import tqdm
 
 from motionshards import storage
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
-from motionshards.exports.layout import Layout, Task
-from motionshards.exports.options import ExportOptions
+from motionshards.exports.layout import Layout, Task, Written
+from motionshards.exports.names import readable
+from motionshards.exports.options import RELEASED, ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
 from motionshards.schema.errors import UsageError
 from motionshards.shards.keys import stable_hash
+from motionshards.shards.name_lists import NameFilter, Names
 from motionshards.shards.reader import open_dataset
 from motionshards.storage import uris
-
-_LAYOUTS_VERSION = "0.1.0"
-"""The last release that changed an export's files. An export that an older one began cannot be continued."""
+from motionshards.storage.text import printable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +36,7 @@ class Done:
     skipped: bool
     left_out: collections.Counter[str]
     folders: set[str]
+    facts: dict[str, Any]
 
 
 def _load(name: str) -> Layout:
@@ -45,14 +47,26 @@ def _load(name: str) -> Layout:
     return layout
 
 
+def _folders(output: Output) -> set[str]:
+    return {uris.parent(uris.join(output.folder, path)) for path in output.sizes}
+
+
+def _recorded(options: ExportOptions, names: NameFilter) -> dict[str, Any]:
+    values, defaults = dataclasses.asdict(options), dataclasses.asdict(ExportOptions())
+    chosen = {name: value for name, value in values.items() if name in RELEASED or value != defaults[name]}
+    lists = {"keep": names.keep, "exclude": names.exclude or None}
+    chosen |= {name: stable_hash(sorted(listed)) for name, listed in lists.items() if listed is not None}
+    return {"--" + name.replace("_", "-"): value for name, value in chosen.items()}
+
+
 def _complete(task: Task, folder: str, receipts: Receipts) -> Done:
     earlier = receipts.find(task.name)
     output = earlier or Output(folder)
     if earlier is None:
         task.write(output)
         receipts.save(task.name, output)
-    folders = set() if earlier else {uris.parent(uris.join(folder, path)) for path in output.sizes}
-    return Done(len(output.sizes), earlier is not None, output.left_out, folders)
+    folders = set() if earlier else _folders(output)
+    return Done(len(output.sizes), earlier is not None, output.left_out, folders, output.facts)
 
 
 def _run(tasks: Sequence[Task], folder: str, receipts: Receipts, workers: int | None) -> list[Done]:
@@ -78,19 +92,21 @@ def export(
     quality: Sequence[str] = (),
     episode_ids: Sequence[str] = (),
     workers: int | None = None,
+    keep: Names | None = None,
+    exclude: Names | None = None,
 ) -> str:
     """Writes the dataset at `uri` into `folder`, in the layout `to`. Returns a summary for the user."""
-    layout, folder = _load(to), uris.absolute(folder)
+    layout, folder, names = _load(to), uris.absolute(folder), NameFilter.of(keep, exclude)
     dataset = open_dataset(uri, options.split, options.components)
-    episodes, samples_left_out = choose_episodes(dataset, layout, quality, episode_ids)
+    episodes, samples_left_out = choose_episodes(dataset, layout, quality, episode_ids, names)
     tasks = layout.plan(episodes, options)
     record = {
         "layout": to,
-        "version": _LAYOUTS_VERSION,
+        "version": layout.version,
         "dataset": stable_hash([(shard.path, shard.sha256) for shard in dataset.shards]),
         "--quality": sorted(set(quality)),
         "--episode": sorted(set(episode_ids)),
-        **{"--" + name.replace("_", "-"): value for name, value in vars(options).items()},
+        **_recorded(options, names),
     }
     receipts = Receipts(folder, record)
     makes_folder = not uris.is_remote(folder) and not storage.exists(folder)
@@ -106,12 +122,17 @@ def export(
         if makes_folder:
             storage.remove_unfinished(folder)
         raise UsageError(f"nothing of {dataset.uri} could be exported: {'; '.join(notes)}")
-    listings = [task.listing for task, each in zip(tasks, done, strict=True) if each.files]
-    for path, value in layout.index(listings).items():
-        Output(folder).write_json(path, value)
+    written = [Written(task.listing, each.facts) for task, each in zip(tasks, done, strict=True) if each.files]
+    last = Output(folder)
+    notes += filter(None, [*layout.finish(written, last), names.warning()])
+    for path, value in layout.index([each.listing for each in written]).items():
+        last.write_json(path, value)
+    for each_folder in _folders(last):
+        storage.remove_unfinished(each_folder)
 
     for field, consequence in layout.wants.items():
         if count := sum(field not in sample.fields for episode in episodes for sample in episode.samples):
             notes.append(f"{count:,} samples have no {field}: {consequence}")
     files, skipped = sum(each.files for each in done), sum(each.files for each in done if each.skipped)
-    return "\n  ".join([f"{folder}: {files - skipped:,} files written, {skipped:,} already complete", *notes])
+    counts = f"{folder}: {files - skipped:,} files written, {skipped:,} already complete"
+    return "\n  ".join(printable(readable(line)) for line in (counts, *notes))

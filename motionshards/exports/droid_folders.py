@@ -10,12 +10,14 @@ import cv2
 import h5py
 import numpy as np
 
+from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
-from motionshards.shards.members import ATTACHMENTS, npy_bytes
+from motionshards.schema.fields import ATTACHMENTS
+from motionshards.shards.members import npy_bytes
 from motionshards.sources.droid.layout import TRAJECTORY
 from motionshards.storage.threads import read_ahead
 
@@ -32,9 +34,9 @@ def _folder(episode: Episode) -> str:
 
 
 def _write_camera(folder: str, samples: Sequence[Sample], output: Output) -> None:
-    poses = []
+    poses, chain = [], Chain(samples)
     for number, sample in enumerate(samples):
-        clip, images = sample.read(*_DENSE, "flow_valid", "cam_to_world"), sample.images()
+        clip, images = chain.read_in_first_world(sample, output, *_DENSE, "flow_valid", "cam_to_world"), sample.images()
         # The frame that two clips share is taken from the later one, which has its motion.
         frames = sample.frame_index if number == len(samples) - 1 else sample.frame_index[:-1]
         for t, frame in enumerate(frames):
@@ -93,5 +95,6 @@ LAYOUT = Layout(
     build_with="raw DROID with --store rgb,scene_flow, from SVO files or from stereo MP4s and --droid-calibration",
     source="droid",
     whole_episodes=True,
+    metres=True,
     wants={"cam_to_world": "their scene flow includes the camera's own motion"},
 )

@@ -64,5 +64,6 @@ LAYOUT = Layout(
     build_with=_BUILD_WITH,
     source="egodex",
     whole_episodes=True,
+    metres=True,
     index=lambda listings: {"episodes.json": dict(listings)},
 )

@@ -4,9 +4,10 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from motionshards.schema.arrays import Array
 from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_members
-from motionshards.shards.members import decode_members, field_of
+from motionshards.shards.members import decode_image, decode_members, field_of
 from motionshards.shards.reader import Dataset
 from motionshards.storage import uris
 
@@ -20,6 +21,10 @@ class Sample:
     shard: Shard
     frame_index: range
     fields: frozenset[str]
+    metric: bool
+    """Whether its lengths are metres."""
+    has_own_world: bool
+    """Whether its poses were estimated from this clip alone."""
 
     def _members(self, wanted: Callable[[str], bool]) -> list[tuple[str, bytes]]:
         shard, entry = self.dataset.entry(self.position)
@@ -33,6 +38,10 @@ class Sample:
         """Each frame's extension and bytes as stored, so that it is not compressed twice."""
         members = self._members(lambda name: field_of(name) == "rgb")
         return [("png" if name.endswith(".png") else "jpg", data) for name, data in members]
+
+    def image(self, t: int) -> Array:
+        """One frame, (H,W,3) RGB."""
+        return decode_image(self._members(lambda name: name.startswith(f"rgb.{t:04d}."))[0][1])
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,7 +83,9 @@ def group_episodes(
         first, stride = entry["first_frame"], entry["frame_stride"]
         fields = frozenset(map(field_of, entry["members"]))
         frame_index = range(first, first + entry["frames"] * stride, stride)
-        samples.append(Sample(dataset, position, shard, frame_index, field_sets.setdefault(fields, fields)))
+        fields = field_sets.setdefault(fields, fields)
+        metric, estimated = entry.get("metric_scale", True), entry.get("pose_source") == "estimated"
+        samples.append(Sample(dataset, position, shard, frame_index, fields, metric, estimated))
     for key in sorted(found, key=lambda key: (key[0], uris.natural_order(key[1]))):
         for samples in found[key][0].cameras.values():
             samples.sort(key=lambda sample: sample.frame_index.start)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from motionshards.exports.episodes import Episode
 from motionshards.exports.options import ExportOptions
@@ -16,7 +16,14 @@ class Task:
     name: str
     write: Callable[[Output], None]
     listing: Any = None
-    """Given to the layout's `index`, if the task wrote anything."""
+    """Given to the layout's `index` and `finish`, if the task wrote anything."""
+
+
+class Written(NamedTuple):
+    """What is known of a task that wrote something, in this run or an earlier one."""
+
+    listing: Any
+    facts: Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,12 +34,20 @@ class Layout:
     """A sample without one of these fields is left out."""
     build_with: str
     """Completes "build ...": the flags and inputs that give those fields."""
+    stand_ins: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """For some needed fields, another that does as well."""
     source: str | None = None
     """The only source whose samples fit."""
     wants: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Optional fields, each with what the user is told if some samples lack it."""
     whole_episodes: bool = False
     """Whether leaving a sample out leaves its episode out."""
+    metres: bool = False
+    """Whether the layout promises metres, so that a sample whose scale is not metric is left out."""
+    version: str = "0.1.0"
+    """The last release that changed the layout's files. An export that an older one began cannot be continued."""
+    finish: Callable[[Sequence[Written], Output], Sequence[str]] = lambda written, output: ()
+    """Writes what depends on all tasks, and returns lines for the summary."""
     index: Callable[[list[Any]], Mapping[str, Any]] = lambda listings: {}
     """The JSON files that are written last, by name."""
     packages: Mapping[str, str] = dataclasses.field(default_factory=dict)

@@ -2,12 +2,21 @@
 
 import dataclasses
 
-from motionshards.settings.declare import number, setting
+from motionshards.settings.declare import Declared, listed, number, setting, whole
 from motionshards.settings.samples import name_list
+
+RELEASED = ("split", "components", "min_track_variance", "moving_speed")
+"""The options that every export.json records. Later ones are recorded only where they are not at their default."""
+
+
+def _in_order(value: object) -> tuple[str, ...]:
+    if not (names := listed(value)):
+        raise ValueError("expected comma-separated names")
+    return tuple(names)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class ExportOptions:
+class ExportOptions(Declared):
     """Everything, besides the dataset and the layout, that decides what is written."""
 
     split: str | None = setting(None, "Only this split; all by default.", str, metavar="NAME")
@@ -22,5 +31,16 @@ class ExportOptions:
         metavar="PX2",
     )
     moving_speed: float = setting(
-        0.03, "pointzero: pixels faster than this, in m/s, are foreground.", number(0), metavar="M_S"
+        0.03,
+        "pointzero: without masks, foreground is faster than this, in m/s, and than the clip's noise.",
+        number(0),
+        metavar="M_S",
+    )
+    track_count: int = setting(32, "lerobot: the tracks that each frame gets.", whole(1, 4096), metavar="K")
+    track_horizon: int = setting(16, "lerobot: the future positions of each track.", whole(1, 256), metavar="H")
+    action: tuple[str, ...] | None = setting(
+        None, "lerobot: the actions to join as the feature `action`, comma-separated.", _in_order, metavar="NAMES"
+    )
+    state: tuple[str, ...] | None = setting(
+        None, "lerobot: the states to join as `observation.state`, comma-separated.", _in_order, metavar="NAMES"
     )

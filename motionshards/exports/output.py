@@ -27,12 +27,14 @@ class Output:
         self.sizes: dict[str, int] = {}
         self.left_out: collections.Counter[str] = collections.Counter()
         """By what was left out and why, such as "windows: no track is valid throughout"."""
+        self.facts: dict[str, Any] = {}
+        """JSON values that the layout's `finish` needs, and gets even if a later run skips the task."""
 
     @contextlib.contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
         with storage.writing(uris.join(self.folder, path)) as file:
             yield file
-            self.sizes[path] = file.tell()
+            self.sizes[path] = file.seek(0, io.SEEK_END)
 
     def write(self, path: str, data: bytes) -> None:
         with self.open(path) as file:

@@ -1,18 +1,22 @@
-"""PointZero's shards: ten-step windows of 3D tracks, with the first image and its moving pixels."""
+"""PointZero's shards: ten-step windows of 3D tracks, with the first image and its foreground."""
 
 import functools
 import itertools
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import cv2
 import numpy as np
 
+from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
+from motionshards.exports.moving_pixels import moving_pixels
 from motionshards.exports.names import distinct_names
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
+from motionshards.geometry.camera import transform
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import UsageError
 from motionshards.shards.filters import drop_still_tracks
@@ -24,16 +28,18 @@ from motionshards.shards.tar import TarWriter
 
 STEPS = 10
 _FIELDS = (
-    *("time", "intrinsics", "cam_to_world", "scene_flow", "keypoint_poses", "state"),
+    *("time", "intrinsics", "cam_to_world", "keypoint_poses", "state"),
     *("queries", "tracks", "tracks_visible", "tracks_3d"),
 )
 
 
 def _graspers(clip: Mapping[str, Any]) -> tuple[list[str], Array]:
-    """The names and world positions (T,G,3) of the hands' joints, or of DROID's flange."""
+    """The names and world positions (T,G,3) of the hands' joints, or of DROID's flange and fingertips."""
     if "keypoint_poses" in clip:
         return clip["meta"]["keypoint_names"], clip["keypoint_poses"][..., :3, 3]
-    if "source_metadata" in clip["meta"] and "cam_to_world" in clip and "cartesian_position" in clip.get("state", {}):
+    # Release 0.2 stored no keypoints for DROID. The flange is in the robot's base, as only the source's poses are.
+    in_base = "cam_to_world" in clip and clip["meta"].get("pose_source") != "estimated"
+    if "source_metadata" in clip["meta"] and in_base and "cartesian_position" in clip.get("state", {}):
         return ["flange"], clip["state"]["cartesian_position"][:, None, :3]
     return [], np.empty((len(clip["time"]), 0, 3))
 
@@ -42,12 +48,26 @@ def _known_throughout(positions: Array) -> Array:
     return np.asarray(np.isfinite(positions).all(axis=(0, 2)))
 
 
-def _windows(sample: Sample, options: ExportOptions, output: Output) -> Iterator[tuple[str, dict[str, bytes]]]:
+def foreground(clip: Mapping[str, Any], t: int, moving_speed: float) -> Array:
+    """(H,W): the stored masks' ids, or without masks 255 where the scene moves."""
+    if "masks" in clip:
+        return clip["masks"][t]
+    points = clip["tracks_3d"][t]
+    depth_m = (transform(np.linalg.inv(clip["cam_to_world"][t]), points) if "cam_to_world" in clip else points)[:, 2]
+    known, least_m = depth_m > 0, moving_speed * (clip["time"][t + 1] - clip["time"][t])
+    moving = moving_pixels(clip["scene_flow"][t], clip["intrinsics"], clip["tracks"][t, known], depth_m[known], least_m)
+    return moving * np.uint8(255)
+
+
+def _windows(
+    chain: Chain, sample: Sample, options: ExportOptions, output: Output
+) -> Iterator[tuple[str, dict[str, bytes]]]:
     """Each window's key and members."""
     if len(sample.frame_index) < STEPS:
         output.left_out[f"samples: fewer than {STEPS} frames"] += 1
         return
-    clip = drop_still_tracks(sample.read(*_FIELDS), options.min_track_variance or 0)
+    whole = chain.read(sample, *_FIELDS, "masks" if "masks" in sample.fields else "scene_flow")
+    clip = drop_still_tracks(whole, options.min_track_variance or 0)
     meta, images, (grasper_names, graspers) = clip["meta"], sample.images(), _graspers(clip)
     for start in range(0, len(images) - STEPS + 1, STEPS - 1):
         steps = slice(start, start + STEPS)
@@ -57,8 +77,6 @@ def _windows(sample: Sample, options: ExportOptions, output: Output) -> Iterator
             continue
         frames, time_s = sample.frame_index[steps], clip["time"][steps]
         key = sample_key(meta["component"], meta["episode"], meta["camera"], frames[0])
-        moved_m = np.linalg.norm(clip["scene_flow"][start], axis=-1)
-        moving = moved_m > options.moving_speed * (time_s[1] - time_s[0])
         description = {
             "key": key,
             "timestep_names": [f"{frame:06d}" for frame in frames],
@@ -67,38 +85,46 @@ def _windows(sample: Sample, options: ExportOptions, output: Output) -> Iterator
             "intrinsics": clip["intrinsics"].tolist(),
             "cam_to_world": clip["cam_to_world"][start].tolist() if "cam_to_world" in clip else None,
             "grasper_names": list(itertools.compress(grasper_names, held)),
+            "segmentation": "masks" if "masks" in clip else "motion",
+            "object_names": meta["object_names"] if "masks" in clip else None,
+            **({"pose_source": "estimated", "world": meta["world"]} if sample.has_own_world else {}),
         }
         members = {"points.npy": npy_bytes(clip["tracks_3d"][steps, valid].astype(np.float32))}
         if held.any():
             members["graspers.npy"] = npy_bytes(graspers[steps, held].astype(np.float32))
         members["json"] = json_bytes(description)
         members["rgb_000.png"] = encode_image(decode_image(images[start][1]), "png")
-        members["segmentation_000.png"] = cv2.imencode(".png", moving * np.uint8(255))[1].tobytes()
+        members["segmentation_000.png"] = cv2.imencode(".png", foreground(whole, start, options.moving_speed))[
+            1
+        ].tobytes()
         yield key, members
 
 
-def _write(path: str, samples: Sequence[Sample], options: ExportOptions, output: Output) -> None:
-    windows = (window for sample in samples for window in _windows(sample, options, output))
+def _write(path: str, samples: Sequence[tuple[Chain, Sample]], options: ExportOptions, output: Output) -> None:
+    windows = (window for chain, sample in samples for window in _windows(chain, sample, options, output))
     if (first := next(windows, None)) is None:
         return
     with output.open(path) as file:
-        tar, count = TarWriter(file), 0
+        tar, crcs = TarWriter(file), {}
         for key, members in itertools.chain([first], windows):
-            count += 1
+            crcs[key] = {name: zlib.crc32(data) for name, data in members.items()}
             for name, data in members.items():
                 tar.add(f"{key}.{name}", data)
         sha256 = tar.finish()
-    output.write_json(manifest_path(path), {"trajectories": count, "bytes": tar.size, "sha256": sha256})
+    output.write_json(
+        manifest_path(path), {"trajectories": len(crcs), "bytes": tar.size, "sha256": sha256, "crc32": crcs}
+    )
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
     """One shard for each of the dataset's."""
-    samples = [sample for episode in episodes for sample in episode.samples]
-    if all(len(sample.frame_index) < STEPS for sample in samples):
+    chains = [Chain(samples) for episode in episodes for samples in episode.cameras.values()]
+    samples = [(chain, sample) for chain in chains for sample in chain.samples]
+    if all(len(sample.frame_index) < STEPS for _, sample in samples):
         raise UsageError(f"pointzero needs clips of {STEPS} frames; build with --clip-frames {STEPS} or more")
-    by_shard: dict[Shard, list[Sample]] = {}
-    for sample in sorted(samples, key=lambda sample: sample.position):
-        by_shard.setdefault(sample.shard, []).append(sample)
+    by_shard: dict[Shard, list[tuple[Chain, Sample]]] = {}
+    for chain, sample in sorted(samples, key=lambda each: each[1].position):
+        by_shard.setdefault(sample.shard, []).append((chain, sample))
     components = distinct_names(shard.component for shard in by_shard)
     splits = distinct_names(shard.split for shard in by_shard)
     numbers: dict[tuple[str, str], Iterator[int]] = {}
@@ -113,6 +139,9 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
 LAYOUT = Layout(
     _plan,
     needs=("rgb", "tracks_3d", "scene_flow"),
+    stand_ins={"scene_flow": "masks"},
+    metres=True,
+    version="0.3.0",
     build_with="with --store rgb,tracks,scene_flow, from recordings with intrinsics and depth (see --depth)",
-    wants={"cam_to_world": "their points are in the camera's axes, and its own motion counts as moving"},
+    wants={"cam_to_world": "their points are in the camera's axes, which move with it"},
 )

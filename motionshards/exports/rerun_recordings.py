@@ -14,9 +14,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
-from motionshards.exports.names import distinct_paths
+from motionshards.exports.names import distinct_paths, readable
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import lift, transform
@@ -27,7 +28,12 @@ from motionshards.shards.members import decode_image
 
 MAX_CLOUD_POINTS = 20_000
 TRAIL_FRAMES = 10
-_FIELDS = ("time", "intrinsics", "cam_to_world", "depth", "tracks", "tracks_visible", "tracks_3d")
+ROLES = {"background": (150, 150, 150), "agent": (255, 140, 0), "object": (0, 200, 255)}
+"""The name and colour of each value of `tracks_role`."""
+_FIELDS = (
+    *("time", "intrinsics", "cam_to_world", "depth", "masks"),
+    *("tracks", "tracks_visible", "tracks_3d", "tracks_role"),
+)
 _HALF_PIXEL = 0.5
 """Rerun counts pixels from the image's corner, not from the first pixel's centre."""
 
@@ -48,10 +54,40 @@ def _trails(tracks_3d: Array, t: int) -> tuple[Array, list[Array]]:
     return lengths > 0, [recent[-lengths[n] :, n] for n in np.flatnonzero(lengths)]
 
 
-def _track_colours(count: int) -> Array:
+def _distinct_colours(count: int) -> Array:
     hues = (np.arange(count + 1) * 47 % 180).astype(np.uint8)
     hsv = np.stack([hues, *np.full((2, count + 1), 255, np.uint8)], axis=-1)
     return cv2.cvtColor(hsv[None], cv2.COLOR_HSV2RGB)[0, :count]
+
+
+def _style(clip: Mapping[str, Any], shown: Array) -> dict[str, Any]:
+    """Tracks are coloured by role, or each in a colour of its own where the dataset has no roles."""
+    if "tracks_role" in clip:
+        return {"class_ids": clip["tracks_role"][shown], "show_labels": False}
+    return {"colors": _distinct_colours(len(shown))[shown]}
+
+
+def _legends(sample: Sample) -> Iterator[tuple[str, Any]]:
+    """What the numbers of roles and masks stand for. An entity takes the legend that is nearest above it."""
+    import rerun as rr
+
+    if "tracks_role" in sample.fields:
+        yield "", rr.AnnotationContext([(role, *each) for role, each in enumerate(ROLES.items())])
+    if "masks" in sample.fields:
+        names = list(map(readable, sample.read()["meta"]["object_names"]))
+        objects = zip(range(1, len(names) + 1), names, _distinct_colours(len(names)).tolist(), strict=True)
+        yield "/camera/image/masks", rr.AnnotationContext([(0, "nothing", (0, 0, 0, 0)), *objects])
+
+
+def _root(camera: str, samples: Sequence[Sample]) -> str:
+    """A camera that is not in the source's world has a space of its own, so it is never drawn at a false place."""
+    import rerun as rr
+
+    if any(sample.has_own_world for sample in samples):
+        space = "estimated"
+    else:
+        space = "world" if "cam_to_world" in samples[0].fields else "unposed"
+    return str(rr.new_entity_path([space, readable(camera)]))
 
 
 def _frame(clip: Mapping[str, Any], t: int, extension: str, image: bytes) -> Iterator[tuple[str, Any]]:
@@ -72,20 +108,24 @@ def _frame(clip: Mapping[str, Any], t: int, extension: str, image: bytes) -> Ite
     if "depth" in clip and "intrinsics" in clip:
         points, colours = _cloud(clip["depth"][t], decode_image(image), clip["intrinsics"], pose)
         yield "/cloud", rr.Points3D(points, colors=colours)
+    if "masks" in clip:
+        yield "/camera/image/masks", rr.SegmentationImage(clip["masks"][t], opacity=0.5)
     if "tracks" in clip:
-        colours, visible = _track_colours(clip["tracks"].shape[1]), clip["tracks_visible"][t]
-        xy = clip["tracks"][t, visible] + _HALF_PIXEL
-        yield "/camera/image/tracks", rr.Points2D(xy, colors=colours[visible])
+        visible = clip["tracks_visible"][t]
+        yield "/camera/image/tracks", rr.Points2D(clip["tracks"][t, visible] + _HALF_PIXEL, **_style(clip, visible))
     if "tracks_3d" in clip:
         known, trails = _trails(clip["tracks_3d"], t)
-        yield "/tracks", rr.Points3D(clip["tracks_3d"][t, known], colors=colours[known])
-        yield "/trails", rr.LineStrips3D(trails, colors=colours[known])
+        yield "/tracks", rr.Points3D(clip["tracks_3d"][t, known], **_style(clip, known))
+        yield "/trails", rr.LineStrips3D(trails, **_style(clip, known))
 
 
 def _log_camera(recording: Any, root: str, samples: Sequence[Sample], min_variance: float) -> None:
     starts = {sample.frame_index[0] for sample in samples}
+    for entity, legend in _legends(samples[0]):
+        recording.log(root + entity, legend, static=True)
+    chain = Chain(samples)
     for sample in samples:
-        clip = drop_still_tracks(sample.read(*_FIELDS), min_variance)
+        clip = drop_still_tracks(chain.read(sample, *_FIELDS), min_variance)
         for t, (frame, image) in enumerate(zip(sample.frame_index, sample.images(), strict=True)):
             if t and frame in starts:  # The next clip shows the frame that the two share.
                 continue
@@ -99,17 +139,12 @@ def _write(path: str, episode: Episode, min_variance: float, output: Output) -> 
     import rerun.blueprint as views
 
     rr.set_strict_mode(True)
-    # A camera without poses has a space of its own, so that it is never drawn at a false place in the world.
-    roots = {
-        name: rr.new_entity_path(["world" if "cam_to_world" in samples[0].fields else "unposed", name])
-        for name, samples in episode.cameras.items()
-        if samples
-    }
+    roots = {name: _root(name, samples) for name, samples in episode.cameras.items() if samples}
     spaces = sorted({"/world" if root.startswith("/world/") else root for root in roots.values()})
     blueprint = views.Vertical(
         views.Horizontal(*(views.Spatial3DView(origin=space) for space in spaces)),
         views.Horizontal(
-            *(views.Spatial2DView(origin=f"{root}/camera/image", name=name) for name, root in roots.items())
+            *(views.Spatial2DView(origin=f"{root}/camera/image", name=readable(name)) for name, root in roots.items())
         ),
         row_shares=[2, 1],
     )
@@ -119,7 +154,7 @@ def _write(path: str, episode: Episode, min_variance: float, output: Output) -> 
             raise UsageError("the environment variable RERUN turns Rerun's logging off; unset it")
         recording.save(local, default_blueprint=blueprint)
         try:
-            recording.send_recording_name(episode.id)
+            recording.send_recording_name(readable(episode.id))
             for name, root in roots.items():
                 _log_camera(recording, root, episode.cameras[name], min_variance)
         finally:

@@ -25,7 +25,7 @@ class Receipts:
         uri = uris.join(self._folder, RECORD)
         try:
             found = json.loads(storage.read_bytes(uri))
-            differing = [name for name, value in self._record.items() if found.get(name) != value]
+            differing = [name for name in self._record | found if found.get(name) != self._record.get(name)]
         except FileNotFoundError:
             if any(not entry.name.startswith(".") for entry in storage.list_folder(self._folder)):
                 raise UsageError(
@@ -35,7 +35,7 @@ class Receipts:
             return
         except NotADirectoryError:
             raise UsageError(f"{self._folder} is not a folder; choose another --output") from None
-        except (ValueError, AttributeError) as error:
+        except (ValueError, TypeError) as error:
             raise UsageError(f"{uri} is damaged ({error}); remove the folder or choose another") from error
         if differing:
             raise UsageError(
@@ -60,10 +60,12 @@ class Receipts:
             receipt = json.loads(storage.read_bytes(self._uri(task)))
             output.sizes.update(receipt["sizes"])
             output.left_out.update(receipt["left_out"])
+            output.facts.update(receipt.get("facts", {}))
             sizes = {path: storage.info(uris.join(self._folder, path)).size for path in output.sizes}
         except (FileNotFoundError, ValueError, KeyError, TypeError):
             return None
         return output if sizes == output.sizes else None
 
     def save(self, task: str, output: Output) -> None:
-        storage.write_bytes(self._uri(task), json_bytes({"sizes": output.sizes, "left_out": output.left_out}))
+        receipt = {"sizes": output.sizes, "left_out": output.left_out, "facts": output.facts}
+        storage.write_bytes(self._uri(task), json.dumps(receipt).encode())

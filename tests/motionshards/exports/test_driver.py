@@ -1,10 +1,13 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 
 import pytest
 
+from motionshards.shards.keys import sample_key
+from tests.labelled_clips import robot_clips
 from tests.made_datasets import clips, write_dataset
 from tests.stores import bucket  # noqa: F401
 
@@ -155,3 +158,28 @@ def test_no_layout_imports_beam_torch_or_rerun_until_it_writes():
         "print(sorted({'apache_beam', 'torch', 'rerun'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "[]\n"
+
+
+@pytest.mark.parametrize("layout", ["lerobot", "pointzero", "camera-tars", "rerun"])
+def test_latin_1_names_stop_no_export(export, tmp_path, capsys, layout):
+    name = os.fsdecode("café".encode("latin-1"))
+    dataset = write_dataset(tmp_path / name, robot_clips(f"{name}/1", 10, name, clip_frames=10, language=name))
+    assert export(dataset, layout, tmp_path / f"{name} out") == 0
+    assert r"caf\xe9 out: " in capsys.readouterr().out
+
+
+def test_lists_choose_samples_and_belong_to_the_export(export, tmp_path, capsys):
+    dataset = write_dataset(tmp_path / "in", [sample for name in "abc" for sample in clips(name, 9)])
+    keep, exclude, out = tmp_path / "keep.txt", tmp_path / "exclude.txt", tmp_path / "out"
+    keep.write_text("episode\na\nb\nmistyped\n")
+    exclude.write_text(sample_key("rig", "b", "front", 0))
+    assert export(dataset, "camera-tars", out, "--keep", keep, "--exclude", exclude) == 0
+    sequences = json.loads((out / "manifest.json").read_text())["sequences"]
+    assert sequences == {"a": ["0000_0005.tar", "0004_0009.tar"], "b": ["0004_0009.tar"]}
+    said = capsys.readouterr().out
+    assert "left out 3 samples: --keep or --exclude" in said
+    assert "'mistyped'" in said
+    keep.write_text("a\n")
+    for flags, cause in {("--keep", keep, "--exclude", exclude): "--keep", (): "--exclude and --keep"}.items():
+        assert export(dataset, "camera-tars", out, *flags) == 2
+        assert f"another {cause}" in capsys.readouterr().err

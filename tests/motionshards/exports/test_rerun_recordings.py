@@ -7,6 +7,8 @@ from rerun.chunk import RrdReader
 from motionshards import open_dataset
 from motionshards.geometry.camera import project, transform
 from motionshards.shards.members import decode_image
+from tests.labelled_clips import robot_clips
+from tests.made_datasets import write_dataset
 from tests.support import build, panning_video
 
 
@@ -59,3 +61,25 @@ def test_a_camera_without_poses_is_not_placed_in_the_world(export, tmp_path, cap
     entities = {entity for entity, _ in read_recording(tmp_path / "out/pan.rrd")}
     assert {entity.split("/")[1] for entity in entities} == {"unposed"}
     assert "no point cloud" in capsys.readouterr().out
+
+
+def test_masks_and_roles_are_shown_with_their_names(export, tmp_path):
+    assert export(write_dataset(tmp_path / "in", robot_clips("e", 7)), "rerun", tmp_path / "out") == 0
+    recording = read_recording(tmp_path / "out/e.rrd")
+    masks = recording["/world/front/camera/image/masks", "SegmentationImage:buffer"]
+    assert [pixels[0][:2] for _, pixels in masks] == [[1, 0]] * 7
+    for entity in ("tracks", "camera/image/tracks"):
+        component = "Points2D" if "image" in entity else "Points3D"
+        roles = [ids for _, ids in recording[f"/world/front/{entity}", f"{component}:class_ids"]]
+        assert roles == [[0, 1, 2]] * 4 + [[0, 2, 1]] * 3
+    legends = {
+        chunk.entity_path: [each["class_description"]["info"]["label"] for each in batch[name].to_pylist()[0][0]]
+        for chunk in RrdReader(tmp_path / "out/e.rrd").stream()
+        for batch in [chunk.to_record_batch()]
+        for name in batch.schema.names
+        if name.startswith("AnnotationContext")
+    }
+    assert legends == {
+        "/world/front": ["background", "agent", "object"],
+        "/world/front/camera/image/masks": ["nothing", "cup"],
+    }

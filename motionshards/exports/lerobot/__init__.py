@@ -1,0 +1,34 @@
+"""A LeRobot v3.0 dataset, with the labels as features of each frame."""
+
+import functools
+from collections.abc import Sequence
+
+from motionshards.exports.episodes import Episode
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.lerobot.metadata import write_metadata
+from motionshards.exports.lerobot.planning import plan_episodes
+from motionshards.exports.lerobot.writing import write_episode
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output
+
+
+def _count(reason: str, episodes: int, output: Output) -> None:
+    output.left_out[f"episodes: {reason}"] += episodes
+
+
+def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
+    plans, left_out = plan_episodes(episodes, options)
+    return [
+        *(Task(f"episode {plan.index}", functools.partial(write_episode, plan), plan) for plan in plans),
+        *(Task(reason, functools.partial(_count, reason, count)) for reason, count in left_out.items()),
+    ]
+
+
+LAYOUT = Layout(
+    _plan,
+    needs=("rgb",),
+    build_with="with --store rgb,tracks",
+    wants={"tracks": "their frames have no track labels"},
+    whole_episodes=True,
+    finish=write_metadata,
+)

@@ -1,0 +1,142 @@
+import json
+import shutil
+
+import av
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+
+from motionshards import open_dataset
+from tests.labelled_clips import robot_clips
+from tests.lerobot_datasets import CAMERAS, TASKS, lerobot_dataset, numbers_in
+from tests.made_datasets import only, write_dataset
+from tests.support import build
+
+SMALL = ("--track-count", 4, "--track-horizon", 3)
+
+
+def columns(folder, episode=0):
+    table = pq.read_table(folder / f"data/chunk-000/file-{episode:03d}.parquet")
+    return {name: np.array(values) for name, values in table.to_pydict().items()}
+
+
+def pictures(folder, key, episode=0):
+    with av.open(str(folder / f"videos/{key}/chunk-000/file-{episode:03d}.mp4")) as container:
+        return np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
+
+
+def meta(folder, name="info"):
+    return json.loads((folder / f"meta/{name}.json").read_text())
+
+
+@pytest.fixture
+def exported(export, tmp_path):
+    def run(samples, *flags):
+        assert export(write_dataset(tmp_path / "in", samples), "lerobot", tmp_path / "out", *SMALL, *flags) == 0
+        return tmp_path / "out"
+
+    return run
+
+
+def test_each_frame_is_there_once_with_its_values(exported, capsys):
+    out = exported([*robot_clips("e", 11), *robot_clips("e", 9, "/wrist/rgb")])
+    rows, f = columns(out), np.arange(9)
+    for key in ("observation.images.front", "observation.images.wrist_rgb"):
+        np.testing.assert_allclose(pictures(out, key).mean(axis=(1, 2, 3)), 20 * f, atol=3)
+    np.testing.assert_array_equal(rows["action.joint_position"], np.outer(f, [1, -1]))
+    np.testing.assert_array_equal(rows["action"], np.column_stack([f, -f, f % 2]))
+    np.testing.assert_array_equal(rows["observation.state.joint_positions"], np.outer(f, [0.1, 0.2]))
+    np.testing.assert_allclose(rows["timestamp"], f / 10, atol=1e-6)
+    np.testing.assert_allclose(rows["labels.front.depth"][:, 0, 0], f + 1, rtol=0.001)
+    assert rows["labels.front.masks"][:, 0, :2].tolist() == [[1, 0]] * 9
+    features = meta(out)["features"]
+    assert features["action"]["names"] == ["joint_position.0", "joint_position.1", "gripper_position"]
+    assert (features["action.joint_position"]["dtype"], features["state.reward"]["dtype"]) == ("float64", "bool")
+    assert features["observation.state"]["shape"] == [2]
+    assert meta(out, "stats")["action"]["q99"] == pytest.approx([7.92, -0.08, 1])
+    assert json.loads((out / "episodes.json").read_text())[0]["object_names"]["labels.front"] == ["cup"]
+    assert "left out 2 frames: another camera ends sooner" in capsys.readouterr().out
+
+
+def test_moving_tracks_come_first_and_linked_ones_cross_clips(exported):
+    rows = {name.removeprefix("labels.front."): each for name, each in columns(exported(robot_clips("e", 9))).items()}
+    assert rows["tracks"].shape == (9, 4, 4, 2)
+    assert all(sorted(roles[:2]) == [1, 2] and roles[2:] == [0, -1] for roles in rows["tracks_role"].tolist())
+    # At frame 3 the first clip has one step left, and only the agent's track is linked to the second.
+    assert rows["tracks_role"][3].tolist() == [1, 2, 0, -1]
+    assert rows["tracks_object"][3].tolist() == [0, 1, 0, 0]
+    assert rows["tracks"][3, :, :, 0].T.tolist() == [[3, 4, 5, 6], [6, 8, 0, 0], [0] * 4, [0] * 4]
+    np.testing.assert_allclose(rows["tracks_3d"][3, :, 0, 0], [0.3, 0.4, 0.5, 0.6], atol=1e-6)
+    for name in ("tracks_known", "tracks_visible", "tracks_3d_valid"):
+        assert rows[name][3].sum(axis=0).tolist() == [4, 2, 2, 0]
+        assert rows[name][8].sum(axis=0).tolist() == [1, 1, 1, 0]
+
+
+def test_without_roles_the_fastest_visible_track_comes_first(exported):
+    samples = only(robot_clips("e", 5), "rgb", "tracks", "tracks_visible")
+    samples[0]["tracks_visible"][1, 2] = False
+    rows = columns(exported(samples))
+    assert rows["labels.front.tracks"][:3, 0, 0, 0].tolist() == [0, 1, 4]
+    assert rows["labels.front.tracks_visible"][0, :, 0].tolist() == [True, False, True, True]
+    assert rows["labels.front.tracks_known"][0, :, 0].all()
+    assert (rows["labels.front.tracks_role"] == -1).all()
+    assert "labels.front.tracks_3d" not in rows
+
+
+def test_episodes_that_do_not_fit_are_counted_and_missing_labels_are_unknown(exported, capsys):
+    bare = only(robot_clips("b", 5), "rgb", "action", "state")
+    odd = [*robot_clips("c", 5, "side"), *robot_clips("d", 5, fps=30), *robot_clips("e", 5)]
+    out = exported([*robot_clips("a", 5), *bare, *odd, *robot_clips("e", 5, "late", delay_s=1)])
+    assert (meta(out)["total_episodes"], meta(out)["fps"]) == (2, 10)
+    rows = columns(out, 1)
+    assert rows["index"].tolist() == [5, 6, 7, 8, 9]
+    assert not any(rows[f"labels.front.{name}"].any() for name in ("tracks_known", "tracks_3d_valid", "depth"))
+    assert len({pq.read_schema(path) for path in out.glob("data/*/*")}) == 1
+    said = capsys.readouterr().out
+    assert all(reason in said for reason in ("their cameras differ", "their rate is far", "not simultaneous"))
+
+
+def test_an_odd_size_and_rate_are_kept(exported):
+    samples = [each | {"rgb": each["rgb"][:, :5, :15].copy()} for each in only(robot_clips("e", 5, fps=7.5), "rgb")]
+    samples[0]["meta"]["size"], samples[0]["rgb"][:] = [15, 5], (200, 90, 30)
+    out = exported(samples)
+    assert meta(out)["fps"] == 7.5
+    np.testing.assert_allclose(pictures(out, "observation.images.front"), samples[0]["rgb"], atol=4)
+
+
+def test_wrong_calls_write_nothing(export, tmp_path, capsys):
+    dataset = write_dataset(tmp_path / "in", robot_clips("a", 5))
+    write_dataset(dataset, robot_clips("a", 5, "side"), component="other")
+    for flags, advice in {(): "with --components", ("--components", "rig", "--action", "x"): "joint_position"}.items():
+        assert export(dataset, "lerobot", tmp_path / "out", *flags) == 2
+        assert advice in capsys.readouterr().err
+        assert not (tmp_path / "out").exists()
+    assert export(dataset, "lerobot", tmp_path / "out", "--components", "rig", "--action", "gripper_position") == 0
+    assert columns(tmp_path / "out")["action"].tolist() == [0, 1, 0, 1, 0]
+
+
+def test_a_stopped_export_ends_in_the_same_bytes(exported, export, tmp_path):
+    out = exported([*robot_clips("a", 5), *robot_clips("b", 7)])
+    whole = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    shutil.rmtree(out / "meta")
+    (out / "data/chunk-000/file-001.parquet").unlink()
+    assert export(tmp_path / "in", "lerobot", out, *SMALL) == 0
+    assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == whole
+
+
+def test_a_lerobot_dataset_keeps_its_names_and_builds_again(export, tmp_path):
+    flags = ("--clip-frames", 4, "--size", "native", "--grid-size", 2, "--random-points", 4, "--min-frames", 2)
+    assert build(lerobot_dataset(tmp_path / "raw"), "--output", tmp_path / "first", *flags) == 0
+    out = tmp_path / "export"
+    assert export(tmp_path / "first", "lerobot", out, *SMALL) == 0
+    info = meta(out)
+    assert {*CAMERAS, "action", "observation.state", "next.done", "labels.top.tracks"} < info["features"].keys()
+    assert (info["splits"], info["robot_type"], info["fps"]) == ({"train": "0:2", "val": "2:3"}, "so100", 30)
+    assert pq.read_table(out / "meta/tasks.parquet")["task"].to_pylist() == list(TASKS)
+    assert build(out, "--output", tmp_path / "second", "--store", "rgb", *flags) == 0
+    for first, second in zip(open_dataset(tmp_path / "first"), open_dataset(tmp_path / "second"), strict=True):
+        assert numbers_in(second["rgb"]) == numbers_in(first["rgb"])
+        np.testing.assert_equal(second["action"], first["action"])
+        np.testing.assert_equal({name: second["state"][name] for name in first["state"]}, first["state"])
+        for name in ("episode", "camera", "split", "tasks", "language"):
+            assert second["meta"][name] == first["meta"][name]
