@@ -1,6 +1,7 @@
 """A `camera-tars` export, read back into the fields of a built dataset. Each tar is a shard of one sample."""
 
 import dataclasses
+import hashlib
 import io
 import json
 import tarfile
@@ -9,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from motionshards import storage
-from motionshards.exports.camera_tars import MANIFEST
+from motionshards.exports.camera_tars import MANIFEST, checksum
 from motionshards.loaders.layouts.clips import EpisodeClips, Sample
 from motionshards.loaders.layouts.damage import naming_damage
 from motionshards.shards.keys import sample_key
@@ -37,11 +38,15 @@ class CameraTarClips(EpisodeClips):
     ) -> Sample:
         uri, every = uris.join(self.dataset, entry["path"]), range(entry["frames"])
         with naming_damage(uri):
-            members = _members(storage.read_bytes(uri))
+            data = storage.read_bytes(uri)
+            if entry["sha256"] not in (None, hashlib.sha256(data).hexdigest()):
+                raise ValueError(f"it fails the checksum in {MANIFEST}")
+            members = _members(data)
             lowdim = [np.load(io.BytesIO(members["lowdim", t])) for t in every]
             first = lowdim[0]
-            meta = {name: entry[name] for name in ("episode", "split", "camera", "frame_stride")}
-            meta["key"] = sample_key(self.component, entry["episode"], entry["camera"], entry["first_frame"])
+            meta = {name: entry[name] for name in ("episode", "split", "frame_stride")}
+            meta |= {name: str(first[name]) for name in ("camera", "pose_source") if name in first}
+            meta["key"] = sample_key(self.component, entry["episode"], meta["camera"], entry["first_frame"])
             meta["language"] = str(first["language"]) if "language" in first else None
             sample: Sample = {"meta": meta | {"component": self.component, "quality": {}}}
             for field, name in _PER_FRAME.items():
@@ -78,17 +83,23 @@ def open_camera_tars(dataset: str, split: str | None) -> Iterator[CameraTarClips
     components: dict[str, list[SampleEntry]] = {}
     with naming_damage(uri):
         manifest = json.loads(storage.read_bytes(uri))
+        # Release 0.2 wrote no checksums.
+        hashed = "checksum" in manifest or any("sha256" in about for about in manifest["episodes"].values())
+        if hashed and manifest["checksum"] != checksum(manifest):
+            raise ValueError("it fails its checksum")
         stride = manifest["info"]["stride"]
         for folder, names in manifest["sequences"].items():
             about = manifest["episodes"][folder]
             tars = components.setdefault(about["component"], [])
-            for camera in about["cameras"] if split in (None, about["split"]) else ():
+            cameras = zip(about["cameras"], about.get("camera_names", about["cameras"]), strict=True)
+            for camera, real_name in cameras if split in (None, about["split"]) else ():
                 for name in names:
                     path = f"{folder}/{camera}/{name}"
                     if ".." in path.split("/"):
                         raise ValueError(f"the path {path!r} leaves the export")
                     start, end = map(int, name.removesuffix(".tar").split("_"))
                     frames = {"first_frame": start, "frames": len(range(start, end, stride)), "frame_stride": stride}
-                    tars.append({**about, **frames, "path": path, "camera": camera, "quality": {}})
+                    sha256 = about["sha256"][f"{camera}/{name}"] if hashed else None
+                    tars.append({**about, **frames, "path": path, "camera": real_name, "sha256": sha256, "quality": {}})
     for component, tars in components.items():
         yield CameraTarClips(dataset, component, [1] * len(tars), _FIELDS, None, tars)

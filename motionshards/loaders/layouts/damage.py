@@ -1,4 +1,4 @@
-"""Names the file when a layout without checksums turns out to be damaged."""
+"""Names the file when an export turns out to be damaged."""
 
 import contextlib
 import tarfile

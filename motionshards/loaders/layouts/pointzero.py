@@ -1,10 +1,12 @@
 """A folder in the PointZero layout, whoever wrote it. Its manifests give counts, so offsets come from a scan."""
 
 import dataclasses
+import hashlib
 import io
 import json
 import tarfile
-from collections.abc import Collection, Iterator, Sequence
+import zlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -49,11 +51,25 @@ class _RangedFile(io.RawIOBase):
 @dataclasses.dataclass
 class PointZeroClips(Clips):
     paths: Sequence[str]
+    _hashed: set[int] = dataclasses.field(default_factory=set)
+
+    def _checksums(self, shard: int) -> Mapping[str, Mapping[str, int]] | None:
+        """The CRC-32 of each sample's members. A manifest of release 0.2 has only the shard's hash, checked here."""
+        manifest_uri = uris.join(self.dataset, manifest_path(self.paths[shard]))
+        with naming_damage(manifest_uri):
+            manifest = json.loads(storage.read_bytes(manifest_uri))
+        if "crc32" not in manifest and "sha256" in manifest and shard not in self._hashed:
+            uri = uris.join(self.dataset, self.paths[shard])
+            with naming_damage(uri), io.BufferedReader(_RangedFile(uri), _REMOTE_READ_BYTES) as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != manifest["sha256"]:
+                    raise ValueError("it fails the checksum in its manifest")
+            self._hashed.add(shard)
+        return manifest.get("crc32")
 
     def entries(self, shard: int) -> Sequence[SampleEntry]:
         uri = uris.join(self.dataset, self.paths[shard])
         members: dict[str, dict[str, tuple[int, int]]] = {}
-        metas = {}
+        metas, crcs = {}, self._checksums(shard)
         file = io.BufferedReader(
             _RangedFile(uri), _REMOTE_READ_BYTES if uris.is_remote(uri) else io.DEFAULT_BUFFER_SIZE
         )
@@ -66,18 +82,23 @@ class PointZeroClips(Clips):
                 members.setdefault(key, {})[name] = member.offset_data, member.size
                 if name == "json":
                     file.seek(member.offset_data)
-                    metas[key] = json.loads(file.read(member.size))
+                    metas[key] = json.loads(_checked(file.read(member.size), name, crcs and crcs[key]))
             if not len(members) == len(metas) == self.counts[shard]:
                 raise ValueError(
                     f"it has {len(members)} samples, {len(metas)} of them with JSON, "
                     f"and its manifest says {self.counts[shard]}"
                 )
+            # A damaged header ends the scan without an error.
+            if crcs and any(members[key].keys() != own.keys() for key, own in crcs.items()):
+                raise ValueError("its members are not those that its manifest lists")
             return [
                 {
                     "frames": len(meta["timestep_names"]),
                     "quality": meta.get("quality", {}),
+                    **{name: meta[name] for name in ("key", "episode") if name in meta},
                     "meta": meta,
                     "members": members[key],
+                    "crc32": crcs and crcs[key],
                 }
                 for key, meta in metas.items()
             ]
@@ -93,7 +114,8 @@ class PointZeroClips(Clips):
         with naming_damage(uri):
             data = storage.read_bytes(uri, start=start, end=end)
             for name, (offset, size) in sorted(places.items()):
-                member, field = io.BytesIO(data[offset - start : offset - start + size]), _field(name)
+                member = io.BytesIO(_checked(data[offset - start : offset - start + size], name, entry["crc32"]))
+                field = _field(name)
                 if field == "rgb":
                     images.setdefault(field, []).append(Image.open(member).convert("RGB"))
                 elif field == "segmentation":
@@ -101,6 +123,12 @@ class PointZeroClips(Clips):
                 else:
                     sample[field] = np.load(member)
             return sample | {field: np.stack(frames) for field, frames in images.items()}
+
+
+def _checked(data: bytes, name: str, crcs: Mapping[str, int] | None) -> bytes:
+    if crcs is not None and zlib.crc32(data) != crcs[name]:
+        raise ValueError(f"a sample's {name} fails its checksum")
+    return data
 
 
 def _field(member: str) -> str:
