@@ -1,11 +1,16 @@
-"""The training stream against stock webdataset, on the same shards.
+"""The loaders' speed: against stock webdataset, against the first release, for windows, and from a slow store.
 
-Both run in one process, from the page cache, and are timed by CPU seconds. The stock loader is given every
-advantage: it does not shuffle, and it does not extract or decode unwanted members.
+Everything is read from the page cache by one process, and the things compared take turns, so that a busy machine
+slows them alike. The stock loader is given every advantage: it does not shuffle, and it does not extract or decode
+unwanted members. The first release is taken from this repository's history, and reads its own build.
 """
 
+import contextlib
 import dataclasses
 import json
+import os
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -15,18 +20,30 @@ from typing import Any
 import numpy as np
 import webdataset
 
-from beam_pipeline.cli import main
+from benchmarks.scenes import shared_data
+from benchmarks.slow_store import LATENCY_S, slow_store
 from benchmarks.table import Row
-from motionshards.loaders import TrainStream
-from motionshards.rendering.droid_episode import write_droid_episode
+from motionshards.loaders import TrainStream, Window
 from motionshards.shards.index import read_index
 from motionshards.shards.layout import INDEX, manifest_path, shard_path
-from motionshards.shards.members import FIELDS, decode_members, field_of, json_bytes
+from motionshards.shards.members import field_of, json_bytes
 
+RELEASE, ROOT = "5e26420", Path(__file__).parent.parent
 TRACKS = ("queries", "tracks", "tracks_visible")
-CASES = {"all fields": (FIELDS, 1), "images and tracks": (("rgb", *TRACKS), 1), "only tracks": (TRACKS, 3)}
+CASES = {"images and tracks": (("rgb", *TRACKS), 1), "only tracks": (TRACKS, 3)}
 """The fields, and how many times as fast as stock the stream must be."""
 HUGE_SAMPLES, HUGE_SHARD_SAMPLES = 5_000_000, 250
+_TIMED_PASSES = """
+import sys, time
+from motionshards.loaders import TrainStream
+stream = TrainStream(sys.argv[1], epoch_samples=int(sys.argv[2]))
+next(iter(stream))
+for _ in sys.stdin:
+    started = time.process_time()
+    sum(1 for _ in stream)
+    print(time.process_time() - started, flush=True)
+"""
+"""Runs under either release, and times one pass for each line that it is sent."""
 
 
 def stock(dataset: Path, fields: Iterable[str]) -> Iterator[dict[str, Any]]:
@@ -36,22 +53,25 @@ def stock(dataset: Path, fields: Iterable[str]) -> Iterator[dict[str, Any]]:
         shardshuffle=False,
         select_files=lambda name: field_of(name.partition(".")[2]) in wanted,
     )
-    # Only the project's decoder can turn a dense field's archive into its array.
-    for sample in samples.decode(lambda name, data: [data] if name.endswith(".npz") else None, "rgb8"):
-        archives = [(name, sample.pop(name)[0]) for name in list(sample) if name.endswith(".npz")]
+    for sample in samples.decode("rgb8"):
         frames = [sample.pop(name) for name in list(sample) if name.startswith("rgb.")]
-        yield sample | decode_members(archives) | ({"rgb": np.stack(frames)} if frames else {})
+        yield sample | ({"rgb": np.stack(frames)} if frames else {})
 
 
-def _rates(*passes: Callable[[], Iterable[Any]]) -> list[float]:
-    """Samples a CPU second. The passes take turns, so that a busy machine slows them alike."""
-    counts, seconds = np.zeros(len(passes)), np.zeros(len(passes))
-    while seconds.sum() < 4:
+def _rates(*passes: Callable[[], Iterable[Any]], clock: Callable[[], float] = time.process_time) -> list[float]:
+    """Samples a second of the clock, over two turns or more."""
+    counts, seconds, turns = np.zeros(len(passes)), np.zeros(len(passes)), 0
+    while seconds.sum() < 4 or turns < 2:
+        turns += 1
         for number, one_pass in enumerate(passes):
-            started = time.process_time()
+            started = clock()
             counts[number] += sum(1 for _ in one_pass())
-            seconds[number] += time.process_time() - started
+            seconds[number] += clock() - started
     return (counts / seconds).tolist()
+
+
+def _samples(dataset: Path) -> int:
+    return sum(shard.samples for shard in read_index(str(dataset)).shards)
 
 
 def _enlarged(dataset: Path, folder: Path, shards: int, shard_samples: int) -> Path:
@@ -72,22 +92,69 @@ def _enlarged(dataset: Path, folder: Path, shards: int, shard_samples: int) -> P
     return folder
 
 
-def _speed(dataset: Path, case: str) -> Row:
+def _ratio(measure: str, theirs: float, ours: float, least: float) -> Row:
+    fast = f"{ours:.1f} ({ours / theirs:.2f}×)"
+    return Row(measure, baseline=f"{theirs:.1f}", fast=fast, target=f"≥ {least}×", met=ours >= least * theirs)
+
+
+def _python(code: Path, *arguments: object) -> dict[str, Any]:
+    """What `subprocess` needs to run Python on the packages in the folder `code`."""
+    return {"args": [sys.executable, *map(str, arguments)], "cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}}
+
+
+def against_release(release: Path, old: Path, new: Path) -> Iterator[Row]:
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with contextlib.ExitStack() as stack:
+        timers: list[Any] = [
+            stack.enter_context(subprocess.Popen(**_python(code, "-c", _TIMED_PASSES, data, _samples(data)), **pipes))
+            for code, data in ((release, old), (ROOT, new))
+        ]
+        seconds = np.zeros((3, 2))
+        for turn, number in np.ndindex(seconds.shape):
+            print(file=timers[number].stdin)
+            seconds[turn, number] = float(timers[number].stdout.readline())
+    theirs, ours = np.divide([_samples(old), _samples(new)], seconds.mean(axis=0))
+    yield _ratio("All fields, samples a CPU second, against release 0.2.0", theirs, ours, 2)
+    before, now = (sum(shard.bytes for shard in read_index(str(data)).shards) / 1e6 for data in (old, new))
+    fast = f"{now:.1f} ({now / before:.2f}×)"
+    yield Row("The shards' size in MB, against release 0.2.0", f"{before:.1f}", fast, "", "≤ 1.1×", now <= 1.1 * before)
+
+
+def against_stock(dataset: Path, case: str) -> Row:
     fields, target = CASES[case]
-    count = sum(shard.samples for shard in read_index(str(dataset)).shards)
-    theirs, ours = _rates(
-        lambda: stock(dataset, fields), lambda: TrainStream(dataset, epoch_samples=count, fields=fields)
-    )
+    stream = TrainStream(dataset, epoch_samples=_samples(dataset), fields=fields)
+    rates = _rates(lambda: stock(dataset, fields), lambda: stream)
+    return _ratio(f"Loading {case}, samples a CPU second, against stock `webdataset`", *rates, target)
+
+
+def window_cost(dataset: Path) -> Row:
+    clips = TrainStream(dataset, epoch_samples=6, timesteps=48)
+    windows = TrainStream(dataset, epoch_samples=24, timesteps=48, window=Window(8))
+    clip_ms, window_ms = np.divide(1000, _rates(lambda: clips, lambda: windows))
     return Row(
-        f"Loading {case}, samples a CPU second",
-        baseline=f"{theirs:.1f}",
-        fast=f"{ours:.1f} ({ours / theirs:.2f}×)",
-        target=f"≥ {target}×",
-        met=ours >= target * theirs,
+        "An 8-frame window with all fields, CPU ms, against its 48-frame clip",
+        baseline=f"{clip_ms:.0f}",
+        fast=f"{window_ms:.0f} ({window_ms / clip_ms:.2f}×)",
+        target="≤ 0.4×",
+        met=window_ms <= 0.4 * clip_ms,
     )
 
 
-def _first_sample(dataset: Path) -> Row:
+def from_a_store(dataset: Path) -> Iterator[Row]:
+    cases: dict[str, dict[str, Any]] = {
+        "All fields": {"epoch_samples": 20},
+        "Images and tracks": {"epoch_samples": 100, "fields": ("rgb", *TRACKS)},
+        "8-frame windows": {"epoch_samples": 80, "window": Window(8)},
+    }
+    with slow_store(dataset) as uri:
+        for case, options in cases.items():
+            local, remote = TrainStream(dataset, **options), TrainStream(uri, **options)
+            rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
+            measure = f"{case} from S3 with {LATENCY_S * 1000:.0f} ms a request, samples a second, against local"
+            yield _ratio(measure, *rates, 0.7)
+
+
+def first_sample(dataset: Path) -> Row:
     started = time.perf_counter()
     next(iter(TrainStream(dataset, epoch_samples=HUGE_SAMPLES, start=HUGE_SAMPLES // 2)))
     seconds = time.perf_counter() - started
@@ -96,13 +163,21 @@ def _first_sample(dataset: Path) -> Row:
 
 
 def measure() -> list[Row]:
-    """On a default build of a rendered DROID episode: three cameras, 48 frames a sample, 398×224."""
+    """On the four real walks, built with --store all."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        episode = write_droid_episode(str(folder / "raw"), 48, (398, 224), supersample=1)
-        flags = ["--output", folder / "built", "--droid-calibration", episode.calibration, "--workers", 1]
-        if status := main(["build", str(episode.folder), *map(str, flags)]):
-            raise RuntimeError(f"the benchmark's build ended with status {status}")
-        several = _enlarged(folder / "built", folder / "several", 4, 3)
-        huge = _enlarged(folder / "built", folder / "huge", HUGE_SAMPLES // HUGE_SHARD_SAMPLES, HUGE_SHARD_SAMPLES)
-        return [*(_speed(several, case) for case in CASES), _first_sample(huge)]
+        release, old, new = folder / "release", folder / "old", folder / "new"
+        release.mkdir()
+        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
+        subprocess.run(["tar", "-x"], cwd=release, input=archive, check=True)
+        for code, output in ((release, old), (ROOT, new)):
+            flags = ["--store", "all", "--output", output]
+            command = _python(code, "-m", "beam_pipeline", "build", shared_data().resolve() / "walks", *flags)
+            subprocess.run(**command, stdout=subprocess.DEVNULL, check=True)
+        return [
+            *against_release(release, old, new),
+            *(against_stock(new, case) for case in CASES),
+            window_cost(new),
+            *from_a_store(new),
+            first_sample(_enlarged(new, folder / "huge", HUGE_SAMPLES // HUGE_SHARD_SAMPLES, HUGE_SHARD_SAMPLES)),
+        ]

@@ -28,7 +28,11 @@ def _caller(classes: tuple[tuple[str, str], ...]) -> Any:
 def lightning_epoch() -> int | None:
     """The epoch of the Lightning `Trainer` that is training on the stream. It never calls a dataset's `set_epoch`."""
     trainer = _caller(_TRAINERS)
-    return trainer.current_epoch if trainer is not None and trainer.training else None
+    if trainer is None or not trainer.training:
+        return None
+    # `current_epoch` lags on resuming, where the loader is started before the checkpoint's epoch is counted as over.
+    epochs = trainer.fit_loop.epoch_progress.current
+    return epochs.started if trainer.is_last_batch else epochs.processed
 
 
 def refuse_second_sharing(world_size: int) -> None:

@@ -142,3 +142,9 @@ def test_rows_of_any_array_can_be_read_alone():
     for rows in ([], [0], [19], [2, 3, 4, 11]):
         np.testing.assert_array_equal(open_npz(data)["ids"].rows(np.array(rows, int)), values[rows])
     assert open_npz(data)["ids"].rows().flags.writeable
+
+
+def test_the_example_of_the_formats_page():
+    stored = np.load(io.BytesIO(encode_dense(np.array([[[5, 5.5, 6], [5.5, np.nan, 7]]]), 0.5)))
+    assert [stored[name].tolist() for name in ("nibbles", "bytes", "words")] == [[0x09, 0x90, 0x98], [10, -11], []]
+    assert stored["starts"].tolist() == [[0, 0, 0, 0], [5, 2, 0, 2]]
