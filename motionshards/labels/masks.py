@@ -1,5 +1,6 @@
 """Labels a clip with object masks. The first clip of a camera that comes by has the whole camera segmented."""
 
+import contextlib
 import dataclasses
 import itertools
 import threading
@@ -12,9 +13,10 @@ from motionshards.labels.labeller import Labeller
 from motionshards.labels.objects.cost import expected_passes
 from motionshards.labels.objects.finding import find_objects
 from motionshards.labels.objects.following import Follower, KeyMasks
-from motionshards.labels.objects.recording import recording_of, source_frames
+from motionshards.labels.objects.recording import Recording
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Segmenter
+from motionshards.processes.isolation import ChildProcess
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
 from motionshards.schema.errors import EpisodeError
@@ -36,14 +38,15 @@ class _Cameras(threading.local):
     """The cameras whose last clip has not come by yet. This only saves work: no result depends on it."""
 
     def __init__(self) -> None:
-        self.by_key: dict[Any, _Segmented | EpisodeError] = {}
+        self.by_key: dict[Any, tuple[_Segmented | EpisodeError | None, int]] = {}
 
 
 _cameras = _Cameras()
 
 
 def _segment_camera(clip: Clip, model: Segmenter, settings: Settings) -> _Segmented:
-    with recording_of(clip, settings.segment_every or 1) as recording:
+    with contextlib.closing(ChildProcess()) as child:
+        recording = Recording(clip, settings.segment_every or 1, child)
         outline, masks = recording.outline, KeyMasks(clip.label_size)
         left = expected = sum(frames for frames, _ in expected_passes(outline))
 
@@ -62,15 +65,16 @@ def _segment_camera(clip: Clip, model: Segmenter, settings: Settings) -> _Segmen
 
 
 def _camera_of(clip: Clip, model: Segmenter, settings: Settings) -> _Segmented:
-    if clip.origin is None:
-        return _segment_camera(clip, model, settings)
-    kept, key = _cameras.by_key, (clip.episode, clip.camera, settings)
+    """What an earlier clip of this camera found, a failure included; or else it segments the camera."""
+    kept, key, rows = _cameras.by_key, (clip.episode, clip.camera, settings), clip.fields["frame_index"]
+    found, next_frame = kept.pop(key, (None, 0))
     try:
-        found = kept.pop(key, None) or _segment_camera(clip, model, settings)
+        if found is None or rows[0] < next_frame:
+            found = _segment_camera(clip, model, settings)
     except EpisodeError as error:
         found = EpisodeError(str(error))
-    if isinstance(found, EpisodeError) or source_frames(clip)[-1] != found.key_frames[-1]:
-        kept[key] = found
+    if isinstance(found, EpisodeError) or rows[-1] != found.key_frames[-1]:
+        kept[key] = found, rows[-1]
     if len(kept) > _CAMERAS_KEPT:
         del kept[next(iter(kept))]
     if isinstance(found, EpisodeError):
@@ -80,7 +84,7 @@ def _camera_of(clip: Clip, model: Segmenter, settings: Settings) -> _Segmented:
 
 def _filled_in(clip: Clip, camera: _Segmented) -> Array:
     """(T,H,W) ids at the stored size. The flow is always the CPU's default, so --flow and --store change nothing."""
-    rows, flow_model = source_frames(clip), DisFlow(Settings())
+    rows, flow_model = clip.fields["frame_index"], DisFlow(Settings())
     ids = np.zeros(clip.rgb.shape[:3], np.uint8)
     keys = np.flatnonzero(np.isin(rows, camera.key_frames))
     for t in keys:

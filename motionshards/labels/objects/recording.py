@@ -6,7 +6,7 @@ import functools
 import itertools
 import pickle
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess,
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.clip import Clip
 from motionshards.schema.episode import Camera, FrameRequest
-from motionshards.schema.errors import EpisodeError
+from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.schema.objects import Prompt
 
 _FRAME_SIDE = "720"
@@ -42,16 +42,6 @@ class Outline:
     agent: Mapping[str, Prompt] = dataclasses.field(default_factory=dict)
 
 
-class Recording(Protocol):
-    outline: Outline
-
-    def read(self, frames: Array) -> Iterator[Array]:
-        """RGB frames of the outline's `frame_size`, for increasing source frames."""
-
-    def sightings(self) -> Iterator[Sighting]:
-        """What moves in each stretch of the recording, by a tracking pass that is not stored."""
-
-
 def outline_of(camera: Camera, clips: Sequence[Array], every: int) -> Outline:
     frames, agent = key_frames(clips, every), {}
     if camera.keypoints and camera.cam_to_world is not None and camera.intrinsics is not None:
@@ -62,25 +52,19 @@ def outline_of(camera: Camera, clips: Sequence[Array], every: int) -> Outline:
     return Outline(camera.size, frame_size, frames, objects.names, objects.prompts, agent)
 
 
-@functools.lru_cache(1)
-def _cutter(origin: bytes) -> Any:
-    return pickle.loads(origin)()
-
-
-def _outline(origin: bytes, every: int) -> Iterator[Outline]:
-    plan = _cutter(origin).plan
+def _outline(cutter: Any, every: int) -> Iterator[Outline]:
+    plan = cutter.plan
     yield outline_of(plan.camera, plan.clips, every)
 
 
-def _frames(origin: bytes, frames: Array, size: Size) -> Iterator[Array]:
-    reader = _cutter(origin).plan.camera.read(FrameRequest(frames, size, size))
+def _frames(cutter: Any, frames: Array, size: Size) -> Iterator[Array]:
+    reader = cutter.plan.camera.read(FrameRequest(frames, size, size))
     with contextlib.closing(reader):
         for _, frame in zip(frames, reader, strict=False):
             yield frame.rgb
 
 
-def _sightings(origin: bytes, frames: Array) -> Iterator[Sighting]:
-    cutter = _cutter(origin)
+def _sightings(cutter: Any, frames: Array) -> Iterator[Sighting]:
     kept, size = np.unique(np.concatenate(cutter.plan.clips)), scaled_size(cutter.plan.camera.size, _SIGHTING_SIDE)
     count = max(1, round(len(kept) / _SIGHTING_FRAMES))
     ends = np.linspace(0, len(kept) - 1, count + 1).astype(int)
@@ -91,55 +75,42 @@ def _sightings(origin: bytes, frames: Array) -> Iterator[Sighting]:
         yield sight(clip, frames)
 
 
-class _Reopened:
-    """Decodes in a child process, as the first look does, so that a crash costs only this episode."""
+@functools.lru_cache(1)
+def _reopened(origin: bytes) -> Any:
+    return pickle.loads(origin)()
 
-    def __init__(self, origin: Callable[[], Any], every: int, child: ChildProcess) -> None:
-        self._origin, self._child = pickle.dumps(origin), child
+
+def _in_child(origin: bytes, generator: Callable[..., Iterator[Any]], *arguments: Any) -> Iterator[Any]:
+    return generator(_reopened(origin), *arguments)
+
+
+class Recording:
+    """The camera of a clip, with every n-th frame as a key frame.
+
+    Files are decoded in `child`, as they are the first time, so that a crash costs only their episode.
+    """
+
+    def __init__(self, clip: Clip, every: int, child: ChildProcess) -> None:
+        if clip.origin is None:
+            raise UsageError("--segmenter needs the clip's whole recording, and a clip that was made by hand has none")
+        self._origin, self._child, self._has_files = clip.origin, child, bool(clip.episode.fingerprint)
+        self.outline: Outline
         (self.outline,) = self._ask(_outline, every)
 
-    def _ask(self, generator: Callable[..., Iterator[Any]], *arguments: Any) -> Iterator[Any]:
-        try:
-            yield from self._child.stream(generator, self._origin, *arguments, timeout_s=_TIMEOUT_S)
-        except (ChildDied, ChildHung) as error:
-            raise EpisodeError(f"the decoder that reads frames for the segmenter {error}") from error
-
     def read(self, frames: Array) -> Iterator[Array]:
+        """RGB frames of the outline's `frame_size`, for increasing source frames."""
         return self._ask(_frames, frames, self.outline.frame_size)
 
     def sightings(self) -> Iterator[Sighting]:
+        """What moves in each stretch of the recording, by a tracking pass that is not stored."""
         return self._ask(_sightings, self.outline.key_frames)
 
-
-class _InMemory:
-    """A clip that was made by hand, and so is all that there is of its camera."""
-
-    def __init__(self, clip: Clip, every: int) -> None:
-        self._clip, self._rows = clip, source_frames(clip)
-        frames, agent = key_frames([self._rows], every), {}
-        if "keypoints" in clip.fields:
-            xy, visible = (
-                clip.fields[name][np.isin(self._rows, frames)] for name in ("keypoints", "keypoints_visible")
-            )
-            agent = agent_prompts(clip.meta.get("keypoint_names", ()), frames, xy, visible, clip.size)
-        self.outline = Outline(clip.size, clip.label_size, frames, agent=agent)
-
-    def read(self, frames: Array) -> Iterator[Array]:
-        return (self._clip.label_rgb[t] for t in np.searchsorted(self._rows, frames))
-
-    def sightings(self) -> Iterator[Sighting]:
-        yield sight(self._clip.with_fields(frame_index=self._rows), self.outline.key_frames)
-
-
-def source_frames(clip: Clip) -> Array:
-    return np.asarray(clip.fields.get("frame_index", np.arange(len(clip.rgb))))
-
-
-@contextlib.contextmanager
-def recording_of(clip: Clip, every: int) -> Iterator[Recording]:
-    """The clip's camera, with every n-th frame as a key frame."""
-    if clip.origin is None:
-        yield _InMemory(clip, every)
-        return
-    with contextlib.closing(ChildProcess()) as child:
-        yield _Reopened(clip.origin, every, child)
+    def _ask(self, generator: Callable[..., Iterator[Any]], *arguments: Any) -> Iterator[Any]:
+        if not self._has_files:
+            yield from generator(self._origin(), *arguments)
+            return
+        try:
+            origin = pickle.dumps(self._origin)
+            yield from self._child.stream(_in_child, origin, generator, *arguments, timeout_s=_TIMEOUT_S)
+        except (ChildDied, ChildHung) as error:
+            raise EpisodeError(f"the decoder that reads frames for the segmenter {error}") from error
