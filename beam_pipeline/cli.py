@@ -12,7 +12,7 @@ from beam_pipeline.quiet import beam_silenced
 from motionshards.processes.isolation import ONE_THREAD
 from motionshards.schema.errors import MotionShardsError, UsageError
 
-COMMANDS = ("build", "demo", "inspect", "verify", "report", "export")
+COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
 
 

@@ -19,11 +19,12 @@ EVERYTHING = _ALWAYS | dict.fromkeys(
 
 
 def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
-    no_pair = "the recording has no stereo pair" if camera.own_depth else camera.why_no_depth
+    no_depth = camera.why_no_depth or "the recording has no depth"
+    no_pair = "the recording has no stereo pair" if camera.own_depth else no_depth
     return _ALWAYS | {
-        "intrinsics": camera.why_no_intrinsics if camera.intrinsics is None else "",
+        "intrinsics": (camera.why_no_intrinsics or "the camera has no intrinsics") if camera.intrinsics is None else "",
         "cam_to_world": "the camera has no poses" if camera.cam_to_world is None else "",
-        "recorded_depth": "" if camera.own_depth else camera.why_no_depth,
+        "recorded_depth": "" if camera.own_depth else no_depth,
         "right": no_pair if camera.baseline_m is None else "",
         "dense_geometry": camera.why_no_scene_flow or "",
         **dict.fromkeys(_KEYPOINTS, "" if camera.keypoints else "the recording has no keypoints"),

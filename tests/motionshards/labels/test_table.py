@@ -25,6 +25,8 @@ def plan(camera, **settings):
     ("camera", "settings", "expected"),
     [
         (STEREO, {}, "depth flow tracks scene_flow"),
+        (dataclasses.replace(STEREO, why_no_depth=""), {"store": "depth", "depth": "stereo"}, "depth"),
+        (dataclasses.replace(CALIBRATED, why_no_depth=""), {"store": "depth"}, ""),
         (STEREO, {"store": "rgb"}, ""),
         (STEREO, {"store": "depth"}, "depth"),
         (STEREO, {"store": "scene_flow"}, "depth flow scene_flow"),
