@@ -1,0 +1,111 @@
+"""Opens one record as an episode."""
+
+import collections
+import dataclasses
+import functools
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+
+from motionshards.schema import limits
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
+from motionshards.schema.errors import EpisodeError, EpisodeRejected
+from motionshards.settings import Settings
+from motionshards.settings.rlds import ASSUMED_FPS
+from motionshards.sources.base import choose_cameras
+from motionshards.sources.rlds.catalogue import Listing, read_features
+from motionshards.sources.rlds.columns import read_columns
+from motionshards.sources.rlds.example import read_example
+from motionshards.sources.rlds.features import Feature, Record
+from motionshards.sources.rlds.pictures import Pictures, depth_of, open_camera, why_unusable
+from motionshards.sources.rlds.records import open_shard
+from motionshards.storage import Entry
+
+
+@functools.lru_cache(maxsize=16)
+def _features(file: Entry) -> list[Feature]:
+    return read_features(file.uri)
+
+
+def _record(listing: Listing) -> Record:
+    if listing.is_missing:
+        raise EpisodeError(f"{listing.shard.uri} is missing; to build part of a dataset, give its shards as the inputs")
+    where = f"record {listing.number} of {listing.shard.uri}"
+    file = open_shard(listing.shard, listing.records).read(listing.number)
+    record = Record(read_example(file, where), where)
+    weakref.finalize(record, file.close)
+    return record
+
+
+def _step_count(pictures: Sequence[Pictures], where: str) -> int:
+    counts = {each.name: each.count() for each in pictures}
+    steps = int(collections.Counter(counts.values()).most_common(1)[0][0])
+    if any(count != steps for count in counts.values()):
+        found = ", ".join(f"{name} has {count:g}" for name, count in counts.items())
+        raise EpisodeError(f"{where}: its images differ in their number of steps: {found}")
+    if steps > limits.MAX_EPISODE_FRAMES:
+        raise EpisodeError(f"{where} has {steps:,} steps, past the limit of {limits.MAX_EPISODE_FRAMES:,}")
+    if not steps:
+        raise EpisodeRejected("it has no steps")
+    return steps
+
+
+def _cameras(pictures: Sequence[Pictures], steps: int, where: str, settings: Settings) -> Episode:
+    """An episode that has only its cameras so far, and an account of the images that are not among them."""
+    absent = {f"feature {each.feature.key}": "it is a mask, not a camera" for each in pictures if each.is_mask}
+    depths = [each for each in pictures if each.is_depth and not each.is_mask]
+    colours = [each for each in pictures if not each.is_depth and not each.is_mask]
+    pairs = {colour.name: depth_of(colour, colours, depths) for colour in colours}
+    for depth in depths:
+        if not any(depth is each for each in pairs.values()):
+            absent[f"feature {depth.feature.key}"] = "its name does not say which camera's depth it is"
+    chosen, time_s = choose_cameras(list(pairs), settings, where), np.arange(steps) / (settings.rlds_fps or ASSUMED_FPS)
+    cameras: list[Camera] = []
+    blank, notes = [], []
+    for colour in (each for each in colours if each.name in chosen):
+        if (size := colour.size_unless_blank(steps)) is None:
+            blank.append(colour.name)
+            absent[f"camera {colour.name}"] = "it is blank throughout, so it is padding"
+            continue
+        if (paired := pairs[colour.name]) and (why := why_unusable(paired, size, settings)):
+            absent[f"feature {paired.feature.key}"], paired = why, None
+        cameras.append(open_camera(colour, size, paired, time_s, settings))
+        notes.append(
+            f"camera {colour.name}: {size[0]}x{size[1]}, {f'depth from {paired.name}' if paired else 'no depth'}"
+        )
+    if not cameras:
+        raise EpisodeRejected(f"its cameras are blank throughout: {', '.join(blank)}" if blank else "it has no camera")
+    return Episode(tuple(cameras), meta={"blank_cameras": blank}, absent=absent, notes=tuple(notes))
+
+
+def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
+    listing: Listing = ref.details
+    features, record = _features(listing.features), _record(listing)
+    pictures = {feature: each for feature in features if (each := Pictures.of(record, feature))}
+    if not pictures:
+        raise EpisodeError(f"{listing.features.uri} lists no image under steps/observation")
+    steps = _step_count(list(pictures.values()), record.where)
+    episode = _cameras(list(pictures.values()), steps, record.where, settings)
+    columns = read_columns(record, [feature for feature in features if feature not in pictures], steps)
+    fixed = {name: texts[0] for name, texts in columns.text.items() if len(set(texts)) == 1}
+    changing = {f"text/{name}": texts for name, texts in columns.text.items() if name not in fixed}
+    is_assumed = settings.rlds_fps is None
+    return Episode(
+        tuple(dataclasses.replace(camera, frame_meta=changing) for camera in episode.cameras),
+        columns.language,
+        columns.action,
+        columns.state,
+        meta={
+            **episode.meta,
+            "dataset": listing.dataset,
+            "episode_metadata": columns.metadata,
+            "text": fixed,
+            "fps_assumed": is_assumed,
+        },
+        absent={**episode.absent, **columns.absent},
+        notes=(
+            *episode.notes,
+            *[f"{ASSUMED_FPS} steps a second are assumed; state the rate with --rlds-fps"] * is_assumed,
+        ),
+    )

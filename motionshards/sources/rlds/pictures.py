@@ -1,0 +1,171 @@
+"""Tells which observations are cameras and which are their depth, and reads them."""
+
+import dataclasses
+import functools
+import itertools
+import math
+import re
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+
+from motionshards.geometry.depth import resize_depth
+from motionshards.media.depth import check_unit
+from motionshards.media.encoded import JPEG, PNG, bgr_to_rgb, decode_pixels, depth_in_metres, sized_frame
+from motionshards.media.frame_size import check_frame_size
+from motionshards.media.levels import bits_in_use, to_rgb8
+from motionshards.schema import limits
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Camera, Frame, FrameRequest
+from motionshards.schema.errors import EpisodeError
+from motionshards.settings import Settings
+from motionshards.sources.rlds.features import STEPS, Feature, Record
+
+OBSERVATION = f"{STEPS}observation/"
+_COMMON_WORDS = {"image", "images", "img", "rgb", "color", "colour", "depth", "depths", "map", "with", "aligned"}
+_MASK_WORDS = {"seg", "segmentation", "mask", "masks"}
+_BLANK_RANGE = 2
+"""The most that a channel varies within a blank frame. JPEG can move a flat colour by one level."""
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)}
+
+
+@dataclasses.dataclass(frozen=True)
+class Pictures:
+    """An observation that is an image at each step, whether encoded or stored as numbers."""
+
+    record: Record
+    feature: Feature
+    shape: tuple[int, ...] | None
+    """Of the numbers; None for encoded images."""
+
+    @classmethod
+    def of(cls, record: Record, feature: Feature) -> "Pictures | None":
+        """None if the feature is not such an observation."""
+        if not feature.key.startswith(OBSERVATION) or feature.sequences != 1 or feature.kind == "other":
+            return None
+        if feature.kind != "numbers":
+            values = record.values(feature)
+            is_image = feature.kind == "image" or (values.spans and values.string(0).startswith((JPEG, PNG)))
+            return cls(record, feature, None) if is_image else None
+        shape = record.shape(feature) or ()
+        if len(shape) < 2 or min(shape[:2]) < limits.MIN_SIDE:
+            return None
+        is_colour = feature.dtype == "uint8" and shape[2:] in ((1,), (3,), (4,))
+        is_depth = shape[2:] in ((), (1,)) and not _words(feature.key).isdisjoint(("depth", "depths"))
+        if is_colour or is_depth:
+            check_frame_size(f"{record.where}: {feature.key}", (shape[1], shape[0]))
+        return cls(record, feature, shape) if is_colour or is_depth else None
+
+    @functools.cached_property
+    def name(self) -> str:
+        return self.feature.key.removeprefix(OBSERVATION)
+
+    @property
+    def is_mask(self) -> bool:
+        return bool(_words(self.name) & _MASK_WORDS)
+
+    @functools.cached_property
+    def is_depth(self) -> bool:
+        words = _words(self.name)
+        is_wide_grey = self.feature.shape[2:] == (1,) and self.feature.dtype != "uint8"
+        is_named = not words.isdisjoint(("depth", "depths")) and words.isdisjoint(("rgb", "color", "colour"))
+        return is_named or (is_wide_grey and words.isdisjoint(("ir", "infrared", "thermal")))
+
+    def count(self) -> float:
+        """How many steps it has. It is fractional if numbers are missing."""
+        is_flat = self.shape is not None and self.feature.encoding == "none"
+        return self.record.values(self.feature).count() / (math.prod(self.shape or ()) if is_flat else 1)
+
+    def _decoded(self, step: int) -> Array:
+        data = self.record.values(self.feature).string(step)
+        pixels = decode_pixels(data, f"{self.record.where}: step {step} of {self.name}")
+        if self.feature.dtype == "float32" and pixels.shape[2:] == (4,):  # TFDS keeps a float's bytes as RGBA.
+            return cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA).view("<f4")[..., 0]
+        return pixels if self.is_depth else bgr_to_rgb(pixels)
+
+    def read(self, steps: list[int]) -> Iterator[Array]:
+        """RGB, or (H,W) for depth, in the stored type."""
+        if self.shape is None:
+            return map(self._decoded, steps)
+        arrays = (np.atleast_3d(each) for each in self.record.arrays(self.feature, self.shape, steps))
+        return (
+            each[..., 0] if self.is_depth else each[..., [0, 1, 2] if each.shape[2] > 1 else [0] * 3] for each in arrays
+        )
+
+    def size_unless_blank(self, steps: int) -> Size | None:
+        """The frames' size, or None if each of them is of one flat colour."""
+        if self.shape is None:  # Padding repeats one file, which need not be decoded again.
+            runs = itertools.groupby(range(steps), self.record.values(self.feature).string)
+            images = (self._decoded(next(run)) for data, run in runs if data)
+        else:
+            images = self.read(list(range(steps)))
+        for image in images:
+            if any(np.ptp(plane) > _BLANK_RANGE for plane in cv2.split(image)):
+                return image.shape[1], image.shape[0]
+        return None
+
+
+def depth_of(colour: Pictures, colours: Sequence[Pictures], depths: Sequence[Pictures]) -> Pictures | None:
+    """The one depth whose name says the same as the camera's, apart from words such as `image` and `depth`."""
+
+    def view(pictures: Pictures) -> set[str]:
+        return _words(pictures.name) - _COMMON_WORDS
+
+    if sum(view(each) == view(colour) for each in colours) > 1:
+        return None
+    matches = [each for each in depths if view(each) == view(colour) or (len(colours) == 1 and not view(each))]
+    return matches[0] if len(matches) == 1 else None
+
+
+def why_unusable(depth: Pictures, size: Size, settings: Settings) -> str | None:
+    """Why a depth observation cannot be the depth of frames of `size`."""
+    if not depth.record.values(depth.feature).stored_bytes:
+        return "it is empty"
+    first = next(depth.read([0]))
+    if first.ndim != 2 or (first.itemsize == 1 and settings.rlds_depth_scale is None):
+        return "it is an 8-bit or colour picture of depth, whose scale is not known"
+    if abs(first.shape[1] * size[1] / (first.shape[0] * size[0]) - 1) > 0.01:
+        return "it has another shape than its camera's frames"
+    return None
+
+
+def _stated_scale_m(depth: Pictures) -> float | None:
+    """ManiSkill gives its unit only in the feature's description."""
+    match = re.search(r"[Dd]ivide .{0,30}by 2\*\*(\d\d?) .{0,30}meters", depth.feature.description)
+    return 2.0 ** -int(match[1]) if match else None
+
+
+def open_camera(colour: Pictures, size: Size, depth: Pictures | None, time_s: Array, settings: Settings) -> Camera:
+    where, sampled = f"{colour.record.where}: {colour.name}", np.unique(np.linspace(0, len(time_s) - 1, 5, dtype=int))
+    bits = functools.cache(lambda: bits_in_use(colour.read(sampled.tolist())))
+
+    def depths(depth: Pictures, steps: list[int], size: Size) -> Iterator[Array]:
+        scale_m, name = settings.rlds_depth_scale or _stated_scale_m(depth), f"{depth.record.where}: {depth.name}"
+        if scale_m is None:
+            some_m = (depth_in_metres(raw, None, name) for raw in depth.read(sampled[::2].tolist()))
+            check_unit(some_m, name, "give the metres in a unit with --rlds-depth-scale")
+        return (resize_depth(depth_in_metres(raw, scale_m, name), size) for raw in depth.read(steps))
+
+    def read(request: FrameRequest) -> Iterator[Frame]:
+        steps = request.indices.tolist()
+        depths_m = depths(depth, steps, request.label_size) if depth and request.depth else itertools.repeat(None)
+        for step, rgb, depth_m in zip(steps, colour.read(steps), depths_m, strict=False):
+            if rgb.shape[1::-1] != size:
+                raise EpisodeError(
+                    "{} is {}x{} at step {}, expected {}x{}".format(where, *rgb.shape[1::-1], step, *size)
+                )
+            yield sized_frame(rgb if rgb.dtype == np.uint8 else to_rgb8(rgb, bits(), where), request, depth_m)
+
+    return Camera(
+        colour.name,
+        size,
+        time_s,
+        read,
+        own_depth="sensor" if depth else None,
+        why_no_depth="the dataset has no depth for this camera",
+        why_no_intrinsics="RLDS has no standard for intrinsics; give them with --calibration",
+    )
