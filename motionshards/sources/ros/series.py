@@ -1,0 +1,81 @@
+"""Values that a topic gives over time, and how they are matched to frames."""
+
+import array
+import tempfile
+import weakref
+from collections.abc import Iterable
+
+import numpy as np
+
+from motionshards.schema.arrays import Array
+
+LONGEST_GAP_S = 0.5
+"""Values are not interpolated across a longer silence, unless the topic is always that slow."""
+_SLOW_GAPS = 3
+_HELD_NUMBERS = 2**14
+_EPOCH_NS = 10**15
+"""Stamps past this, about 12 days, count from 1970. A zero among them is a stamp that was never filled in."""
+
+
+class Series:
+    """Stamped rows of numbers. They wait in a file, since a bag can hold millions and few are ever used."""
+
+    def __init__(self, width: int) -> None:
+        self._width = width
+        self._stamps, self._numbers = array.array("q"), array.array("d")
+        self._blocks: list[int] = []
+        self._file = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def add(self, stamp_ns: int, row: Iterable[float]) -> None:
+        self._stamps.append(stamp_ns)
+        self._numbers.extend(row)
+        if len(self._numbers) >= _HELD_NUMBERS:
+            self._blocks.append(len(self._stamps))
+            self._file.write(self._stamps.tobytes() + self._numbers.tobytes())
+            del self._stamps[:], self._numbers[:]
+
+    def load(self) -> tuple[Array, Array]:
+        """The stamps (N,) in nanoseconds and the rows (N, width), as they were added."""
+        self._file.seek(0)
+        blocks = [(self._file.read(8 * count), self._file.read(8 * count * self._width)) for count in self._blocks]
+        stamps, numbers = zip(*blocks, (self._stamps.tobytes(), self._numbers.tobytes()), strict=True)
+        return np.frombuffer(b"".join(stamps), np.int64), np.frombuffer(b"".join(numbers)).reshape(-1, self._width)
+
+
+def in_order(stamps_ns: Array) -> Array:
+    """The indices that put stamps in order, without repeats and without stamps that were never filled in."""
+    ordered, first = np.unique(stamps_ns, return_index=True)
+    return first[ordered != 0] if len(ordered) and ordered[-1] > _EPOCH_NS else first
+
+
+def period_ns(stamps_ns: Array) -> float:
+    return float(np.median(np.diff(stamps_ns))) if len(stamps_ns) > 1 else np.inf
+
+
+def between(stamps_ns: Array, wanted_ns: Array) -> tuple[Array, Array, Array]:
+    """For each wanted time, the stamps before and after it, and its share of the way from one to the other.
+
+    The share is NaN outside the stamps and in a long gap between them. Nothing is extrapolated.
+    """
+    after = np.minimum(np.searchsorted(stamps_ns, wanted_ns), len(stamps_ns) - 1)
+    before = np.where(stamps_ns[after] == wanted_ns, after, np.maximum(after - 1, 0))
+    gap_ns, past_ns = stamps_ns[after] - stamps_ns[before], wanted_ns - stamps_ns[before]
+    longest_ns = max(LONGEST_GAP_S * 1e9, _SLOW_GAPS * period_ns(stamps_ns))
+    is_known = (past_ns >= 0) & (past_ns <= gap_ns) & (gap_ns <= longest_ns)
+    return before, after, np.where(is_known, past_ns / np.maximum(gap_ns, 1), np.nan)
+
+
+def _nearest(stamps_ns: Array, wanted_ns: Array) -> Array:
+    return np.searchsorted(stamps_ns[:-1] + np.diff(stamps_ns) // 2, wanted_ns)
+
+
+def partners(frames_ns: Array, others_ns: Array, within_frames: float) -> Array:
+    """For each frame, the index of the other stream's frame that was taken with it, or -1.
+
+    The tolerance counts in frames of the faster stream, so that a lost frame's neighbour never stands in for it.
+    """
+    nearest = _nearest(others_ns, frames_ns)
+    is_mutual = _nearest(frames_ns, others_ns[nearest]) == np.arange(len(frames_ns))
+    tolerance_ns = within_frames * min(period_ns(frames_ns), period_ns(others_ns))
+    return np.where(is_mutual & (np.abs(others_ns[nearest] - frames_ns) < tolerance_ns), nearest, -1)

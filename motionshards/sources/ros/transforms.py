@@ -1,0 +1,169 @@
+"""The tree of frames that /tf and /tf_static describe."""
+
+import collections
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from motionshards.geometry.camera import rigid
+from motionshards.schema.arrays import Array
+from motionshards.schema.errors import EpisodeError
+from motionshards.sources.ros.series import Series, between, in_order
+
+WORLD_NAMES = ("world", "map", "odom", "earth")
+
+
+def frame_name(text: str) -> str:
+    """ROS 1 allows a leading slash, which means nothing."""
+    return text.strip().lstrip("/")
+
+
+def row_of(transform: Any) -> tuple[float, ...]:
+    """A Transform message as its translation, and then its quaternion's x, y, z and w."""
+    moved, turned = transform.translation, transform.rotation
+    return moved.x, moved.y, moved.z, turned.x, turned.y, turned.z, turned.w
+
+
+def _matrices(rows: Array) -> Array:
+    """(N,4,4) from rows of a translation and a quaternion. A row that is no transform gives NaN."""
+    with np.errstate(all="ignore"):
+        is_valid = np.isfinite(rows).all(axis=1) & (np.abs(np.linalg.norm(rows[:, 3:], axis=1) - 1) < 0.1)
+    poses = np.full((len(rows), 4, 4), np.nan)
+    if is_valid.any():
+        poses[is_valid] = rigid(Rotation.from_quat(rows[is_valid, 3:]).as_matrix(), rows[is_valid, :3])
+    return poses
+
+
+def _blended(start: Array, end: Array, share: Array) -> Array:
+    """(N,4,4) poses that lie `share` of the way from `start` to `end`, by the shortest turn."""
+    poses = np.full_like(start, np.nan)
+    known = np.isfinite(start + end).all(axis=(1, 2)) & np.isfinite(share)
+    if known.any():
+        start, end, share = start[known], end[known], share[known, None]
+        first = Rotation.from_matrix(start[:, :3, :3])
+        turn = (first.inv() * Rotation.from_matrix(end[:, :3, :3])).as_rotvec()
+        position = start[:, :3, 3] + share * (end[:, :3, 3] - start[:, :3, 3])
+        poses[known] = rigid((first * Rotation.from_rotvec(share * turn)).as_matrix(), position)
+    return poses
+
+
+def inverted(poses: Array) -> Array:
+    """The inverse of rigid (..., 4, 4) transforms, any of which may be NaN."""
+    rotation = np.swapaxes(poses[..., :3, :3], -1, -2)
+    return rigid(rotation, -(rotation @ poses[..., :3, 3:])[..., 0])
+
+
+def inverted_row(row: tuple[float, ...]) -> tuple[float, ...]:
+    return *inverted(_matrices(np.array([row])))[0, :3, 3], -row[3], -row[4], -row[5], row[6]
+
+
+class _Link:
+    """One frame's pose in its parent."""
+
+    def __init__(self) -> None:
+        self.series = Series(7)
+        self.last: tuple[float, ...] = ()
+        self.count, self.changes, self.is_timeless = 0, False, False
+
+    @property
+    def is_fixed(self) -> bool:
+        """Older drivers repeat a fixed transform on /tf, dated ahead of the clock."""
+        return not self.changes and (self.is_timeless or self.count > 1)
+
+    def at(self, times_ns: Array) -> Array:
+        if self.is_fixed:
+            return np.repeat(_matrices(np.array([self.last])), len(times_ns), axis=0)
+        stamps_ns, rows = self.series.load()
+        order = in_order(stamps_ns)
+        before, after, share = between(stamps_ns[order], times_ns)
+        return _blended(_matrices(rows[order[before]]), _matrices(rows[order[after]]), share)
+
+
+class TransformTree:
+    def __init__(self, where: str) -> None:
+        self._where = where
+        self._links: dict[str, dict[tuple[str, str], _Link]] = collections.defaultdict(dict)
+        """By the child's name, and then by the parent's and the topic's."""
+
+    def add(self, topic: str, parent: str, child: str, stamp_ns: int | None, row: tuple[float, ...]) -> None:
+        """A transform without a stamp holds at all times, and replaces any before it."""
+        links, key = self._links[frame_name(child)], (frame_name(parent), topic)
+        link = links.get(key) or links.setdefault(key, _Link())
+        if stamp_ns is None:
+            link.is_timeless = True
+        else:
+            link.series.add(stamp_ns, row)
+            link.changes |= link.count > 0 and row != link.last
+        link.last, link.count = row, link.count + 1
+
+    def _up(self, child: str) -> tuple[str, _Link] | None:
+        if not (links := self._links.get(child)):
+            return None
+        moving = [key for key, link in links.items() if link.changes]
+        if len({parent for parent, _ in links}) > 1 or len(moving) > 1:
+            sources = " and ".join(f"{parent} on {topic}" for parent, topic in sorted(links))
+            raise EpisodeError(
+                f"{self._where}: the frame {child} is placed twice, in {sources}, so its pose is not known; "
+                f"build with --ros-world-frame {child}, or with --ros-world-frame none"
+            )
+        key = moving[0] if moving else max(links, key=lambda key: links[key].is_fixed)
+        return key[0], links[key]
+
+    def ancestors(self, frame: str, until: str | None = None) -> list[str]:
+        """The frame, its parent, and so on up to the root or to `until`."""
+        chain = [frame]
+        while chain[-1] != until and (up := self._up(chain[-1])):
+            if up[0] in chain:
+                raise EpisodeError(f"{self._where}: its transforms form a loop through the frame {up[0]}")
+            chain.append(up[0])
+        return chain
+
+    def _all_above(self, frame: str) -> set[str]:
+        """The frame and its ancestors, by any of their parents."""
+        found, pending = set(), [frame]
+        while pending:
+            found.add(pending[-1])
+            pending += [parent for parent, _ in self._links.get(pending.pop(), ()) if parent not in found]
+        return found
+
+    def _links_up(self, frame: str, until: str) -> list[_Link]:
+        return [up[1] for child in self.ancestors(frame, until)[:-1] if (up := self._up(child))]
+
+    def _meeting(self, first: str, second: str) -> str | None:
+        """The lowest frame that both hang from. What is wrong above it does not matter."""
+        shared = self._all_above(first) & self._all_above(second)
+        return max(sorted(shared), key=lambda frame: len(self._all_above(frame)), default=None)
+
+    def joins(self, first: str, second: str) -> bool:
+        return self._meeting(first, second) is not None
+
+    def poses(self, frame: str, reference: str, times_ns: Array) -> Array:
+        """(T,4,4) from `frame` to `reference`, which the tree joins; NaN at times for which a link is not known."""
+        meeting, ends = self._meeting(frame, reference) or "", []
+        for end in (frame, reference):
+            ends.append(np.tile(np.eye(4), (len(times_ns), 1, 1)))
+            for link in self._links_up(end, meeting):
+                ends[-1] = link.at(times_ns) @ ends[-1]
+        poses = inverted(ends[1]) @ ends[0]
+        return np.where(np.isfinite(poses).all(axis=(1, 2), keepdims=True), poses, np.nan)
+
+    def optical_frame(self, frame: str) -> str:
+        """Some drivers name the camera's body, whose x looks ahead, in place of the optical frame below it."""
+        children = [child for child, links in self._links.items() if any(parent == frame for parent, _ in links)]
+        optical = [child for child in children if "optical" in child]
+        return optical[0] if len(optical) == 1 and frame.endswith("link") and "optical" not in frame else frame
+
+    def stands_still(self, root: str) -> bool:
+        """Whether a root can serve as the world: it is named as one, or it is the base of something that moves.
+
+        A hand-held camera's driver publishes a tree of its own, and poses in that would say that it never moved.
+        """
+        if any(word in WORLD_NAMES for word in root.lower().replace("/", "_").split("_")):
+            return True
+        moving = (child for child, links in self._links.items() if any(link.changes for link in links.values()))
+        return any(root in self._all_above(child) for child in moving)
+
+    @property
+    def frames(self) -> list[str]:
+        return sorted({*self._links, *(parent for links in self._links.values() for parent, _ in links)})
