@@ -16,12 +16,14 @@ from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.estimate import estimate
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder, Found
+from motionshards.labels.objects.cost import segmenting_forecast
 from motionshards.report.summary import summary_text
 from motionshards.report.totals import counted, readable_bytes, totals_of
 from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from motionshards.shards.index import read_index
+from motionshards.sources.annotations.matching import Matches, report_lines
 from motionshards.storage.text import printable
 
 FOLDERS_TO_SHARE = 200
@@ -58,7 +60,22 @@ def _jobs(
     return [(job, found[source]) for source, job in jobs.items()]
 
 
-def _print_estimate(job: Job, plan: Plan) -> dict[str, int]:
+def _print_annotations(matches: Matches | None) -> None:
+    if matches:
+        line, warnings = report_lines(matches)
+        print(line)
+        for warning in warnings:
+            print(warning, file=sys.stderr)
+
+
+def _print_segmenting(job: Job, totals: collections.Counter[str], episodes: int, runner: Runner) -> None:
+    if totals["segmented_frames"]:
+        workers = min(job.options.workers or runner.cores, episodes)
+        forecast = segmenting_forecast(totals["segmented_frames"], totals["segmenting_s"], workers)
+        print(f"segmenting {job.component}: {forecast}", flush=True)
+
+
+def _print_estimate(job: Job, plan: Plan, runner: Runner) -> dict[str, int]:
     to_do, tally = plan
     guess = estimate(job, to_do)
     totals, usable = guess.totals, len(to_do) - guess.totals["rejected"] - guess.totals["failed"]
@@ -71,6 +88,8 @@ def _print_estimate(job: Job, plan: Plan) -> dict[str, int]:
     print(f"  bytes     about {readable_bytes(totals['bytes'])}")
     for note, count in itertools.islice(guess.notes.items(), _NOTES_SHOWN):
         print(f"  note      {printable(note)}" + f" (in {count} of {guess.opened} episodes)" * (count < guess.opened))
+    _print_segmenting(job, totals, len(to_do), runner)
+    _print_annotations(tally.annotations)
     return {"to_build": len(to_do), "finished_before": tally.finished, **totals}
 
 
@@ -81,13 +100,15 @@ def _print_report(job: Job, report: BuildReport) -> None:
         f"{kinds['rejected']:,} rejected, {kinds['failed']:,} failed, {report.finished_before:,} finished before; "
         f"{counted(report.samples_computed, 'sample')} computed, {report.samples_reused:,} reused"
     )
+    _print_annotations(report.annotations)
     for reason in report.failures:
         print(f"failed: {printable(reason)}", file=sys.stderr)
     for warning in report.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
+    files = "source files or annotations" if job.settings.annotations else "source files"
     for episode in report.changed:
         print(
-            f"warning: the source files of {printable(episode)} changed since it was built; "
+            f"warning: the {files} of {printable(episode)} changed since it was built; "
             "it keeps its old samples until --overwrite",
             file=sys.stderr,
         )
@@ -117,11 +138,13 @@ def run_build(
             if model["commercial_use"] is False:
                 print(f"note: {model['name']} is under {model['licence']}: non-commercial use only", file=sys.stderr)
         if options.dry_run and work.plan:
-            estimates[work.job.component] = _print_estimate(work.job, work.plan)
+            estimates[work.job.component] = _print_estimate(work.job, work.plan, runner)
         elif runner.only_describes:
             describe(work, runner)
         elif runner.is_local and work.needs_models:
             check_machine(work.job)
+            if work.plan and "segmenter" in work.job.roles:
+                _print_segmenting(work.job, estimate(work.job, work.plan.to_do).totals, len(work.plan.to_do), runner)
     if options.dry_run or runner.only_describes:
         return {"output": output, "this_build": {}, "estimates": estimates}
     with lease(output, shared=options.part is not None) as local_folder:

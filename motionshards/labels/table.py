@@ -11,7 +11,7 @@ from motionshards.schema.clip import LabelPlan
 from motionshards.schema.fields import FIELDS, STORABLE
 from motionshards.settings import Settings
 
-LABELLERS = ("depth", "flow", "tracks", "scene_flow", "quality")
+LABELLERS = ("depth", "flow", "masks", "tracks", "scene_flow", "quality")
 """In the order in which they run. Each is a module of this package that defines LABELLER."""
 
 

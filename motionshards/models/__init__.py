@@ -9,14 +9,16 @@ from typing import Any
 
 from motionshards.models.checkpoint import Checkpoint, Signature
 from motionshards.models.devices import local_devices
-from motionshards.models.weights import Download, HubFile, fetch_published, fetch_weights, sha256
+from motionshards.models.sam2_files import Sam2Files
+from motionshards.models.weights import Download, HubFile, Published, fetch_published, fetch_weights, sha256
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
+from motionshards.settings.masks import SAM2_REPOSITORIES, is_plug_in
 
 Role = str
 """The setting that chooses a model: a key of MODELS."""
-METHODS = {"flow": "flow", "tracker": "track", "depth": "depth"}
+METHODS = {"flow": "flow", "tracker": "track", "depth": "depth", "segmenter": "segment"}
 """What a model of each role is called through."""
 _LOAD_TIMEOUT_S = 1800
 
@@ -31,7 +33,7 @@ class ModelEntry:
     """For a tracker: its class's own `needs_flow`, known here without importing it."""
     extra: str | None = None
     """The extra of this package that installs what the model imports."""
-    published: Download | HubFile | None = None
+    published: Published | None = None
     signature: Signature | None = None
     learned: bool = True
     """Whether it takes weights and a device, and so runs through RunInference."""
@@ -46,6 +48,13 @@ def _raft(file: str, encoder_shape: tuple[int, ...]) -> ModelEntry:
         published=Download(f"https://download.pytorch.org/models/{file}"),
         signature=("feature_encoder.conv.weight", encoder_shape),
     )
+
+
+def _sam2(name: str) -> ModelEntry:
+    """Only the weights that we list are known to be under SAM 2's own licence."""
+    is_listed = name in (*SAM2_REPOSITORIES, *SAM2_REPOSITORIES.values())
+    licence, commercial_use = ("Apache-2.0", True) if is_listed else ("unknown", None)
+    return ModelEntry("motionshards.models.sam2:Sam2", licence, commercial_use, extra="sam2", published=Sam2Files(name))
 
 
 MODELS: dict[Role, dict[str, ModelEntry]] = {
@@ -78,11 +87,14 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
         ),
     },
     "depth": {"stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False)},
+    "segmenter": {name: _sam2(name) for name in SAM2_REPOSITORIES},
 }
 
 
 def find_entry(role: Role, name: str) -> ModelEntry | None:
     """The table's row for a name, or one for a plug-in."""
+    if role == "segmenter" and not is_plug_in(name):
+        return _sam2(name)
     return MODELS[role].get(name, ModelEntry(name, "unknown", None) if ":" in name else None)
 
 
@@ -113,7 +125,7 @@ def refuse_unused_weights(role: Role, settings: Any) -> None:
 
 def plug_in_class(role: Role, settings: Settings) -> Any:
     """The user's own class, or None if the model is one of the table's."""
-    return _model_class(role, settings) if ":" in model_name(role, settings) else None
+    return _model_class(role, settings) if is_plug_in(model_name(role, settings)) else None
 
 
 def _model_class(role: Role, settings: Settings) -> Any:

@@ -1,15 +1,16 @@
-"""What a flow model, a tracker and a depth model must offer.
+"""What a flow model, a tracker, a depth model and a segmenter must offer.
 
 Each is built once per worker as `Class(settings)` and then called for one clip at a time. A result may
 depend only on that call's arguments and the settings, never on earlier calls.
 """
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Flow
+from motionshards.schema.objects import Prompt
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +51,14 @@ class Views:
     camera: str = ""
 
 
+@dataclasses.dataclass(frozen=True)
+class Masks:
+    ids: Array
+    """(T,H,W) whole numbers: a prompt's id where its object shows, and otherwise 0."""
+    memory: Any = None
+    """Whatever the next call needs in order to go on. It must pickle, and must not grow with the frames seen."""
+
+
 class FlowModel(Protocol):
     def flow(self, rgb: Array) -> Flow:
         """Flow both ways between neighbouring frames of `rgb`, (T,H,W,3) uint8."""
@@ -66,3 +75,12 @@ class Tracker(Protocol):
 class DepthModel(Protocol):
     def depth(self, views: Views) -> Array:
         """(T,H,W) float32 metres along z; NaN where unknown."""
+
+
+class Segmenter(Protocol):
+    def segment(self, rgb: Array, prompts: Sequence[Prompt], memory: Any) -> Masks:
+        """Follows objects through the next few frames of a sequence, `rgb`, (T,H,W,3) uint8.
+
+        `prompts` are those of these frames, and count frames from the first of them. `memory` is what the last
+        call returned, or None at the start of a sequence. A sequence may run backwards in time.
+        """

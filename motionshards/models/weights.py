@@ -9,6 +9,7 @@ import threading
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 import fasteners
 
@@ -65,7 +66,12 @@ class HubFile:
         return f"{self.name} of {self.repository} on Hugging Face"
 
 
-def fetch_published(source: Download | HubFile, flag: str) -> Path:
+class Published(Protocol):
+    def fetch(self) -> Path:
+        """The file, on this machine."""
+
+
+def fetch_published(source: Published, flag: str) -> Path:
     """The publisher's file on this machine. `flag` is the one that gives another."""
     try:
         return source.fetch()

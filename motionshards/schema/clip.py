@@ -118,6 +118,8 @@ class Clip(Item):
     """What is to be computed for this clip. A clip that was made by hand has none."""
     origin: Callable[[], Any] | None = None
     """Opens the recording again and gives this camera's Cutter, for a labeller that needs the other clips."""
+    on_progress: Callable[[float], None] | None = None
+    """Moves the progress bar on by a share of this camera, for a labeller that works through all of it at once."""
 
     def wants(self, name: str) -> bool:
         """Whether a field is stored, or read by a later labeller."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.entry import Entry
+from motionshards.schema.objects import Objects
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -27,6 +28,9 @@ class EpisodeRef:
     """Episodes that lie in one file name it here, so that one worker takes them, in the order of their ids."""
     share: tuple[int, int] = (0, 1)
     """Which of how many ranges of a long episode's clips a worker is to make."""
+    annotations: tuple[str, ...] = ()
+    """Its files in --annotations, one for each annotated camera."""
+    annotations_digest: str = ""
 
     @property
     def is_one_file(self) -> bool:
@@ -39,7 +43,7 @@ class EpisodeRef:
     @property
     def fingerprint(self) -> str:
         versions = [(file.name, file.size, file.stamp) for file in self.files]
-        return hashlib.sha256(ascii(versions).encode()).hexdigest()[:12]
+        return hashlib.sha256((ascii(versions) + self.annotations_digest).encode()).hexdigest()[:12]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,6 +104,8 @@ class Camera:
     keypoints: Keypoints | None = None
     queries: Array | None = None
     """(N,3) source frame, x, y: the user's own, in place of the automatic ones."""
+    objects: Objects = dataclasses.field(default_factory=Objects)
+    """The user's own, from --annotations."""
     meta: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """JSON values, copied into each sample's meta."""
     frame_meta: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)

@@ -22,10 +22,11 @@ from motionshards.shards.failures import replace_failures
 from motionshards.shards.index import Index, find_index
 from motionshards.shards.seconds import add_seconds
 from motionshards.sources import get_source
+from motionshards.sources.annotations.matching import Matches
 from motionshards.storage import uris
 
 _PACKAGES = ("av", "numpy", "opencv-python-headless", "pillow", "scipy")
-_MODEL_PACKAGES = ("torch", "torchvision", "cotracker")
+_MODEL_PACKAGES = ("torch", "torchvision", "cotracker", "transformers")
 _FAILURES_SHOWN = 10
 
 
@@ -43,6 +44,7 @@ class BuildReport:
     """The reasons of the first few."""
     warnings: Sequence[str] = ()
     """The commonest few, each with the episodes that it concerns."""
+    annotations: Matches | None = None
 
 
 def _warnings(episodes: Sequence[Settled]) -> list[str]:
@@ -70,6 +72,7 @@ def build_report(tally: Tally, episodes: Sequence[Settled]) -> BuildReport:
         tally.changed,
         sorted(each.outcome.reason for each in episodes if each.outcome.kind == "failed")[:_FAILURES_SHOWN],
         _warnings(episodes),
+        tally.annotations,
     )
 
 

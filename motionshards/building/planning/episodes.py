@@ -13,6 +13,7 @@ from motionshards.schema.errors import UsageError
 from motionshards.shards.keys import fraction
 from motionshards.shards.state import read_state
 from motionshards.sources import get_source
+from motionshards.sources.annotations.matching import Matches, with_annotations
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Tally:
     """Written or rejected by an earlier build."""
     changed: tuple[str, ...] = ()
     """Written episodes whose source files are no longer the same."""
+    annotations: Matches | None = None
 
 
 class Plan(NamedTuple):
@@ -45,10 +47,12 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
     refs = assign_ids(found, written, global_ids=get_source(job.source).global_ids)
     if not refs:
         raise UsageError(f"the inputs hold no {job.source} episodes")
+    known_ids = {*earlier, *(ref.id for ref in refs)}
     refs = refs[: job.options.limit]
     if job.options.part:
         share, shares = job.options.part
         refs = [ref for ref in refs if int(fraction("part", ref.id) * shares) == share]
+    refs, matches = with_annotations(refs, folder, known_ids) if (folder := job.settings.annotations) else (refs, None)
     to_do, changed = [], []
     for ref in refs:
         outcome = earlier.get(ref.id)
@@ -58,7 +62,7 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
             changed += [ref.id] * _changed(ref, outcome.episode)
         elif ref.location != outcome.episode.location or _changed(ref, outcome.episode):
             to_do.append(ref)
-    return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed)))
+    return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed), matches))
 
 
 def _split(job: Job, ref: EpisodeRef) -> str:

@@ -10,6 +10,7 @@ from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.running.camera_plan import CameraPlan, plan_cameras, query_count
 from motionshards.building.running.decoding import open_episode
 from motionshards.building.running.faults import as_failure
+from motionshards.labels.objects.cost import segmenting_cost
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.fields import FIELDS
@@ -56,6 +57,10 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[st
         "bytes": sum(_bytes(plan, job.settings) for plan in plans),
         "with_3d": all({"depth", "intrinsics"} <= plan.labels.wanted for plan in plans),
     }
+    for plan in plans:
+        if "masks" in plan.labels.labellers:
+            for name, cost in segmenting_cost(plan.camera, plan.clips, job.settings).items():
+                counts[name] = counts.get(name, 0) + cost
     yield counts, [*episode.notes, *(f"{what} is left out: {why}" for what, why in episode.absent.items())]
 
 

@@ -66,6 +66,9 @@ class Cutter:
                 np.float32
             )
             meta["query_index"] = chosen.tolist()
+        if camera.objects.read_masks and "masks" in labels.wanted:
+            fields["masks"] = camera.objects.read_masks(rows, plan.size)
+            meta |= {"object_names": list(camera.objects.names), "mask_source": "given"}
         if frames[0].scene_flow is not None:
             labels = plan_labels(self.settings, plan.inputs | {"recorded_scene_flow": ""})
             fields["scene_flow"] = _stacked(frames[:-1], "scene_flow")

@@ -11,12 +11,14 @@ from motionshards.building.planning.ids import content_digest
 from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.faults import as_failure
+from motionshards.building.running.progress_log import log_camera_share
 from motionshards.building.running.staging import Staging
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Failure, Item
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources import get_source
+from motionshards.sources.annotations.applying import annotate
 from motionshards.sources.calibration_file import calibrated
 from motionshards.storage import local_copies
 
@@ -25,7 +27,8 @@ CRASH_TRIES = 2
 
 def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     local_copies.keep_only(file.uri for file in ref.files)
-    return calibrated(get_source(job.source).open(ref, job.settings), job.settings)
+    episode = calibrated(get_source(job.source).open(ref, job.settings), job.settings)
+    return annotate(episode, ref.annotations, has_all_cameras=job.settings.cameras is None)
 
 
 def _cutters(job: Job, ref: EpisodeRef) -> list[Cutter]:
@@ -60,9 +63,11 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
         own = [(cutter, _own_clips(job, ref, cutter.plan)) for cutter in cutters]
         staged = Staging(job).samples_of(tag, {cutter.key(rows) for cutter, clips in own for rows in clips})
         yield from staged.values()
+        on_progress = functools.partial(log_camera_share, job, tag, len(cutters))
         for cutter, clips in own:
             for clip in cutter.cut([rows for rows in clips if cutter.key(rows) not in staged], still_working):
-                yield dataclasses.replace(clip, seconds={"decode": time.process_time() - started})
+                seconds = {"decode": time.process_time() - started}
+                yield dataclasses.replace(clip, seconds=seconds, on_progress=on_progress)
                 started = time.process_time()
     except Exception as error:
         yield as_failure(tag, "decode", error)

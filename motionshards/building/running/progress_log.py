@@ -7,15 +7,24 @@ import os
 
 from motionshards.building.job import Job
 from motionshards.building.planning.dealing import cost
-from motionshards.schema.clip import Item, StagedSample
+from motionshards.schema.clip import EpisodeTag, Item, StagedSample
 
 
 def log_progress(job: Job, item: Item) -> None:
+    if isinstance(item, StagedSample):
+        _log(job, item.episode, 1 / item.episode.samples, 0 if item.reused else item.frames - 1)
+    else:
+        _log(job, item.episode, 1.0, 0)
+
+
+def log_camera_share(job: Job, tag: EpisodeTag, cameras: int, share: float) -> None:
+    """A slow labeller has done a further `share` of one of the episode's cameras. Staging completes the rest."""
+    _log(job, tag, 0.95 * share / cameras, 0)
+
+
+def _log(job: Job, tag: EpisodeTag, share: float, frames: int) -> None:
     if job.local_folder is None:
         return
-    tag, share, frames = item.episode, 1.0, 0
-    if isinstance(item, StagedSample):
-        share, frames = 1 / tag.samples, 0 if item.reused else item.frames - 1
     with contextlib.suppress(OSError), open(os.path.join(job.local_folder, "progress"), "a") as log:
         log.write(json.dumps([tag.id, cost(tag.source_bytes), share, frames]) + "\n")
 
