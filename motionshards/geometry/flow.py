@@ -50,6 +50,11 @@ def squared_length(vectors: Array) -> Array:
     return np.square(vectors[..., 0]) + np.square(vectors[..., 1])
 
 
+def length(vectors: Array) -> Array:
+    """Of each vector (..., 2)."""
+    return np.sqrt(squared_length(vectors))
+
+
 def planes(flow: Array) -> tuple[Array, Array]:
     """The x and y parts, each (H,W). NumPy and OpenCV are several times as fast on these as on pairs."""
     return flow[..., 0].astype(np.float32, order="C"), flow[..., 1].astype(np.float32, order="C")

@@ -5,11 +5,19 @@ import hashlib
 
 import numpy as np
 
+from motionshards.labels.aim import aimed_queries
+from motionshards.labels.links import link_ids, link_points
+from motionshards.labels.objects.on_tracks import object_queries
+from motionshards.models.tracking.movers import Movers
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
-KINDS = ("keypoints", "grid", "random", "given")
+KINDS = ("keypoints", "grid", "random", "given", "link")
+_AIMED_SHARE = 0.6
+"""Of the random queries. The rest stay uniform, so that the background always has some."""
+_ON_OBJECTS_SHARE = 0.4
+"""Of the random queries, where there are masks. These take the place of aimed ones."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,22 +28,23 @@ class Queries:
     """(N,) str, each one of KINDS."""
     tracked: Array
     """(N,) bool: false for a keypoint that is never visible and only holds its slot."""
+    ids: Array
+    """(N,) int64: what joins a link to its other half; -1 for the other kinds."""
 
 
-def choose_queries(clip: Clip, settings: Settings) -> Queries:
-    """The user's own queries if there are any; else keypoints, then the grid, then random points."""
+def choose_queries(clip: Clip, settings: Settings, movers: Movers) -> Queries:
+    """The user's own queries if there are any, or else keypoints, the grid and random points; and then the links."""
     if "queries" in clip.fields:
-        rows = np.asarray(clip.fields["queries"], np.float32).reshape(-1, 3)
-        return Queries(rows, np.full(len(rows), "given"), np.ones(len(rows), bool))
-    keypoints, seen = _keypoint_queries(clip)
-    groups = {
-        "keypoints": keypoints,
-        "grid": grid_queries(settings.grid_size, clip.size),
-        "random": random_queries(settings.random_points, len(clip.rgb), clip.size, _generator(clip, settings)),
-    }
+        groups, seen = {"given": np.reshape(clip.fields["queries"], (-1, 3))}, np.empty(0, bool)
+    else:
+        keypoints, seen = _keypoint_queries(clip)
+        grid = grid_queries(settings.grid_size, clip.size)
+        groups = {"keypoints": keypoints, "grid": grid, "random": _random_queries(clip, settings, movers)}
+    groups["link"], ids = _link_queries(clip, settings)
     rows = np.concatenate(list(groups.values()), dtype=np.float32)
     kind = np.repeat(list(groups), [len(group) for group in groups.values()])
-    return Queries(rows, kind, np.pad(seen, (0, len(rows) - len(seen)), constant_values=True))
+    tracked = np.pad(seen, (0, len(rows) - len(seen)), constant_values=True)
+    return Queries(rows, kind, tracked, np.pad(ids, (len(rows) - len(ids), 0), constant_values=-1))
 
 
 def grid_queries(side: int, size: Size) -> Array:
@@ -61,6 +70,31 @@ def _keypoint_queries(clip: Clip) -> tuple[Array, Array]:
     return np.where(seen[:, None], np.column_stack([first, xy]), 0), seen
 
 
-def _generator(clip: Clip, settings: Settings) -> np.random.Generator:
-    digest = hashlib.sha256(f"{settings.seed}/{clip.key}".encode()).digest()
+def _random_queries(clip: Clip, settings: Settings, movers: Movers) -> Array:
+    """Uniform ones, of which some, in random slots, are replaced by aimed ones."""
+    rng, count = _generator(settings, clip.key), settings.random_points
+    rows = random_queries(count, len(clip.rgb), clip.size, rng)
+    if settings.aim == "motion":
+        slots, aimed = rng.permutation(count), np.empty((0, 3))
+        if "masks" in clip.fields:
+            aimed = object_queries(clip.fields["masks"], int(_ON_OBJECTS_SHARE * count), rng)
+        aimed = np.concatenate([aimed, aimed_queries(movers, int(_AIMED_SHARE * count) - len(aimed), clip.size, rng)])
+        rows[slots[: len(aimed)]] = aimed
+    return rows
+
+
+def _link_queries(clip: Clip, settings: Settings) -> tuple[Array, Array]:
+    """The rows and ids of the links on the first frame and then on the last, where another clip shares it."""
+    rows, ids = [np.empty((0, 3))], [np.empty(0, np.int64)]
+    for t, is_shared in zip((0, len(clip.rgb) - 1), clip.has_neighbours, strict=True):
+        if is_shared and settings.link_points:
+            frame = int(clip.fields["frame_index"][t])
+            rng = _generator(settings, f"{clip.episode.id}/{clip.camera}/{frame}")
+            rows.append(np.insert(link_points(clip.rgb[t], settings.link_points, rng), 0, t, axis=1))
+            ids.append(link_ids(frame, settings.link_points))
+    return np.concatenate(rows), np.concatenate(ids)
+
+
+def _generator(settings: Settings, name: str) -> np.random.Generator:
+    digest = hashlib.sha256(f"{settings.seed}/{name}".encode()).digest()
     return np.random.default_rng(int.from_bytes(digest))

@@ -1,62 +1,114 @@
-"""Labels a clip with point tracks."""
+"""Labels a clip with point tracks, their confidence and their roles."""
+
+import dataclasses
 
 import numpy as np
 
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.tracks import track_variance
+from motionshards.labels.agent import is_on_wrist
 from motionshards.labels.checks import checked_array
 from motionshards.labels.labeller import Labeller
-from motionshards.labels.queries import KINDS, choose_queries
+from motionshards.labels.objects.on_tracks import held_to_masks, objects_under, roles_by_object
+from motionshards.labels.queries import KINDS, Queries, choose_queries
+from motionshards.labels.roles import AGENT, ROLES, track_roles
 from motionshards.models import tracker_needs_flow
-from motionshards.models.interfaces import Tracker, Tracks
+from motionshards.models.dis import DisFlow
+from motionshards.models.interfaces import Tracker
+from motionshards.models.tracking.movers import Movers, find_movers
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
+from motionshards.schema.errors import EpisodeError
+from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings
+
+_NO_QUERIES = "a clip holds none of the given queries, so its sample has no tracks of them"
 
 
 def add_tracks(clip: Clip, model: Tracker, settings: Settings) -> Clip:
-    """Adds `queries`, `tracks` and `tracks_visible` at the stored size."""
-    queries = choose_queries(clip, settings)
+    """Adds the queries and all that is known of their tracks, at the stored size."""
+    # Always from the CPU flow, so that the queries and roles do not depend on which other models run.
+    flow = clip.flow if clip.flow and settings.flow == "dis" else DisFlow(settings).flow(clip.label_rgb)
+    movers = find_movers(clip.label_rgb, flow, is_on_wrist(clip))
+    queries = choose_queries(clip, settings, movers)
+    if "queries" in clip.fields and "given" not in queries.kind:
+        clip = dataclasses.replace(clip, absent={**clip.absent, "queries": _NO_QUERIES})
+
     shape = len(clip.rgb), len(queries.rows)
-    xy, visible = np.zeros((*shape, 2), np.float32), np.zeros(shape, bool)
-    if queries.tracked.any():
-        tracks = _track(clip, queries.rows[queries.tracked], model, f"--tracker {settings.tracker}")
-        xy[:, queries.tracked], visible[:, queries.tracked] = tracks.xy, tracks.visible
-        if tracks.notes:
-            clip = clip.with_meta(tracker_notes=dict(tracks.notes))
+    xy, visible, confidence = np.zeros((*shape, 2), np.float32), np.zeros(shape, bool), np.zeros(shape, np.float32)
+    if (tracked := queries.tracked).any():
+        clip, results = _track(clip, queries.rows[tracked], model, movers, f"--tracker {settings.tracker}")
+        xy[:, tracked], visible[:, tracked], confidence[:, tracked] = results
+    fields = {"queries": queries.rows, "tracks": xy, "tracks_visible": visible, "tracks_confidence": confidence}
+    fields["tracks_role"] = track_roles(clip, movers, queries.rows, xy, visible, confidence)
+    if "masks" in clip.fields:
+        fields |= _following_masks(clip, queries, fields)
+    fields["tracks_role"][queries.kind == "keypoints"] = AGENT
+    if settings.link_points:
+        fields["tracks_id"] = queries.ids
+
     keep = queries.kind != "random"
     keep |= settings.min_track_variance == 0 or track_variance(xy, visible) >= settings.min_track_variance
-    counts = {kind: int((queries.kind[keep] == kind).sum()) for kind in KINDS}
-    return clip.with_meta(query_counts=counts).with_fields(
-        queries=queries.rows[keep],
-        tracks=xy.compress(keep, axis=1),
-        tracks_visible=visible.compress(keep, axis=1),
+    fields = {name: each.compress(keep, axis=FIELDS[name].shape.split(",").index("N")) for name, each in fields.items()}
+    kinds = KINDS if settings.link_points else KINDS[:-1]
+    return clip.with_fields(**fields).with_meta(
+        query_counts={kind: int((queries.kind[keep] == kind).sum()) for kind in kinds},
+        role_counts={name: int((fields["tracks_role"] == role).sum()) for role, name in enumerate(ROLES)},
     )
 
 
-def _track(clip: Clip, queries: Array, model: Tracker, name: str) -> Tracks:
-    """Runs the model at the label size. The queries and the result are at the stored size."""
+def _track(clip: Clip, queries: Array, model: Tracker, movers: Movers, name: str) -> tuple[Clip, tuple[Array, ...]]:
+    """Runs the model at the label size. Gives the clip with its notes, and positions, visibility and confidence."""
+    # These load Numba, which planning a build has no use for.
+    from motionshards.models.flow_tracker import FlowTracker
+    from motionshards.models.tracking.confidence import confidence_from_pictures
+
     scaled = queries.copy()
     scaled[:, 1:] = resize_points(queries[:, 1:], clip.size, clip.label_size)
-    result = model.track(clip.label_rgb, scaled.copy(), clip.flow if getattr(model, "needs_flow", True) else None)
+    if type(model) is FlowTracker:
+        result = model.track(clip.label_rgb, scaled, clip.flow, movers)
+    else:
+        result = model.track(clip.label_rgb, scaled.copy(), clip.flow if getattr(model, "needs_flow", True) else None)
     shape = len(clip.rgb), len(queries)
     label_xy = checked_array(result, "xy", (*shape, 2), np.float32, name)
     visible = checked_array(result, "visible", shape, bool, name)
+    if getattr(result, "confidence", None) is None:
+        confidence = confidence_from_pictures(clip.label_rgb, scaled, label_xy, visible)
+    else:
+        confidence = checked_array(result, "confidence", shape, np.float32, name)
+        if confidence.min() < 0 or confidence.max() > 1:
+            raise EpisodeError(f"{name} returned `confidence` with values outside 0 to 1")
+    if notes := getattr(result, "notes", {}):
+        clip = clip.with_meta(tracker_notes=dict(notes))
     # Scaling the displacement, not the position, keeps a track exactly on its query at that frame.
     scale = np.divide(clip.size, clip.label_size).astype(np.float32)
     xy = label_xy if clip.size == clip.label_size else queries[:, 1:] + (label_xy - scaled[:, 1:]) * scale
-    return Tracks(xy, visible, getattr(result, "notes", {}))
+    return clip, (xy, visible, confidence)
+
+
+def _following_masks(clip: Clip, queries: Queries, fields: dict[str, Array]) -> dict[str, Array]:
+    masks = clip.fields["masks"]
+    objects = objects_under(masks, queries.rows) * queries.tracked
+    tracks = (fields[name] for name in ("tracks", "tracks_visible", "tracks_confidence"))
+    visible, confidence = held_to_masks(masks, objects, *tracks)
+    role = roles_by_object(fields["tracks_role"], objects, clip.meta["object_names"])
+    return {"tracks_visible": visible, "tracks_confidence": confidence, "tracks_role": role, "tracks_object": objects}
 
 
 LABELLER = Labeller(
     name="tracks",
-    version=1,
+    version=2,
     apply=add_tracks,
-    provides=("queries", "tracks", "tracks_visible"),
+    provides=("queries", "tracks", "tracks_visible", "tracks_confidence", "tracks_role", "tracks_id", "tracks_object"),
     requires=lambda settings, available: ("label_flow",) if tracker_needs_flow(settings) else (),
+    also_requires={
+        "tracks_id": lambda settings, available: () if settings.link_points else ("links",),
+        "tracks_object": ("masks",),
+    },
+    uses=("masks",),
     model="tracker",
     settings=(
         *("tracker", "quality", "precision", "compile", "seed", "grid_size", "random_points", "min_track_variance"),
-        *("tracker_passes", "tracker_window", "tracker_overlap", "tracker_group"),
+        *("aim", "link_points", "tracker_passes", "tracker_window", "tracker_overlap", "tracker_group"),
     ),
 )

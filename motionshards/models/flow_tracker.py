@@ -5,15 +5,15 @@ import numpy as np
 from motionshards.geometry.camera import inside
 from motionshards.models.interfaces import Flow, Tracks
 from motionshards.models.tracking.motion import fit_background
+from motionshards.models.tracking.movers import Movers, find_movers
 from motionshards.models.tracking.patches import Patches, soften
-from motionshards.models.tracking.points import Effort, Pair, Points
+from motionshards.models.tracking.points import Frame, Pair, Points
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
-_EFFORTS = {"fast": Effort(1, (2, 5)), "best": Effort(3, (1, 2, 4, 7))}
-# These bound the working memory.
+_ALIGN_STEPS = {"fast": 1, "best": 3}
 _QUERIES_A_SWEEP = 1024
-_PAIRS_A_FIT = 256
+"""This bounds the working memory."""
 
 
 class FlowTracker:
@@ -22,9 +22,10 @@ class FlowTracker:
     needs_flow = True
 
     def __init__(self, settings: Settings) -> None:
-        self._effort = _EFFORTS[settings.quality]
+        self._align_steps = _ALIGN_STEPS[settings.quality]
 
-    def track(self, rgb: Array, queries: Array, flow: Flow | None) -> Tracks:
+    def track(self, rgb: Array, queries: Array, flow: Flow | None, movers: Movers | None = None) -> Tracks:
+        """A caller that has already found the clip's `movers` can pass them, to save that work."""
         frames, height, width = rgb.shape[:3]
         if flow is None:
             raise ValueError("the flow tracker needs the clip's flow")
@@ -35,31 +36,38 @@ class FlowTracker:
         # A query off the image shows nothing to follow, so it stays put and invisible.
         followed = np.flatnonzero(inside(query_xy, (width, height)))
         visible[start[followed], followed] = True
-        if frames == 1 or not followed.size:
-            return Tracks(xy, visible)
+        confidence = visible.astype(np.float32)
+        if frames > 1 and followed.size:
+            images, results = soften(rgb), (xy, visible, confidence)
+            onwards, backwards = _pairs(images, flow, movers or find_movers(rgb, flow))
+            followed = followed[np.argsort(start[followed], kind="stable")]
+            for rows in np.split(followed, range(_QUERIES_A_SWEEP, len(followed), _QUERIES_A_SWEEP)):
+                patches = Patches.cut(images, start[rows], query_xy[rows])
+                self._sweep(onwards, patches, start[rows], rows, results)
+                reversed_results = tuple(each[::-1] for each in results)
+                rows, patches = rows[::-1], patches[np.arange(len(rows))[::-1]]
+                self._sweep(backwards, patches, frames - 1 - start[rows], rows, reversed_results)
+        return Tracks(xy, visible, confidence=confidence)
 
-        images = soften(rgb)
-        onwards = _pairs(images, flow)
-        backwards = _pairs(images[::-1], Flow(flow.backward[::-1], flow.forward[::-1]))
-        followed = followed[np.argsort(start[followed], kind="stable")]
-        for rows in np.split(followed, range(_QUERIES_A_SWEEP, len(followed), _QUERIES_A_SWEEP)):
-            patches = Patches.cut(images, start[rows], query_xy[rows])
-            self._sweep(onwards, patches, start[rows], rows, Tracks(xy, visible))
-            rows, reversed_tracks = rows[::-1], Tracks(xy[::-1], visible[::-1])
-            self._sweep(backwards, patches[::-1], frames - 1 - start[rows], rows, reversed_tracks)
-        return Tracks(xy, visible)
-
-    def _sweep(self, pairs: list[Pair], patches: Patches, start: Array, rows: Array, tracks: Tracks) -> None:
-        """Fills `rows` of `tracks` after each one's `start`, which is sorted so that those under way come first."""
+    def _sweep(
+        self, pairs: list[Pair], patches: Patches, start: Array, rows: Array, results: tuple[Array, ...]
+    ) -> None:
+        """Fills `rows` of `results` after each one's `start`, which is sorted so that those under way come first."""
         points, count = Points.start(patches), 0
         for t in range(start[0], len(pairs)):
             earlier, count = count, int(np.searchsorted(start, t, side="right"))
-            moved = points[:count].advance(pairs[t], slice(earlier, count), self._effort)
-            tracks.xy[t + 1, rows[:count]], tracks.visible[t + 1, rows[:count]] = moved
+            if count > earlier:
+                points[earlier:count].begin(pairs[t])
+            for result, values in zip(results, points[:count].advance(pairs[t], self._align_steps), strict=True):
+                result[t + 1, rows[:count]] = values
 
 
-def _pairs(images: Array, flow: Flow) -> list[Pair]:
-    blocks = [slice(t, t + _PAIRS_A_FIT) for t in range(0, len(flow.forward), _PAIRS_A_FIT)]
-    fits = [fit_background(images[:-1][block], flow.forward[block], flow.backward[block]) for block in blocks]
-    parts = images[:-1], images[1:], flow.forward, flow.backward, np.concatenate(fits)
-    return [Pair(*pair) for pair in zip(*parts, strict=True)]
+def _pairs(images: Array, flow: Flow, movers: Movers) -> tuple[list[Pair], list[Pair]]:
+    """The clip's pairs of frames, onwards and backwards."""
+    frames = [Frame.of(*parts) for parts in zip(images, movers.likelihood, strict=True)]
+    onwards, backwards = [], []
+    for t, (forward, backward) in enumerate(zip(flow.forward, flow.backward, strict=True)):
+        there, back = fit_background(images[t], forward, backward)
+        onwards.append(Pair(frames[t], frames[t + 1], forward, backward, there))
+        backwards.append(Pair(frames[t + 1], frames[t], backward, forward, back))
+    return onwards, backwards[::-1]

@@ -5,22 +5,22 @@ from typing import Self
 
 import cv2
 import numpy as np
+from numpy import float32, uint64
 
 from motionshards.geometry.camera import inside
 from motionshards.geometry.flow import sample, squared_length
+from motionshards.models.tracking.compiled import compiled
 from motionshards.schema.arrays import Array
 
 _OFFSETS = np.array([(x, y, 1) for y in range(-6, 7, 2) for x in range(-6, 7, 2)], np.float32)
 """(S,3): where a patch is sampled."""
-_CENTRE = len(_OFFSETS) // 2
+_SAMPLES = len(_OFFSETS)
+_CENTRE = _SAMPLES // 2
 _NEAR = np.exp(-squared_length(_OFFSETS) / (2 * 8.0**2))
-_CORE = np.exp(-squared_length(_OFFSETS) / (2 * 1.5**2))
-_CORE /= _CORE.sum()
 
 # In grey levels.
 _NOISE = 4
 _SAME_SURFACE = 45
-_FRAME_TO_FRAME = 15
 _BLACK_LEVEL = 32
 """Added before the exposure's gain, so that the gain can brighten black too."""
 
@@ -43,13 +43,9 @@ def shifted(poses: Array, step: Array) -> Array:
     return poses + step[..., None, :] * np.array([[0], [0], [1]], np.float32)
 
 
-def look(image: Array, poses: Array) -> Array:
+def _look(image: Array, poses: Array) -> Array:
     """The colours (..., 3, S) of the patches at `poses` (..., 3, 2)."""
     return sample(image, _OFFSETS @ poses).swapaxes(-1, -2).astype(np.float32, order="C")
-
-
-def centre_colour(colours: Array) -> Array:
-    return colours[..., _CENTRE]
 
 
 def _energy(colours: Array) -> Array:
@@ -66,7 +62,7 @@ def _looks_around(images: Array, frames: Array, poses: Array, shifts: list[tuple
     moved = shifted(poses, np.array(shifts, np.float32)[:, None] * poses[:, :1, 0])
     looks = np.empty((*moved.shape[:2], 3, len(_OFFSETS)), np.float32)
     for frame in np.unique(frames):
-        looks[:, frames == frame] = look(images[frame], moved[:, frames == frame])
+        looks[:, frames == frame] = _look(images[frame], moved[:, frames == frame])
     return looks
 
 
@@ -75,7 +71,6 @@ class Match:
     poses: Array
     gain: Array
     """(N,): how much brighter the frame is than the query's."""
-    colours: Array
     mismatch: Array
     """(N,), from 0 to 1: about the share of the patch that differs."""
 
@@ -118,7 +113,7 @@ class Patches:
         shifts = [(0, 0), (1, 0), (-1, 0), (0, 1), (0, -1), (4, 0), (0, 4), (3, 3), (3, -3)]
         colours, right, left, below, above, *surroundings = _looks_around(images, frames, poses, shifts)
         slopes = (right - left) / 2, (below - above) / 2
-        unlike = _energy(colours - centre_colour(colours)[..., None]) / (3 * _SAME_SURFACE**2)
+        unlike = _energy(colours - colours[..., _CENTRE, None]) / (3 * _SAME_SURFACE**2)
         weights = _NEAR * np.maximum(_on_image(images[0], poses), np.float32(1e-6)) / (1 + unlike)
         weights /= weights.sum(axis=1, keepdims=True)
 
@@ -135,29 +130,69 @@ class Patches:
     def __getitem__(self, rows: Array | slice) -> "Patches":
         return Patches(*(values[rows] for values in vars(self).values()))
 
-    def align(self, image: Array, poses: Array, gain: Array, steps: int) -> Match:
-        """Refines `poses` by inverse-compositional Lucas-Kanade, with little trust in samples that differ."""
-        on_image, lit = _on_image(image, poses), self.colours + _BLACK_LEVEL
-        for remaining in reversed(range(steps + 1)):
-            colours = look(image, poses)
-            residual = colours - self.colours - gain[:, None, None] * lit
-            error = _energy(residual) / self.tolerance
+    def align(self, image: Array, rows: Array, poses: Array, gain: Array, steps: int) -> Match:
+        """Refines the `poses` and `gain` of `rows` by inverse-compositional Lucas-Kanade."""
+        match = Match(poses.copy(), gain.copy(), np.empty(len(rows), np.float32))
+        parts = self.colours, self.weights, self.tolerance, self.solver
+        _align(image, rows, *parts, steps, match.poses, match.gain, match.mismatch)
+        return match
+
+
+@compiled
+def _align(
+    image: Array,
+    rows: Array,
+    colours: Array,
+    weights: Array,
+    tolerance: Array,
+    solver: Array,
+    steps: int,
+    poses: Array,
+    gain: Array,
+    mismatch: Array,
+) -> None:
+    """Changes `poses` and `gain`, and fills `mismatch`. Samples that differ are trusted little."""
+    height, width = image.shape[:2]
+    pixels, one = image.reshape(-1), float32(1)
+    residual, change = np.empty(3 * _SAMPLES, np.float32), np.empty(7, np.float32)
+    for n in range(len(rows)):
+        row, pose = rows[n], poses[n]
+        for remaining in range(steps, -1, -1):
+            trusted = differing = on_image = float32(0)
+            for s in range(_SAMPLES):
+                x = _OFFSETS[s, 0] * pose[0, 0] + _OFFSETS[s, 1] * pose[1, 0] + pose[2, 0]
+                y = _OFFSETS[s, 0] * pose[0, 1] + _OFFSETS[s, 1] * pose[1, 1] + pose[2, 1]
+                counts = float32(0.5 <= x < width - 1.5 and 0.5 <= y < height - 1.5)
+                left, top = min(max(int(x), 0), width - 2), min(max(int(y), 0), height - 2)
+                right = min(max(x - float32(left), float32(0)), one)
+                down = min(max(y - float32(top), float32(0)), one)
+                error = float32(0)
+                for k in range(3):
+                    upper = 3 * (top * width + left) + k
+                    lower = upper + 3 * width
+                    above = (one - right) * pixels[uint64(upper)] + right * pixels[uint64(upper + 3)]
+                    below = (one - right) * pixels[uint64(lower)] + right * pixels[uint64(lower + 3)]
+                    colour = above + down * (below - above)
+                    off = colour - colours[row, k, s] - gain[n] * (colours[row, k, s] + float32(_BLACK_LEVEL))
+                    residual[k * _SAMPLES + s] = off
+                    error += off * off
+                error /= tolerance[row, s]
+                trust = counts / (one + float32(0.4) * error)
+                for k in range(3):
+                    residual[k * _SAMPLES + s] *= trust
+                trusted += trust * weights[row, s]
+                differing += counts * weights[row, s] * error / (one + error)
+                on_image += counts * weights[row, s]
+            # The constant makes a patch that is wholly off the image a full mismatch.
+            mismatch[n] = (differing + 0.02) / (on_image + 0.02)
             if remaining:
-                trust = on_image / (1 + error / 2.5)
-                change = (self.solver @ (residual * trust[:, None]).reshape(len(poses), -1, 1))[..., 0]
-                change /= np.maximum(np.vecdot(trust, self.weights), 0.5)[:, None]
-                poses = poses - change[:, :6].reshape(-1, 3, 2) @ poses[:, :2]
-                gain = np.clip(gain + change[:, 6], -0.3, 0.3)
-        # The constant makes a patch that is wholly off the image a full mismatch.
-        weights = self.weights * on_image
-        mismatch = (np.vecdot(error / (1 + error), weights) + 0.02) / (weights.sum(axis=1) + 0.02)
-        return Match(poses, gain, colours, mismatch)
-
-    def change(self, before: Array, after: Array) -> tuple[Array, Array]:
-        """How far colours (..., N, 3, S) differ, from 0 to 1: over the whole patch, and at its core.
-
-        This is laxer than a match, since it compares neighbouring frames of things that bend and blur.
-        """
-        error = _energy(after - before)
-        differs = error / (error + 3 * _FRAME_TO_FRAME**2 + 0.08 * self.tolerance)
-        return np.vecdot(differs, self.weights), np.vecdot(differs, _CORE)
+                for i in range(7):
+                    total = float32(0)
+                    for s in range(3 * _SAMPLES):
+                        total += solver[row, i, s] * residual[s]
+                    change[i] = total / max(trusted, 0.5)
+                for axis in range(2):
+                    across, down = pose[0, axis], pose[1, axis]
+                    for i in range(3):
+                        pose[i, axis] -= change[2 * i] * across + change[2 * i + 1] * down
+                gain[n] = min(max(gain[n] + change[6], -0.3), 0.3)

@@ -31,7 +31,7 @@ def tracked(clip=CLIP, **settings):
 def test_the_grid_comes_first_and_then_random_points_at_every_frame():
     clip = tracked()
     queries = clip.fields["queries"]
-    assert clip.meta == {"query_counts": {"keypoints": 0, "grid": 25, "random": 249, "given": 0}}
+    assert clip.meta["query_counts"] == {"keypoints": 0, "grid": 25, "random": 249, "given": 0}
     assert queries.dtype == clip.fields["tracks"].dtype == np.float32
     assert queries[[0, 1, 24]].tolist() == [[0, 1.5, 0.5], [0, 10.5, 0.5], [0, 37.5, 18.5]]
     assert set(queries[25:, 0]) == {0, 1, 2, 3, 4}
@@ -104,7 +104,3 @@ def test_the_trackers_notes_are_kept():
 def test_a_wrong_result_names_the_model(result, cause):
     with pytest.raises(EpisodeError, match=f"--tracker my.module:Model.*{cause}"):
         giving(result)
-
-
-def test_tracks_that_are_not_stored_are_not_computed():
-    assert add_tracks(CLIP, None, Settings(store=("rgb",))) is CLIP

@@ -1,0 +1,112 @@
+"""Finds the things in a clip that move by themselves, from its flow and colours. docs/tracks.md tells how."""
+
+import dataclasses
+
+import cv2
+import numpy as np
+
+from motionshards.geometry.camera import resize_points
+from motionshards.geometry.flow import resize_flow, sample
+from motionshards.models.interfaces import Flow
+from motionshards.models.tracking.colours import colour_bins, colour_counts, log_ratio, spread
+from motionshards.models.tracking.evidence import Cells, P, shrunk
+from motionshards.schema.arrays import Array, Size
+
+_WORKING_SIDE_PX = 224
+_SPAN = 2
+"""Evidence is gathered over this many frames at a time, which halves the work and doubles a slow motion."""
+_COLOUR_FRAMES = 8
+"""Colours are learned for this many frames at a time, from them and the like stretches before and after."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Movers:
+    likelihood: Array
+    """(T,h,w) float32, at a reduced size: from 0 on the still scene to 1 on a thing that moves."""
+
+    def at(self, xy: Array, size: Size) -> Array:
+        """(T,N): the likelihood along tracks (T,N,2) in pictures of `size`."""
+        points = resize_points(xy, size, (self.likelihood.shape[2], self.likelihood.shape[1]))
+        return np.stack([sample(*frame) for frame in zip(self.likelihood, points, strict=True)])
+
+
+def find_movers(rgb: Array, flow: Flow, on_wrist: bool = False) -> Movers:
+    """`rgb` is (T,H,W,3) uint8, with at least two frames. `on_wrist` says that a gripper may ride with the camera."""
+    height, width = rgb.shape[1:3]
+    size = width, height
+    if (scale := _WORKING_SIDE_PX / min(size)) < 0.75:
+        size = round(scale * width), round(scale * height)
+        rgb = np.stack([shrunk(frame, size) for frame in rgb])
+        flow = Flow(*(np.stack([resize_flow(pair, size) for pair in way]) for way in (flow.forward, flow.backward)))
+    cells = Cells(size, on_wrist)
+    evidence = _gathered(rgb, flow, cells)
+    by_motion = evidence[..., 0] / (evidence[..., 0] + evidence[..., 1] + P["prior"])
+    frames = [by_motion[0]]
+    for t in range(1, len(rgb)):
+        key, since = divmod(t, _SPAN)
+        if key == len(by_motion):
+            key, since = key - 1, _SPAN
+        frames.append(_carried(by_motion[key], cells.follow(flow.backward[t - since : t][::-1]), cells))
+    # Weak evidence is everywhere in poor flow, so nothing counts as moving unless it is strong somewhere.
+    strength = np.quantile((evidence[..., 0] * by_motion).max(axis=(1, 2)), 0.9)
+    belief = np.float32(np.interp(strength, P["gate"], (0, 1)))
+    return Movers(belief * _fitted_to_colours(rgb, frames))
+
+
+def _carried(values: Array, sources: Array, cells: Cells) -> Array:
+    return sample(values, resize_points(sources, cells.picture, cells.size))
+
+
+def _gathered(rgb: Array, flow: Flow, cells: Cells) -> Array:
+    """(K,h,w,2): the evidence at every `_SPAN`-th frame, averaged along the flow over the frames around it."""
+    starts = range(0, len(rgb) - 1, _SPAN)
+    own, ahead, behind, second = [], [], [], _grey(rgb[0])
+    for t in starts:
+        forward, backward = flow.forward[t : t + _SPAN], flow.backward[t : t + _SPAN][::-1]
+        first, second = second, _grey(rgb[t + len(forward)])
+        ahead.append(cells.follow(forward))
+        behind.append(cells.follow(backward))
+        evidence = cells.evidence(first, second, ahead[-1], cells.follow(backward, ahead[-1]))
+        own.append(cv2.GaussianBlur(evidence, (5, 5), 1))
+    past, future = np.stack(own), np.stack(own)
+    _MEMORY = P["decay"]
+    for key in range(1, len(own)):
+        past[key] += _MEMORY * _carried(past[key - 1], behind[key - 1], cells)
+        future[-1 - key] += _MEMORY * _carried(future[-key], ahead[-1 - key], cells)
+    fading = _MEMORY ** np.arange(1, len(own) + 1, dtype=np.float32)
+    total = (1 + _MEMORY - fading - fading[::-1]) / (1 - _MEMORY)
+    return (past + future - own) / total[:, None, None, None]
+
+
+def _grey(rgb: Array) -> Array:
+    return cv2.GaussianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (3, 3), 0)
+
+
+def _fitted_to_colours(rgb: Array, by_motion: list[Array]) -> Array:
+    """Flow spills over a thing's outline and misses its plain parts. Its colours, against its surroundings', do not."""
+    size = max(rgb.shape[2] // 2, 1), max(rgb.shape[1] // 2, 1)
+    colours = np.stack([colour_bins(frame, size) for frame in rgb])
+    prior = np.stack([cv2.resize(cv2.GaussianBlur(frame, (3, 3), 0), size) for frame in by_motion])
+    np.clip(prior, 0.003, 0.9, out=prior)
+    likelihood = prior.copy()
+    for every in _SPAN, 1:
+        ratios = _colour_ratios(colours, likelihood)
+        for t in range(0, len(rgb), every):
+            odds = prior[t] * cv2.exp(
+                P["col"] * cv2.GaussianBlur(ratios[t // _COLOUR_FRAMES].take(colours[t]), (5, 5), 1)
+            )
+            likelihood[t] = odds / (odds + 1 - prior[t])
+    return likelihood
+
+
+def _colour_ratios(colours: Array, likelihood: Array) -> Array:
+    """(stretches, bins): the log of how much commoner each colour is on the moving things than around them."""
+    frames = []
+    for t in range(0, len(colours), _SPAN):
+        some = np.s_[t, ::2, ::2]
+        on = np.clip(2 * likelihood[some] - 0.8, 0, 1)
+        around = np.maximum(1 - 3 * likelihood[some], 0) * (0.05 + np.minimum(8 * cv2.blur(on, (15, 15)), 1))
+        frames.append(colour_counts(colours[some], on, around))
+    counts = np.add.reduceat(frames, range(0, len(frames), _COLOUR_FRAMES // _SPAN))
+    spread(counts, 0, 0.6)
+    return log_ratio(counts)
