@@ -98,3 +98,11 @@ def resize_depth(depth_m: Array, size: Size) -> Array:
     for index in np.ndindex(depth_m.shape[:-2]):
         resized[index] = DepthImage(depth_m[index]).at(x, y, or_nearest=True)
     return resized
+
+
+def depth_around(depth_m: Array, frame: Array, xy: Array, radius: int) -> Array:
+    """(M,S): the square of pixels of (T,H,W) depth around each point (M,2), in its own frame (M,)."""
+    steps, (height, width) = np.arange(-radius, radius + 1), depth_m.shape[1:]
+    x, y = np.rint(xy).astype(int).T[:, :, None] + steps
+    square = depth_m[frame[:, None, None], y.clip(0, height - 1)[:, :, None], x.clip(0, width - 1)[:, None]]
+    return square.reshape(len(xy), len(steps) ** 2)

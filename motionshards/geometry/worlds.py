@@ -8,7 +8,8 @@ import numpy as np
 
 from motionshards.schema.arrays import Array
 
-_SAME_POINT_PX = 1.0
+_SAME_POINT_PX = 3.0
+"""Each clip finds its own corners, so the same corner can be a few pixels apart in the two."""
 _MIN_SHARED = 3
 
 

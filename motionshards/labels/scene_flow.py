@@ -8,6 +8,7 @@ from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
 from motionshards.geometry.scene_flow import departure, depth_under, drop_covered, follow, if_still, place_tracks
+from motionshards.geometry.track_depth import on_one_surface
 from motionshards.labels.labeller import Labeller
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
@@ -41,7 +42,10 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
         if from_flow and before is not None:
             _from_flow(clip, t - 1, before, depth, intrinsics, baseline_m, out=scene_flow[t - 1])
         before = depth
-    return clip.with_fields(tracks_3d=place_tracks(xy, track_depth_m, intrinsics, poses)) if with_tracks else clip
+    if not with_tracks:
+        return clip
+    track_depth_m = on_one_surface(track_depth_m, xy, clip.fields["queries"][:, 0], depth_m, intrinsics, poses)
+    return clip.with_fields(tracks_3d=place_tracks(xy, track_depth_m, intrinsics, poses))
 
 
 def _from_flow(
@@ -69,12 +73,14 @@ def _from_flow(
 
 
 def _for_scene_flow(settings: Settings, available: Set[str]) -> tuple[str, ...]:
-    return ("recorded_scene_flow",) if "recorded_scene_flow" in available else ("dense_geometry", "label_flow")
+    if "recorded_scene_flow" in available:
+        return ("recorded_scene_flow",)
+    return ("label_flow",) if settings.depth_is_predicted else ("dense_geometry", "label_flow")
 
 
 LABELLER = Labeller(
     name="scene_flow",
-    version=1,
+    version=2,
     apply=lambda clip, model, settings: add_scene_flow(clip, settings),
     provides=("scene_flow", "tracks_3d"),
     requires=("depth", "intrinsics"),

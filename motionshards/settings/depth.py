@@ -1,17 +1,41 @@
 """Settings that choose where depth comes from."""
 
 import dataclasses
+import os
+import re
+from typing import Any
 
-from motionshards.settings.declare import Declared, model_of, number, one_of, setting, whole
+from motionshards.schema.errors import UsageError
+from motionshards.settings.declare import Declared, model_of, number, one_of, setting, text, whole
+
+OUTPUTS = ("metric", "relative", "relative_inverse")
+_UNPREDICTED = ("auto", "stereo", "zed", "none")
+
+
+def _back_end(value: Any) -> str:
+    """A folder becomes an absolute path, so that workers find it from any directory."""
+    name = text(os.fspath(value) if isinstance(value, os.PathLike) else value)
+    if name not in (*_UNPREDICTED, "depth-anything") and (name.startswith((".", "/", "~")) or os.path.isdir(name)):
+        return os.path.abspath(os.path.expanduser(name))
+    if "/" in name and not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
+        raise ValueError("expected a Hugging Face id, such as Intel/dpt-large, or a folder on this machine")
+    return model_of("depth", *_UNPREDICTED)(name)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DepthSettings(Declared):
     depth: str = setting(
         "auto",
-        "auto (the source's own depth, else its stereo pair), stereo, zed, none, or package.module:Class.",
-        model_of("depth", "auto", "stereo", "zed", "none"),
+        "auto (the source's own depth, else its stereo pair), stereo, zed, none, depth-anything, a depth model's "
+        "Hugging Face id or folder, or package.module:Class.",
+        _back_end,
         metavar="BACK_END",
+    )
+    depth_output: str | None = setting(
+        None,
+        "What a learned depth model gives: metric, relative or relative_inverse. By default the model says.",
+        one_of(*OUTPUTS),
+        metavar="KIND",
     )
     min_depth: float | None = setting(
         None,
@@ -40,7 +64,12 @@ class DepthSettings(Declared):
         2, "How many SVO files may be open on one GPU.", whole(1, 64), metavar="N", recorded=False
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.depth_output and not self.depth_is_predicted:
+            raise UsageError(f"--depth-output describes a learned model, but --depth is {self.depth}")
+
     @property
     def depth_is_predicted(self) -> bool:
         """Whether a chosen model gives the depth, whatever the recording has."""
-        return self.depth not in ("auto", "stereo", "zed", "none")
+        return self.depth not in _UNPREDICTED

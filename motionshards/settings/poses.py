@@ -2,9 +2,13 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared
+from motionshards.settings.declare import Declared, one_of, setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PoseSettings(Declared):
-    pass
+    poses: str = setting(
+        "given",
+        "given uses the source's camera poses, estimate finds them from the frames, and refine corrects the source's.",
+        one_of("given", "estimate", "refine"),
+    )

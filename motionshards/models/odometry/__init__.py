@@ -1,0 +1,1 @@
+"""A clip's camera poses from its own frames: corners are tracked, and bundle adjustment explains their paths."""
