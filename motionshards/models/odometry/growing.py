@@ -1,6 +1,7 @@
 """Poses the frames of a moving camera one after another, and then adjusts them together."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pycolmap
@@ -25,7 +26,7 @@ def key_frames(seen: Sightings) -> Array:
     """Frames that differ enough from the one before to be worth adjusting. The others are posed afterwards."""
     frames = np.unique(seen.frame).tolist()
     keys = frames[:1]
-    for t, following in zip(frames[1:], frames[2:], strict=False):
+    for t, following in itertools.pairwise(frames[1:]):
         one, other = seen.shared(keys[-1], following)
         if (
             following - keys[-1] > _KEY_GAP
