@@ -15,7 +15,7 @@ SAM2_REPOSITORIES = {
     "sam2-base": "facebook/sam2.1-hiera-base-plus",
     "sam2-large": "facebook/sam2.1-hiera-large",
 }
-_CPU_EVERY, _CPU_SIZE, _TRAINED_SIZE = 3, 512, 1024
+_CPU_EVERY, _CPU_SIZE, _TRAINED_SIZE = 2, 512, 1024
 
 
 def is_plug_in(segmenter: str) -> bool:
