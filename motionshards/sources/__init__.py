@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from motionshards.sources.base import Source
 
-SOURCES = ("frames", "droid", "lerobot", "nuscenes", "egodex", "video")
+SOURCES = ("frames", "droid", "lerobot", "nuscenes", "egodex", "rlds", "ros", "video")
 """A folder that several recognise goes to the first."""
 
 
