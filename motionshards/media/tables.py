@@ -2,6 +2,7 @@
 
 import csv
 import dataclasses
+import itertools
 import re
 
 import numpy as np
@@ -60,11 +61,20 @@ def _delimiter(line: str) -> str | None:
     return "\t" if "\t" in line and " " not in line.strip() else None
 
 
+def _heading(lines: list[str], first_row: str, width: int) -> list[str]:
+    """The columns' names, with their units if those have a line of their own. A title has another width."""
+    delimiter = _delimiter(first_row)
+    with_empty_cells = first_row.count(delimiter) + 1 if delimiter else width
+    found = [cells for line in lines if len(cells := _cells(line.lower(), _delimiter(line))) in (width, with_empty_cells)]
+    return [" ".join(parts).strip() for parts in itertools.zip_longest(*found, fillvalue="")]
+
+
 def read_table(uri: str) -> Table:
     """Skips empty lines, `#` comments, and the lines of text above the first row of numbers."""
     above: list[tuple[str, bool]] = []
     rows: list[list[str]] = []
     lines: list[int] = []
+    first_line = ""
     for number, whole in enumerate(read_text(uri, limits.MAX_TABLE_BYTES).splitlines(), 1):
         line, _, comment = re.sub(r"#(N/A|[A-Z/0]+[!?])", r"\1", whole).translate(_PLAINER).partition("#")
         try:
@@ -72,6 +82,7 @@ def read_table(uri: str) -> Table:
         except csv.Error as error:
             raise EpisodeError(f"{uri}: line {number} cannot be read: {error}") from error
         if cells and (rows or is_number(cells[0]) or (cells[0] and sum(map(is_number, cells)) * 2 > len(cells))):
+            first_line = first_line or line
             rows.append(cells)
             lines.append(number)
         elif not rows and (cells or comment.strip()):
@@ -85,8 +96,9 @@ def read_table(uri: str) -> Table:
             raise EpisodeError(
                 f"{uri}: line {line_number} has {len(row)} values, but line {lines[0]} has {len(rows[0])}"
             )
-    heading = _cells(above[-1][0].lower(), _delimiter(above[-1][0])) if above else []
-    heading = heading if len(heading) == len(rows[0]) else []
+    heading = _heading([text for text, _ in above[-2:]], first_line, len(rows[0]))
+    if len(heading) > len(rows[0]):
+        raise EpisodeError(f"{uri}: the column {heading[-1]!r:.40} is empty")
     if heading[:1] == [""]:  # pandas writes its row numbers as a first column without a name.
         heading, rows = heading[1:], [row[1:] for row in rows]
     return Table(uri, heading, rows, lines)

@@ -79,6 +79,14 @@ def _check_count(uri: str, count: float) -> None:
         )
 
 
+def _likely_count(packets: int, elapsed_s: float, position: int, container: Any) -> float:
+    """The whole track's packets, going by those so far. The file's size guards against a false duration."""
+    if not (elapsed_s > 0 and position and container.duration):
+        return packets
+    by_time = (packets - 1) * container.duration / av.time_base / elapsed_s
+    return max(packets, min(by_time, 2 * packets * container.size / position))
+
+
 def _are_frames(stream: Any, kind: str, packets: Packets, smallest: int, states_reordering: bool) -> bool:
     codec, stamps = stream.codec_context, packets.stamps
     if not (packets.is_key[0] and np.isfinite(stamps).all() and len(np.unique(stamps)) == len(stamps)):
@@ -95,7 +103,7 @@ def _are_frames(stream: Any, kind: str, packets: Packets, smallest: int, states_
 def read_packets(uri: str, path: str, container: Any, stream: Any) -> Packets:
     """Raises EpisodeError for a video that is cut short, empty or too long."""
     kind = container_kind(container)
-    _check_count(uri, stream.frames)
+    _check_count(uri, max(stream.frames, len(stream.index_entries)))
     rows: list[tuple[float, bool, bool, bool]] = []
     end_s, smallest, states_reordering = 0.0, np.inf, False
     for packet in filter(lambda packet: packet.size, container.demux()):
@@ -110,8 +118,7 @@ def read_packets(uri: str, path: str, container: Any, stream: Any) -> Packets:
         states_reordering |= kind == "mov" and packet.pts != packet.dts
         if len(rows) % _RATE_PACKETS == 0:
             elapsed_s = (rows[-1][0] - rows[0][0]) * float(stream.time_base)
-            stated_s = (container.duration or 0) / av.time_base if kind != "mov" and elapsed_s > 0 else 0
-            _check_count(uri, max(len(rows), (len(rows) - 1) * stated_s / elapsed_s if stated_s else 0))
+            _check_count(uri, _likely_count(len(rows), elapsed_s, packet.pos or 0, container))
     _check_count(uri, len(rows))
     table = np.array(rows, float).reshape(-1, 4)
     stamps, (is_key, is_hidden, is_damaged) = table[:, 0], table[:, 1:].T.astype(bool)

@@ -1,6 +1,7 @@
 """Poses in the layouts and conventions that other programs write."""
 
 import dataclasses
+import re
 
 import numpy as np
 
@@ -95,7 +96,7 @@ def _read(uri: str) -> tuple[Array, Array | None, bool]:
     if uris.suffix(uri) == ".npy":
         return *_laid_out(open_npy(uri).whole(), uri), False
     table = read_table(uri)
-    return *_laid_out(table.numbers(), uri), len(table.heading) in (7, 8) and table.heading[-4].endswith("w")
+    return *_laid_out(table.numbers(), uri), len(table.heading) in (7, 8) and bool(re.search(r"w\b", table.heading[-4]))
 
 
 def _without_lost(values: Array, where: str, name: str) -> Array:

@@ -1,6 +1,7 @@
 """When each of a rig's files was recorded, and so which depth image or right eye goes with which frame."""
 
 import dataclasses
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +18,7 @@ from motionshards.sources.frames.values import one_file
 from motionshards.storage import uris
 
 RIG_CLOCK = "the rig's"
+_COUNTER = re.compile(r"frame|index|\bid\b")
 _LONGEST_STEP_S = 2
 """Stamps further apart than this are more likely to be milliseconds than a time-lapse."""
 
@@ -74,10 +76,10 @@ def _times_in_file(uri: str) -> Array:
         return table.numbers()[0]
     numeric = [index for index, cell in enumerate(table.rows[0]) if is_number(cell)]
     named = [index for index, name in enumerate(table.heading) if "time" in name or "stamp" in name or name == "t"]
-    columns = numeric if len(numeric) == 1 else named
+    columns = named or [index for index in numeric if not (table.heading and _COUNTER.search(table.heading[index]))]
     if len(columns) != 1:
         raise EpisodeError(
-            f'{uri} has {len(numeric)} columns of numbers; give just one of them the heading "timestamp"'
+            f'{uri} has no one column that is the time; give just one the heading "timestamp"'
         )
     return np.array(table.column(columns[0]), float)
 

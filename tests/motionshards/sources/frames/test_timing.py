@@ -80,6 +80,7 @@ def test_a_right_eye_is_paired_by_time_or_fails(tmp_path):
     ("text", "more"),
     [
         ("\n".join(map(str, TIMES_S + 12)), {}),
+        ("n,time\n-,s\n" + "".join(f"1,{t}\n" for t in TIMES_S), {}),
         (json.dumps((TIMES_S + 1.7e9).tolist()), {}),
         ("# timestamp filename\n" + "".join(f"{1.7e9 + t:.6f} rgb/{t}.png\n" for t in TIMES_S), {}),
         (
@@ -103,6 +104,8 @@ def test_timestamps_as_people_save_them(tmp_path, text, more):
         ("0 33 66 100 133 166", 'state "time_unit"'),
         ("0 .1 .3 .2 .4 .5", "must increase, but time 3"),
         ("1 1 1 1 1 2", "too few digits"),
+        ("frame\n0\n1\n2\n3\n4\n5", 'the heading "timestamp"'),
+        ("frame,time\n0,\n1,\n2,\n3,\n4,\n5,", "the column 'time' is empty"),
         ("0,0.1\n" * 6, 'the heading "timestamp"'),
         ("0\n.1\nlost\n.3\n.4\n.5", "line 3 has 'lost'"),
     ],
