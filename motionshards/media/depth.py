@@ -35,7 +35,7 @@ def to_metres(raw: Array, scale_m: float | None, where: str, unknown: Sequence[f
     # The largest 16-bit value keeps its meaning when it is converted to a wider type, or to metres.
     marks = [65535, *unknown, *((np.finfo(raw.dtype).max, 65.535) if is_float else (np.iinfo(raw.dtype).max,))]
     known = (depth_m > 0) & (depth_m < FARTHEST_M)
-    for mark in marks:
+    for mark in map(float, marks):
         if mark < 1e38:
             known &= np.abs(values - np.float32(mark)) > abs(mark) * 2e-7
     depth_m[~known] = np.nan

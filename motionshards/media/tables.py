@@ -65,7 +65,9 @@ def _heading(lines: list[str], first_row: str, width: int) -> list[str]:
     """The columns' names, with their units if those have a line of their own. A title has another width."""
     delimiter = _delimiter(first_row)
     with_empty_cells = first_row.count(delimiter) + 1 if delimiter else width
-    found = [cells for line in lines if len(cells := _cells(line.lower(), _delimiter(line))) in (width, with_empty_cells)]
+    found = [
+        cells for line in lines if len(cells := _cells(line.lower(), _delimiter(line))) in (width, with_empty_cells)
+    ]
     return [" ".join(parts).strip() for parts in itertools.zip_longest(*found, fillvalue="")]
 
 

@@ -112,11 +112,16 @@ def convention_warning(camera: Camera, written: WrittenPoses, place: Callable[[A
     for other in _other_conventions(written):
         poses = written.cam_to_world(other)
         errors_px[other] = np.mean([np.median(pair.errors_px(place(poses, pair.rows), intrinsics)) for pair in pairs])
-    limit_px = min(np.mean(wrong_px) / _BETTER, 1.5 * min(errors_px.values()) + 0.2)
-    fitting = [_changes(written.convention, other) for other, error in errors_px.items() if error < limit_px]
-    simplest = [" and ".join(each) for each in fitting if len(each) == min(map(len, fitting))]
-    if not simplest:
+    fitting = {
+        other: _changes(written.convention, other)
+        for other in errors_px
+        if errors_px[other] < np.mean(wrong_px) / _BETTER
+    }
+    if not fitting:
         return None
+    fewest = [other for other, changes in fitting.items() if len(changes) == min(map(len, fitting.values()))]
+    best_px = min(errors_px[other] for other in fewest)
+    simplest = [" and ".join(fitting[other]) for other in fewest if errors_px[other] < 1.5 * best_px + 0.2]
     return (
         f'the poses of camera "{camera.name}" do not fit its pictures, but would if they were {", or ".join(simplest)}'
     )

@@ -78,9 +78,7 @@ def _times_in_file(uri: str) -> Array:
     named = [index for index, name in enumerate(table.heading) if "time" in name or "stamp" in name or name == "t"]
     columns = named or [index for index in numeric if not (table.heading and _COUNTER.search(table.heading[index]))]
     if len(columns) != 1:
-        raise EpisodeError(
-            f'{uri} has no one column that is the time; give just one the heading "timestamp"'
-        )
+        raise EpisodeError(f'{uri} has no one column that is the time; give just one the heading "timestamp"')
     return np.array(table.column(columns[0]), float)
 
 

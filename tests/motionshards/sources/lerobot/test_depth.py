@@ -9,8 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
+from motionshards import open_dataset
 from tests.lerobot_datasets import lerobot_dataset, numbers_in, write_numbers
 from tests.source_reading import decode, reason
+from tests.support import build
 
 TOP, DEPTH = "observation.images.top", "observation.images.top_depth"
 ROWS, EPISODES = "data/chunk-000/file-001.parquet", "meta/episodes/chunk-000/file-000.parquet"
@@ -132,3 +134,13 @@ def test_sixteen_bit_grey_is_a_camera_only_if_its_name_says_so(root, name, camer
     clips = decode("lerobot", root, store=("rgb", "depth"))
     assert [clip.camera for clip in clips] == [TOP, name][:cameras]
     assert clips[0].depth_m is None
+
+
+def test_depth_and_a_calibration_file_give_3d(root, tmp_path):
+    add_column(root, DEPTH, encoded(np.rint(TRUE_M * 1000).astype(np.uint16), "PNG"), dtype="image")
+    camera = {"intrinsics": [[60, 0, 31.5], [0, 60, 31.5], [0, 0, 1]], "cam_to_world": np.eye(4).tolist()}
+    (tmp_path / "rig.json").write_text(json.dumps({"cameras": {TOP: camera}}))
+    flags = ("--calibration", tmp_path / "rig.json", "--store", "rgb,depth,scene_flow", "--min-frames", 7)
+    assert build(root, "--output", tmp_path / "out", *flags) == 0
+    [sample] = open_dataset(tmp_path / "out")
+    assert np.nanmedian(sample["scene_flow"][..., 2]) == pytest.approx(0.05, abs=1e-3)
