@@ -2,7 +2,7 @@
 #   docker build --target worker .
 #   docker build --target zed .            with Stereolabs' ZED SDK, for SVO files
 #   --build-arg WEIGHTS="flow tracker"     holds the default weights of RAFT and CoTracker3 (non-commercial)
-ARG CUDA_IMAGE=nvidia/cuda:13.0.1-base-ubuntu24.04
+ARG CUDA_IMAGE=nvidia/cuda:12.8.1-base-ubuntu24.04
 ARG ZED_IMAGE=stereolabs/zed:5.4-devel-cuda12.8-ubuntu22.04
 
 FROM apache/beam_python3.11_sdk:2.78.0 AS beam
@@ -29,9 +29,10 @@ gpu = motionshards.settings.Settings(preset='gpu'); \
 FROM ${ZED_IMAGE} AS zed
 COPY --from=packages /opt /opt
 # Without the RUN_ variable, Beam's boot makes a new environment that sees none of these packages.
+# Dataflow mounts the GPU's driver at /usr/local/nvidia.
 ENV PATH=/opt/venv/bin:$PATH TORCH_HOME=/opt/weights/torch HF_HOME=/opt/weights/hub \
     RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
-    NVIDIA_DRIVER_CAPABILITIES=compute,video,utility
+    NVIDIA_DRIVER_CAPABILITIES=compute,video,utility LD_LIBRARY_PATH=/usr/local/nvidia/lib64:$LD_LIBRARY_PATH
 WORKDIR /tmp
 RUN PIP_CONSTRAINT=/opt/requirements-image.txt python /usr/local/zed/get_python_api.py \
     && python -m pip show pyzed
@@ -44,5 +45,6 @@ RUN apt-get update && apt-get install --yes --no-install-recommends ca-certifica
     && rm -rf /var/lib/apt/lists/*
 COPY --from=packages /opt /opt
 ENV PATH=/opt/venv/bin:$PATH TORCH_HOME=/opt/weights/torch HF_HOME=/opt/weights/hub \
-    RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
+    RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64:$LD_LIBRARY_PATH
 ENTRYPOINT ["/opt/apache/beam/boot"]

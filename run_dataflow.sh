@@ -11,6 +11,7 @@ usage: run_dataflow.sh OPTIONS INPUT... [-- FLAGS OF motionshards build AND BEAM
   --output URI          required; the dataset's folder in a bucket
   --temp gs://...       required; a folder for Dataflow's own files
   --image NAME:TAG      required; the worker image
+  --check               in place of INPUT: label the demo's scene on one worker, and say if each label is right
   --build               build and push that image first
   --weights             with --build: put the default weights of RAFT and CoTracker3 in it
   --zed                 read depth from SVO files; --build then makes the image with the ZED SDK
@@ -43,7 +44,7 @@ here=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 python=${PYTHON:-python3}
 project='' region='' output='' temp='' image=''
 gpu=nvidia-l4 machine=g2-standard-8 gpu_steps=all threads=4 max_workers=16
-build=false weights='' target=worker dry_run=false
+build=false weights='' target=worker dry_run=false check=false
 inputs=()
 
 while (($#)); do
@@ -56,6 +57,7 @@ while (($#)); do
       shift
       ;;
     --build) build=true ;;
+    --check) check=true ;;
     --weights) weights='flow tracker' ;;
     --zed) target=zed ;;
     --dry-run) dry_run=true ;;
@@ -71,7 +73,14 @@ done
 for name in project region output temp image; do
   [[ ${!name} ]] || fail "--$name is required; see --help"
 done
-((${#inputs[@]})) || fail "name at least one INPUT"
+if $check; then
+  ((${#inputs[@]} == 0)) || fail "--check renders its own input; name no INPUT"
+  [[ $target != zed ]] || fail "--check has no SVO file to give the ZED SDK; leave out --zed"
+  command=(demo) max_workers=1
+else
+  ((${#inputs[@]})) || fail "name at least one INPUT"
+  command=(build "${inputs[@]}")
+fi
 [[ $output == *://?* && $output != file://* ]] || fail "--output $output is not in a bucket"
 [[ $temp == gs://?* ]] || fail "--temp $temp must start with gs://"
 [[ $threads =~ ^[1-9][0-9]*$ ]] || fail "--threads $threads is not a positive number"
@@ -79,9 +88,9 @@ done
 [[ -z $weights ]] || $build || fail "--weights goes with --build"
 [[ $target != zed || $gpu_steps != models ]] || fail "--zed needs a GPU for decoding; use --gpu-steps labelling"
 
-# The default driver is too old for the CUDA 13 that torch brings.
-accelerator="type:$gpu;count:1;install-nvidia-driver:latest"
-hint="--resource_hints=accelerator=$accelerator;machine_type:$machine"
+driver=install-nvidia-driver:latest
+accelerator="type:$gpu;count:1;$driver"
+hint="--resource_hints=accelerator=type:$gpu;count:1;machine_type:$machine;$driver"
 case $gpu_steps in
   all) flags=("--dataflow_service_options=worker_accelerator=$accelerator" "--machine_type=$machine") ;;
   labelling) flags=("$hint") ;;
@@ -100,7 +109,7 @@ if $build; then
   run docker push -- "$image"
 fi
 
-run "$python" -m beam_pipeline build "${inputs[@]}" "--output=$output" --preset=gpu \
+run "$python" -m beam_pipeline "${command[@]}" "--output=$output" --preset=gpu \
   --runner=DataflowRunner "--project=$project" "--region=$region" "--temp_location=$temp" \
   "--sdk_container_image=$image" --sdk_location=container --disk_size_gb=200 \
   "--max_num_workers=$max_workers" --experiments=no_use_multiple_sdk_containers \

@@ -47,14 +47,15 @@ def _jobs(
     found: dict[str, list[Found]] = collections.defaultdict(list)
     share = None if to_the_end else max(1, FOLDERS_TO_SHARE // len(resolved))
     for source, searches in zip(sources, resolved, strict=True):
-        if not (expanded := finder.expand(source, searches, share)):
+        limit = options.limit
+        if not (expanded := finder.first(source, searches, limit) if limit else finder.expand(source, searches, share)):
             raise UsageError(f"{searches[0].input} holds no {source} episodes")
         found[source] += expanded
     for other, folders in () if options.source else finder.others.items():
         if other not in jobs:
             print(
                 f"warning: not built as {other}, though laid out so: {counted(len(folders), 'folder')}, such as "
-                f"{min(folders)}; give those as inputs of their own",
+                f"{printable(min(folders))}; give those as inputs of their own",
                 file=sys.stderr,
             )
     return [(job, found[source]) for source, job in jobs.items()]

@@ -3,7 +3,9 @@
 import contextlib
 import importlib
 import os
+import signal
 import sys
+import threading
 from collections.abc import Sequence
 
 import motionshards
@@ -14,6 +16,7 @@ from motionshards.schema.errors import MotionShardsError, UsageError
 
 COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
+_GRACE_S = 8
 
 
 def _parsers() -> tuple[Parser, dict[str, Parser]]:
@@ -33,16 +36,26 @@ def _run(argv: list[str]) -> int:
     if not argv or argv[0] not in commands:
         parser.parse_args(argv)
         raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
-    own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] == "build")
+    own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] in ("build", "demo"))
     arguments = commands[argv[0]].parse_intermixed_args(own)
     arguments.beam = beam_arguments
     return int(arguments.run(arguments))
+
+
+def _interrupt(number: int, frame: object) -> None:
+    """Ends the command as Ctrl-C does, and within a few seconds even if a thread waits on a frozen store."""
+    watchdog = threading.Timer(_GRACE_S, os._exit, [1])
+    watchdog.daemon = True
+    watchdog.start()
+    raise KeyboardInterrupt
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
     if argv is None:
         os.environ.update(ONE_THREAD)  # The libraries read these as they are imported.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _interrupt)
     argv = list(sys.argv[1:] if argv is None else argv)
     # Plug-ins may lie in the working folder, but must not shadow our packages, even in an editable install.
     for folder in (os.path.dirname(os.path.dirname(motionshards.__file__)), os.getcwd()):
@@ -54,7 +67,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (MotionShardsError, OSError, UnicodeError) as error:
         if "--verbose" in argv and not isinstance(error, UsageError):
             raise
-        print("motionshards: error:", *str(error).splitlines(), file=sys.stderr)
+        from motionshards.storage.text import printable
+
+        print("motionshards: error:", *map(printable, str(error).splitlines()), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         print("motionshards: interrupted; the same command, without --overwrite, goes on from here", file=sys.stderr)

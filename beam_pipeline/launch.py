@@ -1,6 +1,7 @@
 """What the launcher does around the graph: check everything, take the output, run, and read the report."""
 
 import dataclasses
+import functools
 import pickle
 import sys
 import tempfile
@@ -11,21 +12,23 @@ from typing import Any
 import apache_beam as beam
 
 import motionshards
+from beam_pipeline.cluster import cluster_pipeline, run_on_cluster
 from beam_pipeline.graph import build_graph
-from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
+from beam_pipeline.placement import Placement
 from beam_pipeline.progress import run_locally, run_to_the_end
 from beam_pipeline.runners import Runner
 from motionshards import storage
 from motionshards.building.committing.commit import BuildReport
-from motionshards.building.job import Job, check_machine
+from motionshards.building.job import Job, check_files, check_machine
 from motionshards.building.planning.dealing import BYTES_WORTH_A_WORKER, cost
 from motionshards.building.planning.episodes import Plan, plan_episodes, tag_episode
 from motionshards.building.planning.resuming import begin, check_output
+from motionshards.building.planning.rounds import read_rounds, rounds_of
 from motionshards.building.planning.search import Found
 from motionshards.building.running.staging import Staging
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.errors import StoreError, UsageError
-from motionshards.shards.keys import stable_hash
+from motionshards.shards.index import read_index
 from motionshards.storage import uris
 
 
@@ -41,14 +44,17 @@ class Work:
     """False if every episode is known to be staged already."""
 
 
+def _needs_models(job: Job, plan: Plan) -> bool:
+    staging = Staging(job)
+    marked = {} if job.options.overwrite else staging.names()
+    return any(not marked.get(staging.name(tag_episode(job, ref))) for ref in plan.to_do)
+
+
 def survey(job: Job, found: Sequence[Any]) -> Work:
     """Writes nothing. Raises UsageError if the job cannot add to its output."""
     job = check_output(job)
-    if not all(isinstance(each, EpisodeRef) for each in found):
-        return Work(job, found, None, needs_models=True)
-    plan, staging = plan_episodes(job, found), Staging(job)
-    marked = {} if job.options.overwrite else staging.names()
-    return Work(job, found, plan, any(not marked.get(staging.name(tag_episode(job, ref))) for ref in plan.to_do))
+    plan = plan_episodes(job, found) if all(isinstance(each, EpisodeRef) for each in found) else None
+    return Work(job, found, plan, not plan or _needs_models(job, plan))
 
 
 def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
@@ -58,6 +64,7 @@ def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
             f"the workers have motionshards {motionshards.__version__} and the launcher {version}; rebuild their image"
         )
     if label:
+        check_files(job)
         check_machine(job)
     return found_uri
 
@@ -78,24 +85,17 @@ def _write_report(report: BuildReport, uri: str) -> None:
     storage.write_bytes(uri, pickle.dumps(report))
 
 
-def _cluster_pipeline(job: Job, found: Sequence[Found], runner: Runner) -> beam.Pipeline:
-    if runner.name == "DataflowRunner" and not runner.only_describes:
-        for uri in (job.output, *(each.location if isinstance(each, EpisodeRef) else each.folder for each in found)):
-            if not uris.is_remote(uri):
-                raise UsageError(f"Dataflow's workers cannot reach {uri}; use a bucket")
-    if runner.placement.split and runner.placement.accelerator and job.settings.depth == "zed":
-        raise UsageError(f"--depth zed needs a GPU for decoding; drop --experiments={SPLIT_EXPERIMENT}")
-    # Dataflow refuses a second job of the same name, which guards the output once its launcher is gone.
-    return runner.cluster_pipeline(f"motionshards-{stable_hash(job.output, job.options.part)[:16]}")
-
-
 def _scratch(job: Job) -> str:
     return job.local_folder or uris.join(job.output, "state", ".scratch")
 
 
+def _scratch_file(job: Job, name: str) -> str:
+    return uris.join(_scratch(job), f"{name}-{uuid.uuid4().hex}")
+
+
 def _add_steps(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool) -> tuple[str, str]:
     """Returns the files from which the graph takes its inputs, and in which it leaves its report."""
-    found_uri, report_uri = (uris.join(_scratch(job), f"{name}-{uuid.uuid4().hex}") for name in ("found", "report"))
+    found_uri, report_uri = _scratch_file(job, "found"), _scratch_file(job, "report")
     placement = runner.placement if label else Placement()
     start = pipeline | beam.Create([found_uri])
     if not runner.is_local:
@@ -107,14 +107,14 @@ def _add_steps(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool) -
 
 def describe(work: Work, runner: Runner) -> None:
     """Has the runner make its template or dry run. It needs no lease, since the output is only read."""
-    pipeline = _cluster_pipeline(work.job, work.found, runner)
+    pipeline = cluster_pipeline(work.job, work.found, runner)
     _add_steps(pipeline, work.job, runner, label=True)
     run_to_the_end(pipeline)
     print(f"component {work.job.component}: the job was described, not started", file=sys.stderr)
 
 
 def _local_job(job: Job, plan: Plan, runner: Runner, local_folder: str) -> Job:
-    """No more workers are started than there is work for. A long episode is work for several."""
+    """By default no more workers are started than there is work for. A long episode is work for several."""
     cores = job.options.workers or runner.cores
     worth = sum(max(1, ref.source_bytes // BYTES_WORTH_A_WORKER) for ref in plan.to_do)
     workers = min(cores, cores if job.options.workers and plan.to_do else max(1, worth))
@@ -126,29 +126,55 @@ def _local_job(job: Job, plan: Plan, runner: Runner, local_folder: str) -> Job:
     )
 
 
+def _run_round(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local_folder: str) -> BuildReport:
+    """One run of the graph, which ends in one commit. The inputs are one Plan, or what has been found so far."""
+    plan = inputs[0] if isinstance(inputs[0], Plan) else None
+    if plan and runner.is_local:
+        job = _local_job(job, plan, runner, local_folder)
+        pipeline = runner.local_pipeline(job.options.workers or 1, str(job.local_folder))
+    else:
+        pipeline = cluster_pipeline(job, (), runner)
+    found_uri, report_uri = _add_steps(pipeline, job, runner, label=not plan or _needs_models(job, plan))
+    storage.write_bytes(found_uri, pickle.dumps(list(inputs)))
+    if plan and job.local_folder:
+        run_locally(pipeline, name, job.local_folder, sum(cost(ref.source_bytes) for ref in plan.to_do))
+    else:
+        run_on_cluster(pipeline, runner)
+    report: BuildReport = pickle.loads(storage.read_bytes(report_uri))
+    storage.remove(found_uri)
+    storage.remove(report_uri)
+    return report
+
+
+def _after_commit(job: Job) -> Job:
+    return dataclasses.replace(job, shards_before=len(read_index(job.output).shards_of(job.component)))
+
+
 def launch(work: Work, runner: Runner, local_folder: str) -> BuildReport:
-    """Runs the job; the caller holds the output's lease."""
-    # Before `begin`, so that a wrong option cannot cost what --overwrite removes.
-    cluster = None if runner.is_local else _cluster_pipeline(work.job, work.found, runner)
+    """Runs the job, a round for each commit; the caller holds the output's lease."""
+    if not runner.is_local:  # Before `begin`, so that a wrong option cannot cost what --overwrite removes.
+        cluster_pipeline(work.job, work.found, runner)
     job = begin(work.job)
     if job.shards_before != work.job.shards_before:  # Another build ended before this one got the lease.
         work = survey(job, work.found)
-    if work.plan and not cluster:
-        job = _local_job(job, work.plan, runner, local_folder)
-    pipeline = cluster or runner.local_pipeline(job.options.workers or 1, str(job.local_folder))
-    found_uri, report_uri = _add_steps(pipeline, job, runner, label=work.needs_models)
-    storage.write_bytes(found_uri, pickle.dumps([work.plan] if work.plan else list(work.found)))
-    if work.plan and job.local_folder:
-        run_locally(pipeline, job.component, job.local_folder, sum(cost(ref.source_bytes) for ref in work.plan.to_do))
+    reports: list[BuildReport] = []
+    if work.plan:
+        rounds = rounds_of(work.plan)
     else:
-        run_to_the_end(pipeline)
-
-    report: BuildReport = pickle.loads(storage.read_bytes(report_uri))
-    # A whole build holds the output alone, so other scratch files are those of killed builds.
-    alone = cluster and not job.options.part
-    for uri in [entry.uri for entry in storage.list_folder(_scratch(job))] if alone else (found_uri, report_uri):
-        storage.remove(uri)
+        later = _scratch_file(job, "rounds")
+        first = dataclasses.replace(job, later_rounds=later)
+        reports.append(_run_round(first, work.found, job.component, runner, local_folder))
+        rounds = read_rounds(later)
+        storage.remove(later)
+    total = len(reports) + len(rounds)
+    for plan in rounds:
+        job = _after_commit(job) if reports else job
+        name = job.component + f" (commit {len(reports) + 1} of {total})" * (total > 1)
+        reports.append(_run_round(job, [plan], name, runner, local_folder))
     if not job.options.part:
+        # A whole build holds the output alone, so other scratch files are those of killed builds.
+        for entry in storage.list_folder(_scratch(job)):
+            storage.remove(entry.uri)
         for folder in (_scratch(job), job.files.staging, uris.parent(job.files.staging)):
             storage.remove_unfinished(folder)
-    return report
+    return functools.reduce(BuildReport.followed_by, reports)

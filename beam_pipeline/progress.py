@@ -1,9 +1,12 @@
 """Runs a pipeline while showing its progress, and turns its failure into a plain error."""
 
+import contextlib
 import re
 import sys
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, wait
+from typing import Any
 
 import apache_beam as beam
 from tqdm import tqdm
@@ -26,13 +29,24 @@ def _plain(error: BaseException) -> BaseException:
     return errors.MotionShardsError(f"the pipeline stopped: {last_line} (--verbose shows where)")
 
 
-def run_to_the_end(pipeline: beam.Pipeline) -> None:
+@contextlib.contextmanager
+def plain_errors() -> Iterator[None]:
     try:
-        state = pipeline.run().wait_until_finish()
+        yield
     except Exception as error:
         raise _plain(error) from error
+
+
+def wait_for(result: Any) -> None:
+    with plain_errors():
+        state = result.wait_until_finish()
     if state in ("FAILED", "CANCELLED"):
         raise errors.MotionShardsError(f"the job ended as {state}")
+
+
+def run_to_the_end(pipeline: beam.Pipeline) -> None:
+    with plain_errors():
+        wait_for(pipeline.run())
 
 
 def _in_background(pipeline: beam.Pipeline) -> Future[None]:

@@ -59,7 +59,12 @@ def main() -> None:
         threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)
         # Without its gcp extra, Beam's import leaves a handler that prints. The launcher gets the log anyway.
         logging.getLogger().handlers.clear()
-        with contextlib.suppress(KeyboardInterrupt):
+        # Beam prints the traceback of each error that it also sends to the launcher, which reports it in one line.
+        with (
+            contextlib.suppress(KeyboardInterrupt),
+            open(os.devnull, "w") as nowhere,
+            contextlib.redirect_stderr(nowhere),
+        ):
             sdk_worker_main.main([])
         with contextlib.suppress(FileNotFoundError):
             os.remove(own)

@@ -12,7 +12,8 @@ from motionshards.settings import Settings
 from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import sample_key
 from motionshards.shards.layout import INDEX, manifest_path, shard_path
-from motionshards.shards.members import encode_members, json_bytes
+from motionshards.shards.manifest import manifest_bytes
+from motionshards.shards.members import encode_members
 from motionshards.shards.tar import TarWriter
 
 HEIGHT, WIDTH = 6, 16
@@ -68,9 +69,9 @@ def write_dataset(folder, samples, per_shard=4, component="rig", split="train", 
             tar = TarWriter(file)
             some = itertools.islice(samples, first, first + per_shard)
             entries = [_add(tar, sample, component, split, image_format) for sample in some]
-            manifest = {"sha256": tar.finish(), "bytes": tar.size, "trajectories": len(entries)}
-        (folder / manifest_path(path)).write_bytes(json_bytes(manifest | {"samples": entries}))
-        shards.append(Shard(component, split, path, manifest_path(path), len(entries), tar.size, manifest["sha256"]))
+            sha256 = tar.finish()
+        shards.append(Shard(component, split, path, manifest_path(path), len(entries), tar.size, sha256))
+        (folder / manifest_path(path)).write_bytes(manifest_bytes(shards[-1], entries))
     index = find_index(str(folder)) or Index()
     fields = sorted(set().union(*samples) - {"meta"})
     record = {"source": "frames", "settings": {"clip_frames": clip_frames}, "fields": fields}

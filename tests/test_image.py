@@ -26,6 +26,13 @@ def test_both_targets_boot_the_beam_that_is_pinned():
     for target in ("worker", "zed"):
         assert 'ENTRYPOINT ["/opt/apache/beam/boot"]' in stages[target]
         assert "RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1" in stages[target]
+        assert "LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in stages[target]
+
+
+def test_torch_and_the_base_image_are_of_cuda_12():
+    """Dataflow does not promise a driver that is new enough for CUDA 13."""
+    assert "nvidia-cuda-runtime-cu12" in pinned(PINS.read_text())
+    assert "CUDA_IMAGE=nvidia/cuda:12." in DOCKERFILE
 
 
 def test_the_build_context_holds_every_package():

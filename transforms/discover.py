@@ -10,6 +10,7 @@ import apache_beam as beam
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Plan, Tally, plan_episodes
 from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.rounds import rounds_of, write_rounds
 from motionshards.building.planning.search import Finder, Found
 from motionshards.schema.episode import EpisodeRef
 from transforms.gather import Gather
@@ -41,7 +42,11 @@ def _search(seed: Any, job: Job) -> list[Any]:
 
 
 def _plan(job: Job, found: list[Any]) -> Iterator[EpisodeRef | Tally]:
-    to_do, tally = found[0] if found and isinstance(found[0], Plan) else plan_episodes(job, found)
+    plan = found[0] if found and isinstance(found[0], Plan) else plan_episodes(job, found)
+    if job.later_rounds:
+        plan, *later = rounds_of(plan)
+        write_rounds(job.later_rounds, later)
+    to_do, tally = plan
     beam.metrics.Metrics.counter(METRICS, "episodes_to_do").inc(tally.to_do)
     beam.metrics.Metrics.counter(METRICS, "episodes_finished_before").inc(tally.finished)
     yield from to_do

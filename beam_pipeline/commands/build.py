@@ -1,14 +1,25 @@
 """Label recordings and write them as shards, or go on with an unfinished build."""
 
 import argparse
+from typing import Any
 
 from beam_pipeline.options import add_flags, typed_flags
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
 
-def add_arguments(parser: argparse.ArgumentParser) -> None:
+def add_build_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Beam's options, such as --runner, may be given too."
+    parser.add_argument("--config", metavar="FILE.toml", help="Settings by their names; flags override them.")
+    add_flags(parser, Settings)
+    add_flags(parser, RunOptions)
+
+
+def typed_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    return typed_flags(Settings, arguments) | typed_flags(RunOptions, arguments)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",
         nargs="+",
@@ -16,16 +27,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="A dataset root, an episode, a video, a glob, or @FILE listing those.",
     )
     parser.add_argument("--output", required=True, metavar="URI", help="The dataset's folder, local or remote.")
-    parser.add_argument("--config", metavar="FILE.toml", help="Settings by their names; flags override them.")
-    add_flags(parser, Settings)
-    add_flags(parser, RunOptions)
+    add_build_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
     from beam_pipeline.config import settings_from
 
-    typed = typed_flags(Settings, arguments) | typed_flags(RunOptions, arguments)
-    settings, options = settings_from(typed, arguments.config)
+    settings, options = settings_from(typed_settings(arguments), arguments.config)
     from beam_pipeline.building import build
 
     return build(arguments.inputs, arguments.output, settings, options, arguments.beam)

@@ -11,6 +11,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="URI")
     parser.add_argument("--decode", action="store_true", help="Also decode every sample and check its lengths.")
     parser.add_argument(
+        "--repair",
+        action="store_true",
+        help="Drop the episodes of bad shards, so that the next build labels them again.",
+    )
+    parser.add_argument(
         "--workers",
         type=parsed_by(whole(1, 256)),
         default=4,
@@ -24,15 +29,21 @@ def run(arguments: argparse.Namespace) -> int:
     from motionshards.shards.index import read_index
     from motionshards.shards.verify import shard_fault
     from motionshards.storage import uris
+    from motionshards.storage.text import printable
 
     dataset = uris.absolute(arguments.dataset)
-    shards, bad = read_index(dataset).shards, 0
+    shards, bad = read_index(dataset).shards, []
     with ThreadPoolExecutor(arguments.workers) as pool:
         faults = pool.map(lambda shard: shard_fault(dataset, shard, decode=arguments.decode), shards)
         for shard, fault in zip(shards, faults, strict=True):
             if fault:
-                bad += 1
-                print(f"bad shard {shard.path}: {fault}")
+                bad.append(shard)
+                print(f"bad shard {shard.path}: {printable(fault)}")
     samples = sum(shard.samples for shard in shards)
-    print(f"checked {counted(len(shards), 'shard')} with {counted(samples, 'sample')}: {bad or 'none'} bad")
-    return 1 if bad else 0
+    print(f"checked {counted(len(shards), 'shard')} with {counted(samples, 'sample')}: {len(bad) or 'none'} bad")
+    if arguments.repair:
+        from motionshards.building.committing.repair import repair
+
+        if dropped := repair(dataset, bad):
+            print(f"dropped {counted(dropped, 'episode')}; run the build again to label them anew")
+    return 1 if bad and not arguments.repair else 0

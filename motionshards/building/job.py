@@ -38,6 +38,10 @@ class Job:
     """For the progress log, when launcher and workers share a machine."""
     decode_ahead: bool = True
     """Whether a worker's next clip is decoded while it labels one, which takes a second core."""
+    fence: str | None = None
+    """The file that is there for as long as this build holds its lease, if it took one."""
+    later_rounds: str | None = None
+    """Where workers that plan the build leave the episodes after the first commit, for the launcher to go on with."""
 
     @property
     def component(self) -> str:
@@ -84,6 +88,18 @@ def _check(source_name: str, settings: Settings, never_given: Mapping[str, str])
         raise UsageError(f"--cameras {unknown[0]}: the {source_name} source has {', '.join(source.cameras)}")
 
 
+def _version(row: Labeller, settings: Settings) -> str:
+    """A cluster's launcher need not have the plug-ins. The workers' first check reports one that they lack too."""
+    try:
+        return version_of(row, settings)
+    except UsageError:
+        return f"{row.version}+unknown"
+
+
+def _calibration(source: str, settings: Settings) -> dict[str, Any]:
+    return as_json({**get_source(source).describe(settings), **describe_calibration(settings)})
+
+
 def make_job(
     output: str | os.PathLike[str],
     source: str,
@@ -106,12 +122,20 @@ def make_job(
     record = {
         "source": source,
         "settings": settings.recorded() | {"store": stored},
-        "labellers": {row.name: version_of(row, settings) for row in rows},
+        "labellers": {row.name: _version(row, settings) for row in rows},
         "models": {row.model: describe_model(row.model, settings) for row in rows if row.model},
-        "calibration": {**get_source(source).describe(settings), **describe_calibration(settings)},
+        "calibration": _calibration(source, settings),
         ADDED_FIELDS: added_fields(settings),
     }
     return Job(uris.absolute(output), source, settings, options or RunOptions(), as_json(record))
+
+
+def check_files(job: Job) -> None:
+    """Raises UsageError unless this worker sees the same calibration files as the launcher did."""
+    if _calibration(job.source, job.settings) != job.record["calibration"]:
+        raise UsageError(
+            "a worker's calibration files differ from the launcher's; put them where all workers share them"
+        )
 
 
 def check_machine(job: Job) -> None:

@@ -47,7 +47,15 @@ class RunOptions(Declared):
     workers: int | None = setting(
         None, "Processes of a local build; by default one for each core.", whole(1, 4096), metavar="N"
     )
-    limit: int | None = setting(None, "Take only the first N episodes, by id.", whole(1, 10**12), metavar="N")
+    limit: int | None = setting(
+        None, "Take only the first N episodes, and search no further.", whole(1, 10**12), metavar="N"
+    )
+    commit_every: int = setting(
+        5000,
+        "Make the dataset readable, and clear what is staged, after every N episodes.",
+        whole(1, 10**12),
+        metavar="N",
+    )
     part: tuple[int, int] | None = setting(
         None, "Stage only share I (from 0) of N. A last plain build packs the shares.", _part, metavar="I/N"
     )

@@ -56,6 +56,9 @@ def find_index(dataset: str) -> Index | None:
         for path in (path for shard in index.shards for path in (shard.path, shard.manifest)):
             if not uris.stays_inside(path, ("data/", "manifests/")):
                 raise ValueError(f"the path {path!r} leaves the dataset")
+        for shard in index.shards:
+            if not shard.path.startswith(f"data/{shard.component}/{shard.split}/"):
+                raise ValueError(f"{shard.path} is listed under another component or split")
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (ValueError, KeyError, TypeError, AttributeError) as error:

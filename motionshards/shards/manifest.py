@@ -1,31 +1,70 @@
 """A shard's manifest, and reading single members through its offsets."""
 
+import hashlib
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import deflate
 
 from motionshards import storage
 from motionshards.schema.errors import DatasetError
+from motionshards.schema.fields import FIELDS
 from motionshards.shards.index import Shard
+from motionshards.shards.keys import sample_key
+from motionshards.shards.members import META, json_bytes
 from motionshards.storage import uris
 
 SampleEntry = Mapping[str, Any]
 """One of a manifest's `samples`. Its `members` maps each name to offset, size and CRC-32."""
 
+_UNSIGNED = {"sha256", "bytes", "trajectories", "samples"}
 _LARGEST_GAP = 65_536
 _LARGEST_REMOTE_GAP = 2**20
 """Members that lie this close are fetched by one read. A request to a store costs as much as a megabyte."""
 
 
+def manifest_bytes(shard: Shard, samples: Sequence[SampleEntry]) -> bytes:
+    """The first key is `checksum`: the SHA-256 of the bytes after that key, its value and its comma."""
+    body = json_bytes({"sha256": shard.sha256, "bytes": shard.bytes, "trajectories": len(samples), "samples": samples})
+    return _opening(body[1:]) + body[1:]
+
+
+def _opening(rest: bytes) -> bytes:
+    return b'{"checksum":"%s",' % hashlib.sha256(rest).hexdigest().encode()
+
+
+def parse_manifest(data: bytes) -> dict[str, Any]:
+    """Raises ValueError for a damaged one."""
+    manifest, split_at = json.loads(data), len(_opening(b""))
+    if not isinstance(manifest, dict) or (
+        manifest.keys() != _UNSIGNED and data[:split_at] != _opening(data[split_at:])
+    ):
+        raise ValueError("it fails its checksum")
+    return manifest
+
+
+def _check_unsigned(component: str, sample: SampleEntry) -> None:
+    """Release 0.2 wrote no checksum, but a key is a hash of most of an entry, and its members' names are known."""
+    if sample["key"] != sample_key(component, sample["episode"], sample["camera"], sample["first_frame"]):
+        raise ValueError(f"the key {sample['key']} does not match its episode, camera and first frame")
+    others = {name for name in sample["members"] if not name.startswith("rgb.")}
+    images = sorted(sample["members"].keys() - others)
+    known = {META, *(f"{name}.{'npy' if field.encoding == 'npy' else 'npz'}" for name, field in FIELDS.items())}
+    frames = [f"rgb.{t:04d}.{name[-3:]}" for name in images[:1] for t in range(sample["frames"])]
+    if not {META, "time.npy", "frame_index.npy"} <= others <= known or images != frames:
+        raise ValueError(f"the members of {sample['key']} are not those of a sample of {sample['frames']} frames")
+
+
 def read_manifest(dataset: str, shard: Shard) -> list[SampleEntry]:
     uri = uris.join(dataset, shard.manifest)
     try:
-        manifest = json.loads(storage.read_bytes(uri))
+        manifest = parse_manifest(storage.read_bytes(uri))
         counts = {manifest["trajectories"], len(manifest["samples"]), shard.samples}
         if (manifest["sha256"], manifest["bytes"]) != (shard.sha256, shard.bytes) or len(counts) > 1:
             raise ValueError("its checksum, size or count differs from dataset.json's")
+        for sample in () if "checksum" in manifest else manifest["samples"]:
+            _check_unsigned(shard.component, sample)
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise DatasetError(f"{uri}, the manifest of {shard.path}, is missing or damaged: {error}") from error
     return manifest["samples"]

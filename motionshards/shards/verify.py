@@ -1,12 +1,10 @@
 """Holds each shard against its manifest and dataset.json."""
 
 import hashlib
-import io
 import itertools
 import tarfile
 import zlib
 from collections.abc import Iterator
-from typing import Any
 
 from motionshards import storage
 from motionshards.schema.errors import DatasetError
@@ -15,25 +13,7 @@ from motionshards.shards.index import Shard
 from motionshards.shards.manifest import SampleEntry, read_manifest
 from motionshards.shards.members import decode_members
 from motionshards.storage import uris
-
-_CHUNK_BYTES = 32 * 2**20
-
-
-class _HashingReader(io.RawIOBase):
-    """A file read once from start to end, by ranged requests."""
-
-    def __init__(self, uri: str, size: int) -> None:
-        self._uri, self._size, self._offset, self.hash = uri, size, 0, hashlib.sha256()
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        end = min(self._size, self._offset + len(buffer))
-        data = storage.read_bytes(self._uri, start=self._offset, end=end) if end > self._offset else b""
-        buffer[: len(data)], self._offset = data, self._offset + len(data)
-        self.hash.update(data)
-        return len(data)
+from motionshards.storage.streams import open_stream
 
 
 def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None:
@@ -61,8 +41,8 @@ def _check(dataset: str, shard: Shard, decode: bool) -> None:
     uri, entries = uris.join(dataset, shard.path), read_manifest(dataset, shard)
     if (size := storage.info(uri).size) != shard.bytes:
         raise DatasetError(f"it has {size:,} bytes, expected {shard.bytes:,}")
-    raw = _HashingReader(uri, size)
-    with io.BufferedReader(raw, _CHUNK_BYTES) as file, tarfile.open(fileobj=file, mode="r|") as tar:
+    whole = hashlib.sha256()
+    with open_stream(uri, whole.update) as file, tarfile.open(fileobj=file, mode="r|") as tar:
         found = _members(tar)
         for entry in entries:
             members = list(itertools.islice(found, len(entry["members"])))
@@ -75,7 +55,7 @@ def _check(dataset: str, shard: Shard, decode: bool) -> None:
         if next(found, None):
             raise DatasetError("it has more members than its manifest lists")
         file.read()
-    if raw.hash.hexdigest() != shard.sha256:
+    if whole.hexdigest() != shard.sha256:
         raise DatasetError("its SHA-256 differs from dataset.json's")
 
 

@@ -6,6 +6,7 @@ that refuses access or stays down raise StoreError. `gs://anonymous@bucket/...` 
 """
 
 import contextlib
+import contextvars
 import errno
 import fnmatch
 import functools
@@ -38,6 +39,7 @@ _ANONYMOUS: dict[str, dict[str, Any]] = {
 }
 _FINAL = (FileNotFoundError, IsADirectoryError, NotADirectoryError, UsageError)
 _UNFINISHED = ".motionshards-unfinished-"
+_guard: contextvars.ContextVar[Callable[[], None]] = contextvars.ContextVar("guard", default=lambda: None)
 
 
 @functools.cache
@@ -209,6 +211,16 @@ def _upload(local_path: str, uri: str) -> None:
 
 
 @contextlib.contextmanager
+def before_each_change(check: Callable[[], None]) -> Iterator[None]:
+    """Within the block, this thread calls `check` just before a file appears or is removed."""
+    token = _guard.set(check)
+    try:
+        yield
+    finally:
+        _guard.reset(token)
+
+
+@contextlib.contextmanager
 def writing(uri: str) -> Iterator[IO[bytes]]:
     """A file that appears at `uri`, whole, only if the block ends without an error."""
     remote = uris.is_remote(uri)
@@ -216,11 +228,13 @@ def writing(uri: str) -> Iterator[IO[bytes]]:
     folder = tempfile.gettempdir() if remote else uris.parent(uri)
     unfinished = uris.join(folder, _UNFINISHED + uuid.uuid4().hex)
     try:
+        _guard.get()()
         local.makedirs(folder, exist_ok=True)
         with local.open(unfinished, "wb") as file:
             yield file
             file.flush()
             os.fsync(file.fileno())
+        _guard.get()()
         if remote:
             _upload(unfinished, uri)
         else:
@@ -239,6 +253,7 @@ def write_bytes(uri: str, data: bytes) -> None:
 
 def remove(uri: str) -> None:
     """Removes one file, if it is there."""
+    _guard.get()()
     with contextlib.suppress(FileNotFoundError):
         _call(uri, lambda fs, path: fs.rm_file(path))
 

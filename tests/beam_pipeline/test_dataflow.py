@@ -4,20 +4,26 @@ import json
 import os
 import subprocess
 import sys
+import types
 from pathlib import Path
+from unittest import mock
 
 import pytest
+from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2
+from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult
 
-from beam_pipeline import launch
+from beam_pipeline import cluster, launch
 from beam_pipeline.cli import main
+from beam_pipeline.runners import Runner
 from motionshards.building.job import make_job
 from motionshards.schema.errors import StoreError, UsageError
 from tests.cluster_inputs import FLAGS, write_rigs
 from tests.stores import new_bucket
 from tests.support import build, panning_video, public_hashes
 from tests.tools import tool
+from transforms import Label
 
 SCRIPT = Path(__file__).parents[2] / "run_dataflow.sh"
 IMAGE = "images.example/lab/worker:1"
@@ -98,31 +104,29 @@ def test_the_job_has_the_gpu_the_image_and_the_options(describe):
 @pytest.mark.parametrize(
     ("steps", "on_gpus"),
     [
-        ("labelling", {"Decode", "AddDepth", "AddFlow", "AddTracks", "AddSceneFlow", "Stage"}),
-        ("models", {"AddFlow", "AddTracks"}),
+        ("labelling", {"Decode", "Label(depth)", "Label(flow)", "Label(tracks)", "Label(scene_flow)", "Stage"}),
+        ("models", {"Label(flow)", "Label(tracks)"}),
     ],
 )
 def test_gpus_go_to_the_chosen_steps_and_the_check(describe, steps, on_gpus):
     job, graph = describe("--gpu-steps", steps)
     asked = accelerators(graph)
     assert not job["environment"].get("serviceOptions")
-    assert all(asked[step] == {f"{GPU};machine_type:g2-standard-8"} for step in (*on_gpus, "CheckWorker"))
+    assert all(
+        asked[step] == {GPU.replace("count:1", "count:1;machine_type:g2-standard-8")}
+        for step in (*on_gpus, "CheckWorker")
+    )
     assert all(asked[step] == {""} for step in ("Discover", "Deal", "Settle", "Pack"))
     if steps == "models":
-        assert all(asked[step] == {""} for step in ("Decode", "AddDepth", "AddSceneFlow", "Stage"))
+        assert all(asked[step] == {""} for step in ("Decode", "Label(depth)", "Label(scene_flow)", "Stage"))
     assert ({"ToGpus", "FromGpus"} <= asked.keys()) == (steps == "models")
 
 
 def test_clips_survive_the_shuffle_around_the_models(tmp_path, monkeypatch):
-    place = launch.Placement.place
     rigs = write_rigs(tmp_path / "rigs")
     assert build(rigs, "--output", tmp_path / "fused", *FLAGS) == 0
     # No GPU is here, so the CPU flow is declared to need one.
-    monkeypatch.setattr(
-        launch.Placement,
-        "place",
-        lambda self, steps: place(self, [(step, type(step).__name__ == "AddFlow") for step, _ in steps]),
-    )
+    monkeypatch.setattr(Label, "on_gpu", property(lambda step: step.name == "flow"))
     assert build(rigs, "--output", tmp_path / "split", *FLAGS, "--experiments=shuffle_around_models") == 0
     assert public_hashes(tmp_path / "split") == public_hashes(tmp_path / "fused")
 
@@ -203,6 +207,7 @@ def test_zed_builds_and_pushes_its_own_target(tmp_path):
     [
         ("gs://a/b", "--output is required"),
         ("--output gs://a/c", "at least one INPUT"),
+        ("gs://a/b --output gs://a/c --check", "name no INPUT"),
         ("gs://a/b --output", "--output needs a value"),
         ("gs://a/b --output /data", "not in a bucket"),
         ("/data --output gs://a/c", "cannot reach the input /data"),
@@ -218,3 +223,35 @@ def test_wrong_arguments_run_nothing(arguments, message):
     refused = script("--dry-run", *REQUIRED, *arguments.split())
     assert (refused.returncode, refused.stdout) == (2, "")
     assert message in refused.stderr
+
+
+def test_the_check_is_the_demo_on_one_worker():
+    [command] = commands("--check", "--output", "gs://lab/check")
+    assert command[3:6] == ["demo", "--output=gs://lab/check", "--preset=gpu"]
+    assert "--max_num_workers=1" in command
+
+
+@pytest.mark.parametrize("flag", ["--flow-weights", "--calibration", "--annotations"])
+def test_a_local_file_is_refused_before_a_job_is_submitted(tmp_path, capsys, flag):
+    bucket = new_bucket("gs")
+    bucket.put("in/a.mp4", b"a video")
+    (tmp_path / "camera.json").write_text('{"cameras": {"camera": {"intrinsics": [[9, 0, 9], [0, 9, 9], [0, 0, 1]]}}}')
+    local = tmp_path if flag == "--annotations" else tmp_path / "camera.json"
+    dataflow = ["--runner=DataflowRunner", "--project=my-lab", "--region=us-central1", *offline(tmp_path)[:2]]
+    flags = ["--flow=examples.plug_ins:Farneback", f"--sdk_container_image={IMAGE}", flag, local]
+    assert build(f"{bucket.uri}/in", "--output", f"{bucket.uri}/out", *dataflow, *flags) == 2
+    assert f"{flag} {local}: Dataflow's workers cannot reach" in capsys.readouterr().err
+
+
+def test_the_job_is_shown_and_an_interruption_cancels_it(capsys):
+    result = mock.create_autospec(DataflowPipelineResult, instance=True)
+    result.job_id.return_value, result.wait_until_finish.side_effect = "2026-01", KeyboardInterrupt
+    options = PipelineOptions(["--project=my-lab", "--region=us-central1"])
+    with pytest.raises(KeyboardInterrupt):
+        cluster.run_on_cluster(
+            types.SimpleNamespace(options=options, run=lambda: result), Runner((), "DataflowRunner", 1)
+        )
+    result.cancel.assert_called_once_with()
+    printed = capsys.readouterr().err
+    assert "https://console.cloud.google.com/dataflow/jobs/us-central1/2026-01?project=my-lab" in printed
+    assert "gcloud dataflow jobs cancel 2026-01 --region=us-central1 --project=my-lab" in printed

@@ -116,7 +116,7 @@ def wait_for(condition):
         time.sleep(0.02)
 
 
-@pytest.mark.parametrize("victim", ["launcher", "worker"])
+@pytest.mark.parametrize("victim", ["launcher", "worker", "scheduler"])
 def test_no_process_outlives_a_killed_one(tmp_path, victim):
     videos = [panning_video(tmp_path / f"{name}.mp4", 1500) for name in "ab"]
     command = [sys.executable, "-m", "beam_pipeline", "build", *videos, "--output", tmp_path / "out", "--workers", "2"]
@@ -124,7 +124,10 @@ def test_no_process_outlives_a_killed_one(tmp_path, victim):
         wait_for(lambda: any(tmp_path.glob("out/staging/video/*/*-camera-*")))
         workers = children(launcher.pid)
         family = [*workers, *(child for worker in workers for child in children(worker))]
-        os.kill({"launcher": launcher.pid, "worker": workers[0]}[victim], signal.SIGKILL)
+        os.kill(
+            workers[0] if victim == "worker" else launcher.pid,
+            signal.SIGTERM if victim == "scheduler" else signal.SIGKILL,
+        )
         errors = launcher.communicate(timeout=180)[1]
     wait_for(lambda: not any(map(is_running, family)))
     assert len(workers) == 2
@@ -132,7 +135,7 @@ def test_no_process_outlives_a_killed_one(tmp_path, victim):
     if victim != "launcher":
         assert launcher.returncode == 1
         assert "Traceback" not in errors
-        assert "a worker process died" in errors
+        assert ("a worker process died" if victim == "worker" else "interrupted") in errors
 
 
 def test_nothing_missing_loads_no_model_even_after_a_move(inputs, built, tmp_path, capsys, no_models):
@@ -259,3 +262,14 @@ def test_a_new_flag_keeps_staged_work_and_a_new_algorithm_does_not_mix_with_it(t
     assert make_job(tmp_path, "video", Settings(tracker_group=7)).identity != job.identity
     newer = {**job.record["labellers"], "tracks": "99"}
     assert dataclasses.replace(job, record={**job.record, "labellers": newer}).identity != job.identity
+
+
+def test_commits_along_the_way_give_the_same_shards_however_the_build_is_killed(inputs, tmp_path):
+    flags = [*FLAGS, "--store", "rgb", "--commit-every", "2"]
+    assert build(inputs, "--output", tmp_path / "whole", *flags) == 0
+    kill("*/dataset.json", 2, inputs, "--output", tmp_path / "killed", *flags)
+    early = motionshards.open_dataset(tmp_path / "killed")
+    assert len([*tmp_path.glob("killed/staging/video/*.json")]) == 1
+    assert build(inputs, "--output", tmp_path / "killed", *flags) == 0
+    assert public_hashes(tmp_path / "killed") == public_hashes(tmp_path / "whole")
+    assert "".join(sample["meta"]["episode"] for sample in early) == "aaaabbb"

@@ -2,13 +2,15 @@
 
 import collections
 import dataclasses
+import heapq
 import importlib.metadata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import motionshards
 from motionshards import storage
-from motionshards.building.committing.ledger import Outcome, read_ledger, write_ledger
+from motionshards.building.committing.fence import fenced
+from motionshards.building.committing.ledger import Census, Outcome, read_ledger, write_ledger
 from motionshards.building.committing.packing import WrittenShard, earlier_shards, save_plan
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
@@ -45,6 +47,17 @@ class BuildReport:
     warnings: Sequence[str] = ()
     """The commonest few, each with the episodes that it concerns."""
     annotations: Matches | None = None
+
+    def followed_by(self, later: "BuildReport") -> "BuildReport":
+        """The report of this round of a build and the next together."""
+        return dataclasses.replace(
+            self,
+            episodes={kind: count + later.episodes[kind] for kind, count in self.episodes.items()},
+            samples_computed=self.samples_computed + later.samples_computed,
+            samples_reused=self.samples_reused + later.samples_reused,
+            failures=[*self.failures, *later.failures][:_FAILURES_SHOWN],
+            warnings=[*self.warnings, *later.warnings][:_FAILURES_SHOWN],
+        )
 
 
 def _warnings(episodes: Sequence[Settled]) -> list[str]:
@@ -87,34 +100,28 @@ def _versions(job: Job) -> dict[str, str]:
     return {"motionshards": motionshards.__version__} | {each.name: each.version for each in found if each}
 
 
-def _component_record(job: Job, outcomes: Sequence[Outcome], versions: Mapping[str, Any]) -> dict[str, Any]:
+def _component_record(job: Job, before: Mapping[str, Any], adds_shards: bool) -> dict[str, Any]:
     source = get_source(job.source)
-    absent: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
-    for field, why in (pair for outcome in outcomes for pair in outcome.absent.items()):
-        absent[field][why] += 1
-    return {
-        **job.record,
-        "licence": {
-            "name": source.licence,
-            "commercial_use": source.commercial_use,
-            "redistribution": source.redistribution,
-        },
-        **versions,
-        "episodes": _kinds(outcomes),
-        "frames": sum(outcome.frames for outcome in outcomes),
-        "fields": sorted({field for outcome in outcomes for field in outcome.fields}),
-        "absent": {field: dict(reasons) for field, reasons in absent.items()},
-    }
+    versions = {name: before[name] for name in ("versions", "earlier_versions") if name in before}
+    if (adds_shards or not before) and (now := _versions(job)) != before.get("versions"):
+        earlier = [*before.get("earlier_versions", ()), before["versions"]] if job.shards_before else []
+        versions = {"versions": now, "earlier_versions": earlier}
+    licence = {"name": source.licence, "commercial_use": source.commercial_use, "redistribution": source.redistribution}
+    return {**job.record, "licence": licence, **versions}
 
 
-def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> list[Outcome]:
-    """Earlier outcomes, less those that this build tried again, and then this build's."""
+def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> Iterator[Outcome]:
+    """Earlier outcomes, less those that this build tried again, and this build's, in the order of their ids."""
     tags = [each.outcome.episode for each in episodes]
     ids, locations = {tag.id for tag in tags}, {tag.location for tag in tags}
     earlier = read_ledger(job.files, job.shards_before)
-    outcomes = [each for each in earlier if each.episode.id not in ids and each.episode.location not in locations]
-    outcomes += [dataclasses.replace(each.outcome, shards=shards) for each in episodes]
-    return sorted(outcomes, key=lambda outcome: uris.natural_order(outcome.episode.id))
+    kept = (each for each in earlier if each.episode.id not in ids and each.episode.location not in locations)
+    new = sorted((dataclasses.replace(each.outcome, shards=shards) for each in episodes), key=_by_id)
+    return heapq.merge(kept, new, key=_by_id)
+
+
+def _by_id(outcome: Outcome) -> Any:
+    return uris.natural_order(outcome.episode.id)
 
 
 def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard]) -> list[str]:
@@ -127,39 +134,30 @@ def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard
     found = find_index(job.output)
     index = found or Index()
     new = sorted((each.shard for each in written), key=lambda shard: uris.natural_order(shard.path))
-    shards = earlier_shards(job, index) + new
-    outcomes = _merged(job, episodes, len(shards))
-    before = index.components.get(job.component, {})
-    versions = {name: before[name] for name in ("versions", "earlier_versions") if name in before}
-    if (new or not before) and (now := _versions(job)) != before.get("versions"):
-        earlier = [*before["earlier_versions"], before["versions"]] if job.shards_before else []
-        versions = {"versions": now, "earlier_versions": earlier}
-    index = index.replacing(job.component, _component_record(job, outcomes, versions), shards)
-    if episodes:
-        write_ledger(job.files, outcomes)
-    replace_failures(
-        job.output, job.component, (_failure_line(job, each) for each in outcomes if each.kind != "written")
-    )
-    if new:
-        spent = [*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)]
-        add_seconds(job.files, job.shards_before, len(shards), spent)
-    write_card(job.output, index)
-    if found is None or index.to_bytes() != found.to_bytes():
-        storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
-    save_plan(job, {}, index)
-    for folder in {uris.parent(path) for shard in shards for path in (shard.path, shard.manifest)} | {""}:
-        storage.remove_unfinished(uris.join(job.output, folder))
-    storage.remove_unfinished(job.files.state)
-    done = {episode_prefix(each.episode.id) for each in outcomes if each.kind != "failed"}
-    done |= {episode_prefix(each.outcome.episode.id) for each in episodes}
-    return [name for name in Staging(job).names() if name.partition("-")[0] in done]
+    shards, listed = earlier_shards(job, index) + new, index.shards_of(job.component)
+    if len(listed) != job.shards_before and (listed != shards or len(listed) < job.shards_before):
+        raise DatasetError(f"{layout.INDEX} of {job.output} changed during the build; nothing is committed")
+    staged, census = Staging(job).names(), Census(job.component)
+    waiting = {name.partition("-")[0] for name in staged} - {episode_prefix(e.outcome.episode.id) for e in episodes}
 
+    def counted(outcome: Outcome) -> Outcome:
+        if waiting and outcome.kind != "failed":
+            waiting.discard(episode_prefix(outcome.episode.id))
+        return census.add(outcome)
 
-def _failure_line(job: Job, outcome: Outcome) -> dict[str, str]:
-    return {
-        "episode": outcome.episode.id,
-        "component": job.component,
-        "stage": outcome.stage,
-        "kind": outcome.kind,
-        "reason": outcome.reason,
-    }
+    with fenced(job.fence):
+        write_ledger(job.files, map(counted, _merged(job, episodes, len(shards))))
+        record = _component_record(job, index.components.get(job.component, {}), bool(new)) | census.counts()
+        index = index.replacing(job.component, record, shards)
+        replace_failures(job.output, job.component, census.failures)
+        if new:
+            spent = [*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)]
+            add_seconds(job.files, job.shards_before, len(shards), spent)
+        write_card(job.output, index)
+        if found is None or index.to_bytes() != found.to_bytes():
+            storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
+        save_plan(job.files, {}, index)
+        for folder in {uris.parent(path) for shard in shards for path in (shard.path, shard.manifest)} | {""}:
+            storage.remove_unfinished(uris.join(job.output, folder))
+        storage.remove_unfinished(job.files.state)
+    return [name for name in staged if name.partition("-")[0] not in waiting]

@@ -18,11 +18,14 @@ import uuid
 from collections.abc import Iterator
 
 from motionshards import storage
+from motionshards.building.committing.fence import HELD
 from motionshards.schema.errors import StoreError, UsageError
 from motionshards.storage import uris
 
 BEAT_S = 4.0
 MISSED_BEATS = 4
+_FENCE = ".held"
+_RELEASE_PATIENCE_S = 3
 
 
 def _local_folder(token: str) -> str:
@@ -62,36 +65,47 @@ def _refuse_if_taken(folder: str, own: str, shared: bool) -> None:
             if _is_alive(entry.uri, match[2]):
                 holder = (_content(entry.uri) or b"").decode(errors="replace").partition("\n")[0]
                 raise UsageError(f"another build is writing to this output ({holder}); wait for it or stop it")
+            storage.remove(entry.uri + _FENCE)
             storage.remove(entry.uri)
 
 
 @contextlib.contextmanager
-def lease(output: str, *, shared: bool = False) -> Iterator[str]:
+def lease(output: str | os.PathLike[str], *, shared: bool = False) -> Iterator[str]:
     """Holds the output, or raises UsageError. Shared holders, which only stage, may run together.
 
     Yields a local folder that lasts as long as the lease.
     """
+    output = uris.absolute(output)
     token, folder = uuid.uuid4().hex, uris.join(output, "state", ".leases")
     own, stop = uris.join(folder, f"{'part' if shared else 'build'}-{token}"), threading.Event()
     beats = (f"process {os.getpid()} on {socket.gethostname()}\n{count}".encode() for count in itertools.count())
 
     def keep_beating() -> None:
+        """Ends by letting go, so that the caller need not wait for a store that is frozen."""
         while not stop.wait(BEAT_S):
             with contextlib.suppress(StoreError):  # The build's own writes report a store that is down.
-                storage.write_bytes(own, next(beats))
+                if storage.exists(own + _FENCE):
+                    storage.write_bytes(own, next(beats))
+        with contextlib.suppress(StoreError):
+            storage.remove(own + _FENCE)
+            storage.remove(own)
 
     with contextlib.ExitStack() as stack:
         os.mkdir(_local_folder(token), 0o700)
         stack.callback(shutil.rmtree, _local_folder(token), ignore_errors=True)
         fcntl.flock(stack.enter_context(open(os.path.join(_local_folder(token), "lock"), "w")), fcntl.LOCK_EX)
         storage.write_bytes(own, next(beats))
-        heart = threading.Thread(target=keep_beating, daemon=True)
+        storage.write_bytes(own + _FENCE, b"")
+        heart, patience_s = threading.Thread(target=keep_beating, daemon=True), None
         heart.start()
         try:
             _refuse_if_taken(folder, own, shared)
+            HELD[output] = own + _FENCE
+            stack.callback(HELD.pop, output, None)
             yield _local_folder(token)
+        except KeyboardInterrupt:
+            patience_s = _RELEASE_PATIENCE_S
+            raise
         finally:
             stop.set()
-            heart.join()
-            with contextlib.suppress(StoreError):
-                storage.remove(own)
+            heart.join(patience_s)

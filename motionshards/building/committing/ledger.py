@@ -1,15 +1,18 @@
 """What became of each episode of a component. Builds read it to know what is left to do."""
 
+import collections
 import dataclasses
 import json
-from collections.abc import Iterable, Mapping
-from typing import Literal
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Literal
 
 from motionshards import storage
 from motionshards.schema.clip import EpisodeTag
 from motionshards.schema.errors import DatasetError
 from motionshards.shards.layout import ComponentFiles
 from motionshards.shards.members import json_bytes
+from motionshards.storage.streams import open_stream
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -26,17 +29,43 @@ class Outcome:
     """The component's shard count after its build. The entry holds once dataset.json lists that many."""
 
 
-def read_ledger(files: ComponentFiles, shards: int) -> list[Outcome]:
-    """The outcomes of the builds that had finished when the component had `shards` shards."""
+class Census:
+    """What dataset.json and failures.jsonl say of a component's outcomes, gathered as they stream past."""
+
+    def __init__(self, component: str) -> None:
+        self._component, self._frames = component, 0
+        self._kinds = dict.fromkeys(("written", "rejected", "failed"), 0)
+        self._fields: set[str] = set()
+        self._absent: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+        self.failures: list[dict[str, str]] = []
+
+    def add(self, outcome: Outcome) -> Outcome:
+        self._kinds[outcome.kind] += 1
+        self._frames += outcome.frames
+        self._fields.update(outcome.fields)
+        for field, why in outcome.absent.items():
+            self._absent[field][why] += 1
+        if outcome.kind != "written":
+            whose = {"episode": outcome.episode.id, "component": self._component}
+            self.failures.append(whose | {"stage": outcome.stage, "kind": outcome.kind, "reason": outcome.reason})
+        return outcome
+
+    def counts(self) -> dict[str, Any]:
+        absent = {field: dict(reasons) for field, reasons in self._absent.items()}
+        return {"episodes": self._kinds, "frames": self._frames, "fields": sorted(self._fields), "absent": absent}
+
+
+def read_ledger(files: ComponentFiles, shards: float = math.inf) -> Iterator[Outcome]:
+    """The outcomes of the builds that had finished when the component had `shards` shards, in the order of the ids."""
     try:
-        entries = map(json.loads, storage.read_bytes(files.ledger).splitlines())
-        return [
-            Outcome(**entry | {"episode": EpisodeTag(**entry["episode"]), "fields": tuple(entry["fields"])})
-            for entry in entries
-            if entry["shards"] <= shards
-        ]
-    except FileNotFoundError:
-        return []
+        with open_stream(files.ledger) as lines:
+            for entry in map(json.loads, lines):
+                if entry["shards"] <= shards:
+                    yield Outcome(
+                        **entry | {"episode": EpisodeTag(**entry["episode"]), "fields": tuple(entry["fields"])}
+                    )
+    except (FileNotFoundError, NotADirectoryError):
+        return
     except (ValueError, KeyError, TypeError) as error:
         raise DatasetError(f"{files.ledger} is damaged ({error!r}); build again with --overwrite") from error
 

@@ -4,24 +4,29 @@ import collections
 import dataclasses
 import json
 import time
-import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 from motionshards import storage
+from motionshards.building.committing.fence import fenced
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
 from motionshards.building.running.staging import Staging
 from motionshards.quality.flags import with_scores
 from motionshards.shards.index import Index, Shard, find_index
 from motionshards.shards.keys import stable_hash
-from motionshards.shards.layout import manifest_path, shard_path
+from motionshards.shards.layout import ComponentFiles, manifest_path, shard_path
+from motionshards.shards.manifest import SampleEntry, parse_manifest
 from motionshards.shards.members import META, json_bytes
 from motionshards.shards.state import read_state
-from motionshards.shards.tar import END_BYTES, TarWriter
+from motionshards.shards.tar import END_BYTES
+from motionshards.shards.writer import write_shard_files
 from motionshards.storage import uris
 
-_ALSO_LISTED = ("language", "role_counts", "pose_source", "metric_scale")
+_LISTED = (
+    *("key", "episode", "camera", "frame_stride", "quality", "quality_flags"),
+    *("language", "role_counts", "pose_source", "metric_scale"),
+)
 """Keys of `meta` that the manifest repeats, so that samples can be chosen by them without reading a shard."""
 
 
@@ -43,10 +48,18 @@ def earlier_shards(job: Job, index: Index | None) -> list[Shard]:
     return (index or Index()).shards_of(job.component)[: job.shards_before]
 
 
+def next_numbers(shards: Iterable[Shard]) -> collections.Counter[str]:
+    """For each split, the number after its highest. A repair may have left gaps below that."""
+    numbers: collections.Counter[str] = collections.Counter()
+    for shard in shards:
+        numbers[shard.split] = max(numbers[shard.split], int(uris.stem(shard.path).rpartition("-")[2]) + 1)
+    return numbers
+
+
 def plan_shards(job: Job, episodes: Iterable[Settled]) -> list[PlannedShard]:
     """Fills new shards in the order of the episodes' ids, and saves the plan before any is written."""
     index, staging = find_index(job.output), Staging(job)
-    numbers = collections.Counter(shard.split for shard in earlier_shards(job, index))
+    numbers = next_numbers(earlier_shards(job, index))
     planned: list[PlannedShard] = []
     size = 0
     for episode in sorted(
@@ -59,65 +72,54 @@ def plan_shards(job: Job, episodes: Iterable[Settled]) -> list[PlannedShard]:
                 numbers[split], size = numbers[split] + 1, END_BYTES
             planned[-1].samples.append((name, key, disagreement_mm))
             size += sample_bytes
-    save_plan(
-        job,
-        {shard_path(job.component, each.split, each.number): stable_hash(each.samples) for each in planned},
-        index,
-    )
+    plan = {shard_path(job.component, each.split, each.number): stable_hash(each.samples) for each in planned}
+    with fenced(job.fence):
+        save_plan(job.files, plan, index)
     return planned
 
 
-def save_plan(job: Job, plan: Mapping[str, str], index: Index | None) -> None:
+def save_plan(files: ComponentFiles, plan: Mapping[str, str], index: Index | None) -> None:
     """Replaces the plan, a hash of the content of each shard, and removes unlisted shards that differ from it."""
     listed = {shard.path for shard in (index or Index()).shards}
-    for path, content in read_state(job.files.plan).items():
-        ours = uris.stays_inside(path, f"data/{job.component}/")
+    for path, content in read_state(files.plan).items():
+        ours = uris.stays_inside(path, f"data/{files.component}/")
         if ours and path not in listed and plan.get(path) != content:
-            for uri in (uris.join(job.output, manifest_path(path)), uris.join(job.output, path)):
+            for uri in (uris.join(files.output, manifest_path(path)), uris.join(files.output, path)):
                 storage.remove(uri)
                 storage.remove_unfinished(uris.parent(uri))
     if plan:
-        storage.write_bytes(job.files.plan, json_bytes(plan))
+        storage.write_bytes(files.plan, json_bytes(plan))
     else:
-        storage.remove(job.files.plan)
+        storage.remove(files.plan)
 
 
-def _add_sample(
-    tar: TarWriter, record: Mapping[str, Any], members: dict[str, bytes], disagreement_mm: float | None
-) -> dict[str, Any]:
+def _finished(
+    record: Mapping[str, Any], members: dict[str, bytes], disagreement_mm: float | None
+) -> tuple[SampleEntry, dict[str, bytes]]:
     meta = with_scores(json.loads(members[META]), {"camera_disagreement_mm": disagreement_mm})
-    members[META] = json_bytes(meta)
-    return {
-        **{name: meta[name] for name in ("key", "episode", "camera", "frame_stride", "quality", "quality_flags")},
-        **{name: meta[name] for name in _ALSO_LISTED if name in meta},
-        "first_frame": record["first_frame"],
-        "frames": record["frames"],
-        "members": {
-            name: (tar.add(f"{meta['key']}.{name}", data), len(data), zlib.crc32(data))
-            for name, data in members.items()
-        },
-    }
+    entry = {name: meta[name] for name in _LISTED if name in meta}
+    return entry | {name: record[name] for name in ("first_frame", "frames")}, members | {META: json_bytes(meta)}
+
+
+def _already_written(job: Job, planned: PlannedShard) -> Shard | None:
+    """The manifest is written last, so a shard that has one, with the planned samples, is whole."""
+    path = shard_path(job.component, planned.split, planned.number)
+    try:
+        manifest = parse_manifest(storage.read_bytes(uris.join(job.output, manifest_path(path))))
+        size = storage.info(uris.join(job.output, path)).size
+    except (FileNotFoundError, ValueError):
+        return None
+    keys = [sample["key"] for sample in manifest["samples"]]
+    if size != manifest["bytes"] or keys != [key for _, key, _ in planned.samples]:
+        return None
+    return Shard(job.component, planned.split, path, manifest_path(path), len(keys), size, manifest["sha256"])
 
 
 def write_shard(job: Job, planned: PlannedShard) -> WrittenShard:
-    """The manifest is written last, so a shard that has one is whole and is not written again."""
     started, staging = time.thread_time(), Staging(job)
-    path = shard_path(job.component, planned.split, planned.number)
-    manifest_uri = uris.join(job.output, manifest_path(path))
-    if storage.exists(manifest_uri) and storage.exists(uris.join(job.output, path)):
-        manifest = json.loads(storage.read_bytes(manifest_uri))
-    else:
-        with storage.writing(uris.join(job.output, path)) as file:
-            tar = TarWriter(file)
-            samples = [_add_sample(tar, *staging.load(name, key), score) for name, key, score in planned.samples]
-            manifest = {
-                "sha256": tar.finish(),
-                "bytes": tar.size,
-                "trajectories": len(samples),
-                "samples": samples,
-            }
-        storage.write_bytes(manifest_uri, json_bytes(manifest))
-    counts = manifest["trajectories"], manifest["bytes"], manifest["sha256"]
-    return WrittenShard(
-        Shard(job.component, planned.split, path, manifest_path(path), *counts), time.thread_time() - started
-    )
+    samples = (_finished(*staging.load(name, key), score) for name, key, score in planned.samples)
+    with fenced(job.fence):
+        shard = _already_written(job, planned) or write_shard_files(
+            job.output, job.component, planned.split, planned.number, samples
+        )
+    return WrittenShard(shard, time.thread_time() - started)

@@ -1,5 +1,6 @@
 """Decides which of the episodes found are this build's to do."""
 
+import collections
 import dataclasses
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -26,6 +27,8 @@ class Tally:
     changed: tuple[str, ...] = ()
     """Written episodes whose source files are no longer the same."""
     annotations: Matches | None = None
+    rounds: tuple[int, ...] = dataclasses.field(default=(), compare=False)
+    """How many of the episodes to do go into each commit."""
 
 
 class Plan(NamedTuple):
@@ -53,16 +56,21 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
         share, shares = job.options.part
         refs = [ref for ref in refs if int(fraction("part", ref.id) * shares) == share]
     refs, matches = with_annotations(refs, folder, known_ids) if (folder := job.settings.annotations) else (refs, None)
-    to_do, changed = [], []
-    for ref in refs:
+    to_do, changed, rounds = [], [], collections.Counter[int]()
+    for place, ref in enumerate(refs):
         outcome = earlier.get(ref.id)
-        if outcome is None or outcome.kind == "failed":
-            to_do.append(ref)
-        elif outcome.kind == "written":
+        if outcome and outcome.kind == "written":
             changed += [ref.id] * _changed(ref, outcome.episode)
-        elif ref.location != outcome.episode.location or _changed(ref, outcome.episode):
+        elif (
+            not outcome
+            or outcome.kind == "failed"
+            or ref.location != outcome.episode.location
+            or _changed(ref, outcome.episode)
+        ):
             to_do.append(ref)
-    return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed), matches))
+            # By its place among all the episodes, so that a killed build goes on with the same rounds.
+            rounds[0 if job.options.part else place // job.options.commit_every] += 1
+    return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed), matches, tuple(rounds.values())))
 
 
 def _split(job: Job, ref: EpisodeRef) -> str:

@@ -25,7 +25,7 @@ def _listed(list_file: str) -> list[str]:
         raise UsageError(str(error)) from error
     if "\0" in text:
         raise UsageError(f"{uri} is not UTF-8 text; save it as UTF-8")
-    lines = [re.sub(r'^"(.*)"$', r"\1", line.strip()) for line in re.split(r"[\r\n]", text)]
+    lines = [re.sub(r"""^(["'])(.*)\1$""", r"\2", line.strip()) for line in re.split(r"[\r\n]", text)]
     inputs = [found or line for line in lines if line and ((found := _located(line, uri)) or line[0] != "#")]
     if not inputs:
         raise UsageError(f"{uri} lists no inputs")
@@ -34,7 +34,7 @@ def _listed(list_file: str) -> list[str]:
 
 def _located(line: str, list_uri: str) -> str | None:
     """A line as typed or with Windows' slashes turned, from the working folder or else from the list's own."""
-    if uris.is_remote(line) or line.startswith(("/", "~")):
+    if uris.is_remote(line) or (line.startswith(("/", "~")) and "\\" not in line):
         return line
     spellings = dict.fromkeys((line, line.replace("\\", "/")))
     places = (place for each in spellings for place in (each, uris.join(uris.parent(list_uri), each)))

@@ -3,9 +3,12 @@
 import collections
 import dataclasses
 import functools
+import heapq
+import itertools
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from motionshards import storage
 from motionshards.schema.episode import EpisodeRef
@@ -138,6 +141,28 @@ class Finder:
                     return [*refs, *searches]
                 mapper = pool.map if uris.is_remote(searches[0].folder) else map
                 found = [each for step in mapper(functools.partial(self.step, source), searches) for each in step]
+
+    def first(self, source: str, searches: Sequence[Search], count: int) -> list[EpisodeRef]:
+        """Searches in the order of the paths until the first `count` episodes are known. Gives all that it met."""
+        refs: list[EpisodeRef] = []
+        passed: set[str] = set()
+        tickets = itertools.count()
+        pending: list[tuple[Any, int, Found]] = [(_place(each), next(tickets), each) for each in searches]
+        heapq.heapify(pending)
+        while pending and len(passed) < count:
+            *_, nearest = heapq.heappop(pending)
+            if isinstance(nearest, EpisodeRef):
+                passed.add(nearest.location)
+                continue
+            for each in self.step(source, nearest):
+                refs += [each] if isinstance(each, EpisodeRef) else []
+                heapq.heappush(pending, (_place(each, nearest.root), next(tickets), each))
+        return refs
+
+
+def _place(found: Found, root: str = "") -> Any:
+    path, root = (found.folder, found.root) if isinstance(found, Search) else (found.location, root)
+    return uris.natural_order("" if path == root else uris.below(path, root))
 
 
 def _named(ref: EpisodeRef, root: str) -> EpisodeRef:

@@ -1,6 +1,7 @@
 """Tells an episode's fault from the machine's or the caller's."""
 
 import errno
+import tempfile
 
 from motionshards.schema.clip import EpisodeTag, Failure
 from motionshards.schema.errors import EpisodeError, EpisodeRejected, MachineError, StoreError, UsageError
@@ -11,7 +12,9 @@ def as_failure(tag: EpisodeTag, stage: str, error: Exception) -> Failure:
     if isinstance(error, StoreError | MachineError | UsageError):
         raise error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        raise StoreError(f"a disk is full: {error}") from error
+        raise StoreError(
+            f"a disk is full while working on {tag.location} ({error}); local copies go to {tempfile.gettempdir()}"
+        ) from error
     reason = str(error) if isinstance(error, EpisodeError | EpisodeRejected) else f"{type(error).__name__}: {error}"
     if tag.location not in reason:
         reason = f"{tag.location}: {reason}"

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from motionshards import storage
+from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
 from motionshards.labels.running import stored_fields
 from motionshards.schema.clip import Clip, EpisodeTag, Failure, Item, StagedSample
@@ -82,7 +83,7 @@ class Staging:
             "sample": _plain(sample),
             "members": [(n, len(d), zlib.crc32(d)) for n, d in members.items()],
         }
-        with storage.writing(self._uri(self.name(clip.episode), clip.key)) as file:
+        with fenced(self.job.fence), storage.writing(self._uri(self.name(clip.episode), clip.key)) as file:
             file.writelines([json_bytes(header), b"\n", *members.values()])
         return sample
 
@@ -114,7 +115,8 @@ class Staging:
     def write_marker(self, tag: EpisodeTag, items: Sequence[Item]) -> None:
         """Says that the episode needs no more work: `items` are all its samples, or its rejection."""
         marker = {"digest": tag.digest, "samples": tag.samples, "items": [_plain(item) for item in items]}
-        storage.write_bytes(self._uri(self.name(tag) + _MARKER), json_bytes(marker))
+        with fenced(self.job.fence):
+            storage.write_bytes(self._uri(self.name(tag) + _MARKER), json_bytes(marker))
 
     def read_marker(self, tag: EpisodeTag) -> list[Item]:
         try:
@@ -128,7 +130,8 @@ class Staging:
         return [Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]]
 
     def remove(self, name: str) -> None:
-        storage.remove(self._uri(name + _MARKER))
-        for entry in storage.list_folder(self._uri(name)):
-            storage.remove(entry.uri)
-        storage.remove_unfinished(self._uri(name))
+        with fenced(self.job.fence):
+            storage.remove(self._uri(name + _MARKER))
+            for entry in storage.list_folder(self._uri(name)):
+                storage.remove(entry.uri)
+            storage.remove_unfinished(self._uri(name))

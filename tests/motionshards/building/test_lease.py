@@ -12,12 +12,12 @@ def test_a_second_build_is_refused_until_the_first_ends(tmp_path, first, second)
     with lease(str(tmp_path), shared=first), pytest.raises(UsageError, match="another build is writing"):
         lease(str(tmp_path), shared=second).__enter__()
     with lease(str(tmp_path), shared=second):
-        assert len([*tmp_path.glob("state/.leases/*")]) == 1
+        assert len([*tmp_path.glob("state/.leases/*.held")]) == 1
 
 
 def test_parts_run_together(tmp_path):
     with lease(str(tmp_path), shared=True), lease(str(tmp_path), shared=True):
-        assert len([*tmp_path.glob("state/.leases/*")]) == 2
+        assert len([*tmp_path.glob("state/.leases/*.held")]) == 2
 
 
 def test_another_machines_lease_holds_only_while_it_changes(tmp_path, monkeypatch):

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
+from motionshards import storage
 from motionshards.building.planning.ids import assign_ids, content_digest
-from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.inputs import expand_lists, resolve_inputs
 from motionshards.building.planning.search import Finder
 from motionshards.schema.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
@@ -124,3 +125,21 @@ def test_a_list_may_have_backslashes_and_names_like_comments(ids, tmp_path):
     touch("in/a.mp4", "in/#1.mp4")
     (tmp_path / "in/list.txt").write_text("# mine\n#1.mp4\nin\\a.mp4\n")
     assert ids("@in/list.txt") == ["#1", "a"]
+
+
+def test_a_limit_ends_the_search(tmp_path, monkeypatch):
+    for number in range(30):
+        (tmp_path / f"day{number}").mkdir()
+        (tmp_path / f"day{number}/a.mp4").touch()
+    listed, list_folder = [], storage.list_folder
+    monkeypatch.setattr(storage, "list_folder", lambda uri: listed.append(uri) or list_folder(uri))
+    [searches] = resolve_inputs([str(tmp_path)], str(tmp_path / "out"))
+    assert [ref.id for ref in Finder(Settings()).first("video", searches, 3)] == ["day0/a", "day1/a", "day2/a"]
+    assert len(listed) == 4
+
+
+@pytest.mark.parametrize("spelling", ["'{}'", "{}"])
+def test_a_listed_path_may_have_single_quotes_or_backslashes(tmp_path, spelling):
+    (tmp_path / "a b.mp4").touch()
+    (tmp_path / "list.txt").write_text(spelling.format(str(tmp_path / "a b.mp4").replace("/", "\\")))
+    assert expand_lists([f"@{tmp_path}/list.txt"]) == [str(tmp_path / "a b.mp4")]
