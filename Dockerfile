@@ -21,7 +21,7 @@ RUN uv venv --managed-python --python 3.11 --seed /opt/venv && uv pip install -r
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 COPY . /source
 ARG WEIGHTS=""
-RUN uv pip install --constraints /opt/requirements-image.txt "/source[cotracker,gcp,s3]" \
+RUN uv pip install --constraints /opt/requirements-image.txt "/source[cotracker,sam2,depth,poses,ros,gcp,s3]" \
     && python -c "import os, motionshards.models.cotracker3, motionshards.settings; \
 gpu = motionshards.settings.Settings(preset='gpu'); \
 [motionshards.models.weights_sha256(role, gpu) for role in os.environ['WEIGHTS'].split()]"

@@ -35,7 +35,7 @@ benchmark: $(TEST_ENV)
 check-pins: $(TEST_ENV)
 	mkdir -p .cache
 	$(BIN)/uv pip compile --quiet pyproject.toml --constraints requirements-image.txt --no-annotate --no-header \
-		--extra torch --extra hub --extra gcp --extra s3 --python-version 3.11 \
+		--extra sam2 --extra depth --extra poses --extra ros --extra gcp --extra s3 --python-version 3.11 \
 		--python-platform x86_64-manylinux_2_35 > .cache/pins.txt
 	grep -v '^#' requirements-image.txt | diff - .cache/pins.txt
 

@@ -17,6 +17,7 @@ from motionshards.building.running.decoding import decode_episode
 from motionshards.labels.queries import choose_queries
 from motionshards.models import load_model
 from motionshards.models.interfaces import Views
+from motionshards.models.tracking.movers import find_movers
 from motionshards.schema.clip import Clip
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
@@ -29,7 +30,9 @@ def _label(job: Job, ref: EpisodeRef) -> None:
         assert isinstance(clip, Clip), clip
         if clip.right is not None:
             models["depth"].depth(Views(clip.rgb, clip.label_intrinsics, clip.right, clip.baseline_m))
-        models["tracker"].track(clip.rgb, choose_queries(clip, job.settings).rows, models["flow"].flow(clip.rgb))
+        flow = models["flow"].flow(clip.rgb)
+        movers = find_movers(clip.rgb, flow)
+        models["tracker"].track(clip.rgb, choose_queries(clip, job.settings, movers).rows, flow, movers)
 
 
 def main(folder: str, calibration: str | None = None) -> None:

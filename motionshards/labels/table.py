@@ -11,7 +11,17 @@ from motionshards.schema.clip import LabelPlan
 from motionshards.schema.fields import FIELDS, STORABLE
 from motionshards.settings import Settings
 
-LABELLERS = ("depth", "flow", "masks", "tracks", "scene_flow", "quality")
+LABELLERS = (
+    "depth",
+    "poses",
+    "relative_depth",
+    "flow",
+    "masks",
+    "tracks",
+    "scene_flow",
+    "triangulated_tracks",
+    "quality",
+)
 """In the order in which they run. Each is a module of this package that defines LABELLER."""
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from motionshards.models.checkpoint import Checkpoint, Signature
 from motionshards.models.devices import local_devices
+from motionshards.models.hub_depth_files import DEPTH_ANYTHING, HubDepthFiles
 from motionshards.models.sam2_files import Sam2Files
 from motionshards.models.weights import Download, HubFile, Published, fetch_published, fetch_weights, sha256
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
@@ -57,6 +58,12 @@ def _sam2(name: str) -> ModelEntry:
     return ModelEntry("motionshards.models.sam2:Sam2", licence, commercial_use, extra="sam2", published=Sam2Files(name))
 
 
+def _hub_depth(name: str) -> ModelEntry:
+    files = HubDepthFiles(name)
+    licence, commercial_use = ("Apache-2.0", True) if files.location == DEPTH_ANYTHING else ("unknown", None)
+    return ModelEntry("motionshards.models.hub_depth:HubDepth", licence, commercial_use, extra="depth", published=files)
+
+
 MODELS: dict[Role, dict[str, ModelEntry]] = {
     "flow": {
         "dis": ModelEntry("motionshards.models.dis:DisFlow", "Apache-2.0", True, learned=False),
@@ -86,13 +93,18 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
             signature=("extra_convs.blocks.4.conv.weight", (1024, 256, 3, 3)),
         ),
     },
-    "depth": {"stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False)},
+    "depth": {
+        "stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False),
+        "depth-anything": _hub_depth("depth-anything"),
+    },
     "segmenter": {name: _sam2(name) for name in SAM2_REPOSITORIES},
 }
 
 
 def find_entry(role: Role, name: str) -> ModelEntry | None:
     """The table's row for a name, or one for a plug-in."""
+    if role == "depth" and "/" in name:
+        return _hub_depth(name)
     if role == "segmenter" and not is_plug_in(name):
         return _sam2(name)
     return MODELS[role].get(name, ModelEntry(name, "unknown", None) if ":" in name else None)

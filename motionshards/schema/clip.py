@@ -103,6 +103,10 @@ class Clip(Item):
     baseline_m: float | None = None
     depth_m: Array | None = None
     """(T,H,W) float32 at the label size; NaN where unknown."""
+    relative_depth: Array | None = None
+    """(T,H,W) from a model that gives no scale, until one has been fitted."""
+    corners: Array | None = None
+    """(M,5) frame, track, x, y at the label size and depth or NaN: what the poses were solved from."""
     flow: Flow | None = None
     """At the label size."""
     absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
