@@ -1,6 +1,7 @@
 """Checks every learned model on CUDA: python -m benchmarks.gpu [MODEL[=WEIGHTS] ...]
 
-A model that is given no weights gets random ones. The exit status is 1 if a check fails.
+A model that is given no weights gets random ones. WEIGHTS is a file, or a folder for the models of transformers.
+The exit status is 1 if a check fails.
 """
 
 import argparse

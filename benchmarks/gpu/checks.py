@@ -16,7 +16,7 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
-SHORT_CLIP, WHOLE_CLIP = 6, 48
+SHORT_CLIP, WHOLE_CLIP = 4, 48
 _TIMED_S = 4
 
 
@@ -33,18 +33,20 @@ class Subject:
     device: str
 
     def model(self, **changes: Any) -> Any:
-        role = CASES[self.name].role
-        return load_model(
-            role, Settings(**{role: self.name, f"{role}_weights": self.weights, "device": self.device} | changes)
+        case = CASES[self.name]
+        chosen = (
+            {case.role: self.weights}
+            if case.in_folder
+            else {case.role: self.name, f"{case.role}_weights": self.weights}
         )
+        return load_model(case.role, Settings(**{**chosen, **case.settings, "device": self.device} | changes))
 
     def run(self, model: Any, frames: int) -> Array:
         return CASES[self.name].run(model, made_up_frames(frames))
 
     def compared(self, result: Array, expected: Array, half: bool) -> Finding:
-        """By the median over places, since random weights make a few of them chaotic."""
         case = CASES[self.name]
-        error = float(np.median(np.abs(result.astype(float) - expected)))
+        error = case.difference(result, expected)
         return Finding(f"{error:.2g} {case.unit}", error <= (case.float16_limit if half else case.float32_limit))
 
 
