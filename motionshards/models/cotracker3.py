@@ -64,7 +64,7 @@ class CoTrackerNetwork:
                     features.append(self._encoder(images / 127.5 - 1))
             return torch.cat(features)
 
-    def follow(self, encoded: EncodedWindow, queries: Array, reverse: bool) -> tuple[Array, Array]:
+    def follow(self, encoded: EncodedWindow, queries: Array, reverse: bool) -> tuple[Array, Array, Array]:
         frames, (width, height) = len(encoded.features), encoded.size
         network_height, network_width = self._network.model_resolution
         # Corners are aligned in the resize, so pixel centres scale about the first one.
@@ -80,10 +80,12 @@ class CoTrackerNetwork:
             # With the features given, the network reads only the video's shape and type.
             video = torch.empty((1, frames, 3, network_height, network_width), device="meta")
             with self._runtime.mixed_precision():
-                xy, score, *_ = network(video, points[None], iters=_UPDATES, fmaps_chunk_size=frames)
+                xy, score, accurate, _ = network(video, points[None], iters=_UPDATES, fmaps_chunk_size=frames)
             xy = self._runtime.download(xy[0, :, : len(queries)] / to_network[1:])
-            score = self._runtime.download(score[0, :, : len(queries)])
-        return (xy[::-1], score[::-1]) if reverse else (xy, score)
+            score, accurate = (self._runtime.download(each[0, :, : len(queries)]) for each in (score, accurate))
+        order = slice(None, None, -1 if reverse else 1)
+        # The network's own confidence is in the position alone, whether or not the point is hidden.
+        return xy[order], score[order], (score * accurate)[order]
 
 
 class CoTracker(WindowedTracker):

@@ -1,5 +1,6 @@
 """Tracks clips of any length with a model that sees a bounded window of frames."""
 
+import dataclasses
 import functools
 import itertools
 import math
@@ -22,10 +23,11 @@ class WindowModel(Protocol):
     def encode(self, rgb: Array) -> Any:
         """What `follow` needs of a window's frames, (T,H,W,3) uint8."""
 
-    def follow(self, encoded: Any, queries: Array, reverse: bool) -> tuple[Array, Array]:
-        """Positions (T,N,2) and visibility scores (T,N), from 0 to 1, in every frame of the window.
+    def follow(self, encoded: Any, queries: Array, reverse: bool) -> tuple[Array, Array, Array]:
+        """Positions (T,N,2), visibility scores (T,N) and confidences (T,N) in every frame of the window.
 
-        With `reverse` the model watches the window backwards. Queries and results keep the window's order.
+        Scores and confidences run from 0 to 1. With `reverse` the model watches the window backwards. Queries and
+        results keep the window's order.
         """
 
 
@@ -49,13 +51,14 @@ class WindowedTracker:
 
     def track(self, rgb: Array, queries: Array, flow: Flow | None = None) -> Tracks:
         if not len(queries):
-            return Tracks(np.zeros((len(rgb), 0, 2), np.float32), np.zeros((len(rgb), 0), bool))
+            none = np.zeros((len(rgb), 0), np.float32)
+            return Tracks(np.zeros((len(rgb), 0, 2), np.float32), none > 0, confidence=none)
         usual = min(len(queries), self._settings.tracker_group)
         attempt = functools.partial(self._track_in_groups, rgb, queries)
         tracks, group = with_halving(attempt, usual, "query", "lower --tracker-window")
         # Points that are tracked together inform each other, so smaller groups give other tracks.
         notes = {"out_of_memory_query_group": group} if group < usual else {}
-        return Tracks(tracks.xy, tracks.visible, {**tracks.notes, **notes})
+        return dataclasses.replace(tracks, notes={**tracks.notes, **notes})
 
     def _track_in_groups(self, rgb: Array, queries: Array, group: int) -> Tracks:
         settings = self._settings
@@ -100,8 +103,9 @@ class _KnownTracks:
         self._size, self._threshold = size, threshold
         self._xy = np.zeros((frames, len(queries), 2), np.float32)
         self._score = np.full((frames, len(queries)), np.nan, np.float32)
+        self._confidence = np.zeros_like(self._score)
         at_query = queries[:, 0].astype(int), np.arange(len(queries))
-        self._xy[at_query], self._score[at_query] = queries[:, 1:], np.inf
+        self._xy[at_query], self._score[at_query], self._confidence[at_query] = queries[:, 1:], np.inf, 1
 
     def anchors(self, window: range) -> tuple[Array, Array]:
         """The points seen so far in `window`, and for each a query at its surest sighting there.
@@ -117,17 +121,19 @@ class _KnownTracks:
     def missing(self, window: range, points: Array) -> Array:
         return np.isnan(self._score[window][:, points])
 
-    def add(self, window: range, points: Array, wanted: Array, xy: Array, score: Array) -> None:
+    def add(self, window: range, points: Array, wanted: Array, xy: Array, score: Array, confidence: Array) -> None:
         frames, columns = np.nonzero(wanted)
         where = frames + window.start, points[columns]
-        self._xy[where], self._score[where] = xy[wanted], score[wanted]
+        self._xy[where], self._score[where], self._confidence[where] = xy[wanted], score[wanted], confidence[wanted]
 
     def tracks(self) -> Tracks:
-        """Past the window that lost it, a point is hidden and stays where it last was."""
+        """Past the window that lost it, a point is hidden, has no confidence and stays where it last was."""
         tracked = ~np.isnan(self._score)
         frames = len(tracked)
         first, last = tracked.argmax(axis=0), frames - 1 - tracked[::-1].argmax(axis=0)
         nearest = np.clip(np.arange(frames)[:, None], first, last)
         xy = np.take_along_axis(self._xy, nearest[..., None], axis=0)
         lost = int((~tracked.all(axis=0)).sum())
-        return Tracks(xy, self._score > self._threshold, {"lost_between_windows": lost} if lost else {})
+        return Tracks(
+            xy, self._score > self._threshold, {"lost_between_windows": lost} if lost else {}, self._confidence
+        )

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 
@@ -35,14 +37,19 @@ def track(checkpoint, **settings):
 @pytest.mark.parametrize("passes", [2, 1])
 def test_tracks_equal_upstreams_predictor(checkpoint, passes):
     video = torch.tensor(RGB).permute(0, 3, 1, 2)[None].float()
-    xy, visible = upstream.CoTrackerPredictor(checkpoint)(
-        video, queries=torch.tensor(QUERIES)[None], backward_tracking=passes == 2
-    )
+    predictor, outputs = upstream.CoTrackerPredictor(checkpoint), []
+    forward = predictor.model.forward
+    predictor.model.forward = lambda **inputs: outputs.append(forward(**inputs)) or copy.deepcopy(outputs[-1])
+    xy, visible = predictor(video, queries=torch.tensor(QUERIES)[None], backward_tracking=passes == 2)
     tracks = track(checkpoint, tracker_passes=passes)
     assert np.abs(tracks.xy - QUERIES[:, 1:]).max() > 1
     assert len(QUERIES) < tracks.visible.sum() < tracks.visible.size
     np.testing.assert_allclose(tracks.xy, xy[0], atol=0.002, rtol=0)
     np.testing.assert_array_equal(tracks.visible, visible[0])
+    chances = [(seen * accurate)[0, :, : len(QUERIES)].numpy() for _, seen, accurate, _ in outputs]
+    after = np.arange(3)[:, None] - QUERIES[:, 0]
+    expected = np.select([after > 0, after == 0], [chances[0], 1], chances[1][::-1] if passes == 2 else chances[0])
+    np.testing.assert_allclose(tracks.confidence, expected, atol=1e-3)
 
 
 def test_upstreams_online_weights_are_refused(tmp_path):

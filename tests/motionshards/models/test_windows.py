@@ -70,7 +70,7 @@ class StandIn:
             raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
         self.calls.append((len(queries), reverse))
         xy, visible = truth(encoded, queries)
-        return xy, visible * 0.99
+        return xy, visible * 0.99, visible * 0.75
 
 
 def track(rgb, queries, model=None, **settings):
@@ -127,6 +127,8 @@ def test_a_point_hidden_through_a_hand_over_is_lost_rather_than_moved_to_the_occ
     assert np.flatnonzero(tracks.visible[:, 3]).tolist() == list(range(30, 40))
     np.testing.assert_array_equal(tracks.visible[:, [1, 2, 4, 5]], visible[:, [1, 2, 4, 5]])
     assert tracks.notes == {"lost_between_windows": 2}
+    at_query = np.arange(40)[:, None] == queries[:, 0]
+    np.testing.assert_array_equal(tracks.confidence, np.where(at_query, 1, 0.75 * tracks.visible))
     assert (np.abs(np.diff(tracks.xy[:, [0, 3]], axis=0)) <= 1).all()
 
 
