@@ -1,18 +1,18 @@
 """Scores a labelled clip. Dense fields are sampled, so that this costs a small share of the labelling."""
 
 import dataclasses
+import math
 
 import numpy as np
 
 from motionshards.geometry.flow import flow_valid, resize_flow, squared_length
 from motionshards.labels.labeller import Labeller
-from motionshards.quality.flags import with_scores
+from motionshards.quality.flags import limit_of, with_scores
 from motionshards.quality.poses import STILL_SHARE, pose_error_px
 from motionshards.quality.surfaces import make_probe
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
 
-_PAIRS = 3
 _EVERY = np.s_[:, 3::7, 3::7]
 
 
@@ -21,11 +21,15 @@ def _mean(values: Array | None) -> float | None:
 
 
 def _valid_flow(clip: Clip) -> Array | None:
-    if "flow_valid" in clip.fields or clip.flow is None:
-        return clip.fields.get("flow_valid")
-    pairs = np.unique(np.linspace(0, len(clip.rgb) - 2, _PAIRS).round().astype(int))
-    forward, backward = clip.flow.forward, clip.flow.backward
-    return np.stack([flow_valid(*(resize_flow(way[t], clip.size) for way in (forward, backward))) for t in pairs])
+    """Each pair's share, which is the same whether or not `flow_valid` is stored."""
+    if "flow_valid" in clip.fields:
+        masks = iter(clip.fields["flow_valid"])
+    elif clip.flow is not None:
+        pairs = zip(clip.flow.forward, clip.flow.backward, strict=True)
+        masks = (flow_valid(*(resize_flow(way, clip.size) for way in pair)) for pair in pairs)
+    else:
+        return None
+    return np.array([np.count_nonzero(mask) / mask.size for mask in masks])
 
 
 def _visible_tracks(clip: Clip) -> Array | None:
@@ -44,13 +48,19 @@ def _motion_px(clip: Clip) -> Array | None:
 
 
 def _keypoint_errors_px(clip: Clip) -> list[float | None]:
-    """For each keypoint, the median distance from its track to its projected joint, after and before its query."""
+    """For each keypoint, the median distance from its track to its projected joint, away from its query's frame.
+
+    Where the joint is in view and its track is not, the distance counts as at least the flag's limit. So losing a
+    track never lowers the error, and a joint that is only covered for a while does not raise the flag.
+    """
     count = clip.meta.get("query_counts", {}).get("keypoints")
     if not count:
         return []
     fields = clip.fields
     distances = np.linalg.norm(fields["tracks"][:, :count] - fields["keypoints"], axis=-1)
-    seen = fields["tracks_visible"][:, :count] & fields["keypoints_visible"]
+    lost_px = math.floor(limit_of("keypoint_error_px", clip.size))
+    distances = np.where(fields["tracks_visible"][:, :count], distances, np.maximum(distances, lost_px))
+    seen = fields["keypoints_visible"].copy()
     seen[fields["queries"][:count, 0].astype(int), np.arange(count)] = False
     return [
         _rounded(np.median(each[kept])) if kept.any() else None for each, kept in zip(distances.T, seen.T, strict=True)
@@ -87,6 +97,7 @@ def add_quality(clip: Clip) -> Clip:
         "keypoint_error_px": float(np.median(known)) if known else None,
         "still_scene_flow_mm": _still_scene_flow_mm(clip),
         "camera_disagreement_mm": None,
+        "missing_frames": clip.meta.get("missing_frames"),
     }
     meta = with_scores(clip.meta, {name: _rounded(score) for name, score in scores.items()})
     extra = {"keypoint_errors_px": by_keypoint} if by_keypoint else {}
@@ -94,5 +105,5 @@ def add_quality(clip: Clip) -> Clip:
 
 
 LABELLER = Labeller(
-    name="quality", version=1, apply=lambda clip, model, settings: add_quality(clip), provides=("meta",)
+    name="quality", version=2, apply=lambda clip, model, settings: add_quality(clip), provides=("meta",)
 )

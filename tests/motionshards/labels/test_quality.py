@@ -1,3 +1,4 @@
+import dataclasses
 from types import SimpleNamespace
 
 import numpy as np
@@ -9,17 +10,40 @@ from motionshards.models.interfaces import Flow
 from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.settings import Settings
 
-RGB, LABEL_RGB = np.zeros((4, 20, 40, 3), np.uint8), np.zeros((4, 80, 160, 3), np.uint8)
+RGB, LABEL_RGB = np.zeros((6, 20, 40, 3), np.uint8), np.zeros((6, 80, 160, 3), np.uint8)
 CLIP = Clip(EpisodeTag("e"), "key", "c", {"quality": {}, "size": (40, 20)}, {}, RGB, LABEL_RGB)
 
 
-@pytest.mark.parametrize("store", ["flow", "tracks"])
-def test_valid_flow_is_judged_at_the_stored_size(store):
-    forward = np.zeros((3, 80, 160, 2), np.float32)
-    # The round trip misses by 1.4 px at the label size, and by 0.35 px at the stored one.
-    model = SimpleNamespace(flow=lambda rgb: Flow(forward, forward + 1))
-    clip = add_flow(CLIP, model, Settings(store=(store,)))
-    assert add_quality(clip).meta["quality"]["valid_flow"] == 1
+@pytest.mark.parametrize("stored", [True, False])
+def test_valid_flow_covers_every_pair_at_the_stored_size(stored):
+    forward = np.zeros((5, 80, 160, 2), np.float32)
+    # The round trip misses by 1.4 px at the label size, and by 0.35 px at the stored one. One pair's misses by far.
+    model = SimpleNamespace(flow=lambda rgb: Flow(forward, forward + np.reshape([1, 9, 1, 1, 1], (5, 1, 1, 1))))
+    clip = add_flow(CLIP, model, Settings(store=("flow",)))
+    clip = dataclasses.replace(clip, fields={"flow_valid": clip.fields["flow_valid"]} if stored else {})
+    assert add_quality(clip).meta["quality"]["valid_flow"] == 0.8
+
+
+def keypoint_meta(visible, drift_px=1):
+    """A still joint whose track drifts away from it."""
+    tracks = np.arange(6.0)[:, None, None] * [drift_px, 0]
+    fields = {"keypoints": 0 * tracks, "keypoints_visible": np.ones((6, 1), bool), "queries": np.zeros((1, 3))}
+    clip = CLIP.with_fields(tracks=tracks, tracks_visible=np.array(visible)[:, None], **fields)
+    return add_quality(clip.with_meta(query_counts={"keypoints": 1})).meta
+
+
+def test_losing_a_keypoints_track_never_improves_its_error():
+    errors = [keypoint_meta(np.arange(6) < seen)["quality"]["keypoint_error_px"] for seen in (6, 4, 3, 1)]
+    assert errors == [3, 3, 10, 10]
+    assert keypoint_meta(np.arange(6) < 1)["quality_flags"] == []
+    assert keypoint_meta(np.arange(6) < 2, drift_px=4)["quality_flags"] == ["keypoint_error_px"]
+
+
+@pytest.mark.parametrize(
+    ("meta", "flags"), [({}, []), ({"missing_frames": 0}, []), ({"missing_frames": 1}, ["missing_frames"])]
+)
+def test_a_recording_that_is_shorter_than_usual_is_flagged(meta, flags):
+    assert add_quality(CLIP.with_meta(**meta)).meta["quality_flags"] == flags
 
 
 @pytest.mark.parametrize(("frames_seen", "share"), [([4, 0, 2], 0.75), ([0, 0, 0], None)])

@@ -23,7 +23,8 @@ SETTINGS = Settings()
 
 def labelled(clip):
     for role, add in (("depth", add_depth), ("flow", add_flow), ("tracker", add_tracks)):
-        clip = add(clip, load_model(role, SETTINGS), SETTINGS)
+        if role != "depth" or clip.right is not None:
+            clip = add(clip, load_model(role, SETTINGS), SETTINGS)
     return clip
 
 
