@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from benchmarks import baseline, stereo_baseline, stereo_scenes
+from benchmarks.scenes import shared_data
 from benchmarks.table import Row
 from motionshards.geometry.camera import lift, pixel_grid, transform
 from motionshards.labels.depth import add_depth
@@ -17,9 +18,9 @@ from motionshards.models import load_model
 from motionshards.rendering.tabletop import SLIDING_CARD
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
+from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings
 from motionshards.shards.dense import encode_dense, encode_depth
-from motionshards.shards.members import FLOW_STEP_PX
 
 QUALITIES = ("fast", "best")
 
@@ -153,7 +154,7 @@ def _storage_rows(name: str, clip: Clip) -> list[Row]:
     fields = {
         "scene flow": (lambda one: one.fields["scene_flow"], lambda values: encode_dense(values, step_m)),
         "depth": (lambda one: one.depth_m, encode_depth),
-        "flow": (lambda one: one.flow.forward, lambda values: encode_dense(values, FLOW_STEP_PX)),
+        "flow": (lambda one: one.flow.forward, lambda values: encode_dense(values, FIELDS["flow"].step)),
     }
     labelled, rows = [label(clip, quality) for quality in QUALITIES], []
     for field, (pick, encode) in fields.items():
@@ -182,10 +183,15 @@ def _cost_row(clip: Clip) -> Row:
 def measure() -> list[Row]:
     cv2.setNumThreads(1)
     wrist = [stereo_scenes.record("wrist", 6, seed) for seed in range(4)]
+    # No constant was chosen with these photographs, or these stretches of the camera's path, in view.
+    patterns = "walks/*/rgb/0000.jpg", "nuscenes/scene-0061-keyframe0/*CAM_FRONT*.jpg"
+    others = [path for pattern in patterns for path in sorted(shared_data().glob(pattern))]
+    untuned = [stereo_scenes.record("wrist", 3, seed, others, start=40 + 7 * seed) for seed in range(len(others))]
     exterior = [stereo_scenes.record(camera, 4, seed) for seed, camera in enumerate(("left", "right"))]
     return [
         *_kitti_rows(),
         *_tabletop_rows("rendered wrist", wrist, native=False, targets=True),
+        *_tabletop_rows("rendered wrist, other photographs", untuned, native=False, targets=True),
         *_tabletop_rows("rendered exterior", exterior, native=False, targets=False),
         *_tabletop_rows("rendered exterior", exterior, native=True, targets=False),
         *_room_rows(),

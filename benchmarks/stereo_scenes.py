@@ -2,7 +2,7 @@
 
 import dataclasses
 import io
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import av
@@ -60,14 +60,19 @@ def _with_creeping_card(view: View) -> View:
     return dataclasses.replace(view, cards=tuple(cards))
 
 
-def record(camera: str, frames: int, seed: int = 0) -> Recording:
-    """The tabletop with photographs on it, as noisy 2560×720 side-by-side video. `seed` picks the photographs."""
+def record(camera: str, frames: int, seed: int = 0, photographs: Sequence[Path] = (), start: int = 0) -> Recording:
+    """The tabletop with photographs on it, as noisy 2560×720 side-by-side video, from its frame `start`.
+
+    `seed` picks three of the `photographs`, which are Middlebury's by default.
+    """
     patterns = "middlebury_stereo/*/im0.png", "middlebury_flow/*/frame10.png"
-    paths = [path for pattern in patterns for path in sorted(shared_data().glob(pattern))]
+    paths = photographs or [path for pattern in patterns for path in sorted(shared_data().glob(pattern))]
     table, slider, still = (read_rgb(paths[(seed + index) % len(paths)]) for index in range(3))
+    slider, still = (each if len(each) >= 280 else cv2.resize(each, None, fx=2, fy=2) for each in (slider, still))
     table = np.pad(table, [((3000 - side) // 2,) * 2 for side in table.shape[:2]] + [(0, 0)], "symmetric")
     view = tabletop(textures=(table, slider[100:280, 150:390], still[100:280, 150:330]))[camera]
-    view = _with_creeping_card(view)
+    path = view.cam_to_world
+    view = _with_creeping_card(dataclasses.replace(view, cam_to_world=lambda t: path(start + t)))
     eyes, rng, video = (view, view.right_eye(BASELINE_M[camera])), np.random.default_rng(seed), io.BytesIO()
     with av.open(video, "w", format="mp4") as container:
         stream = container.add_stream("libx264", 15, {"crf": "23", "preset": "veryfast", "threads": "1"})

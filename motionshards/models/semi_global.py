@@ -1,10 +1,11 @@
 """Semi-global matching (Hirschmüller, 2008) with census costs.
 
-OpenCV's matcher compares brightness, fattens near objects and cannot see the image's left band. Here a volume
-is (D,H,W) uint8, so that each call works on long runs of bytes.
+OpenCV's matcher compares brightness, fattens near objects and cannot see the image's left band. Here a volume is
+(H,D,W), and every inner loop runs along a row of small integers, which the compiler turns into vector code.
 """
 
 import cv2
+import numba
 import numpy as np
 
 from motionshards.schema.arrays import Array
@@ -19,6 +20,7 @@ _MIN_LEAD = 24
 """By how much the best disparity's total must beat that of any but its two neighbours."""
 _MAX_VOLUME, _OVERLAP = 2**25, 16
 """Larger volumes are matched in strips that share some rows, to bound the memory."""
+_compiled = numba.njit(cache=True, nogil=True)
 
 
 def match(left: Array, right: Array, count: int) -> tuple[Array, Array]:
@@ -32,100 +34,122 @@ def match(left: Array, right: Array, count: int) -> tuple[Array, Array]:
     for top in range(0, height, rows):
         skip = min(top, _OVERLAP)
         strip = slice(top - skip, top + rows + _OVERLAP)
-        found = _choose(_aggregate(_costs(left[strip], right[strip], count), left[strip]))
-        disparity[top : top + rows], clear[top : top + rows] = (part[skip : skip + rows] for part in found)
+        found, lead, mutual = _choose(_aggregate(_costs(left[strip], right[strip], count), left[strip]))
+        mutual &= cv2.blur(lead, (3, 3)) >= _MIN_LEAD
+        disparity[top : top + rows], clear[top : top + rows] = (part[skip : skip + rows] for part in (found, mutual))
     return disparity, clear
 
 
 def _census(rgb: Array) -> Array:
-    """(3,H·W) uint8: a bit for each neighbour that is brighter than the pixel."""
+    """(H,W) uint32: a bit for each neighbour that is brighter than the pixel."""
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     (height, width), padded = grey.shape, cv2.copyMakeBorder(grey, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
-    codes = np.zeros((3, height, width), np.uint8)
+    codes = np.zeros((4, height, width), np.uint8)
     for bit, (y, x) in enumerate(_NEIGHBOURS):
         code = codes[bit // 8]
         code += code
         code += (padded[y : y + height, x : x + width] > grey).view(np.uint8)
-    return codes.reshape(3, -1)
+    return cv2.merge(codes).view(np.uint32).reshape(height, width)
 
 
 def _costs(left: Array, right: Array, count: int) -> Array:
     """The number of census bits that differ, summed over 3×3 pixels and divided by four."""
-    ours, theirs = _census(left), np.pad(_census(right), ((0, 0), (count, 0)))
-    costs = np.empty((count, *left.shape[:2]), np.uint8)
-    for d, plane in enumerate(costs):
-        first, second, third = np.bitwise_count(ours ^ theirs[:, count - d :][:, : plane.size])
-        bits = (first + second + third).reshape(plane.shape)
-        bits[:, :d] = _OUT_OF_VIEW
-        np.right_shift(cv2.boxFilter(bits, -1, (3, 3), normalize=False), 2, out=plane)
-    return costs
+    height, width = left.shape[:2]
+    bits = np.full((height, count, width), _OUT_OF_VIEW, np.uint8)
+    _count_differing_bits(_census(left), _census(right), bits)
+    summed = cv2.boxFilter(bits.reshape(height, -1), -1, (3, 3), normalize=False)
+    summed >>= 2
+    return summed.reshape(bits.shape)
+
+
+@_compiled
+def _count_differing_bits(ours: Array, theirs: Array, out: Array) -> None:
+    height, count, width = out.shape
+    for y in range(height):
+        for d in range(count):
+            for x in range(width - d):
+                at = np.uint64(x + d)  # Unsigned, so that no test for a negative index is compiled in.
+                bits = np.uint32(ours[y, at] ^ theirs[y, x])
+                bits = np.uint32(bits - ((bits >> 1) & 0x55555555))
+                bits = np.uint32((bits & 0x33333333) + ((bits >> 2) & 0x33333333))
+                bits = np.uint32((bits + (bits >> 4)) & 0x0F0F0F0F)
+                out[y, d, at] = np.uint32(bits * 0x01010101) >> 24
 
 
 def _aggregate(costs: Array, rgb: Array) -> Array:
-    """The cost of the best path to each cell from four sides, summed up to 255. Overwrites `costs`."""
-    count, height, width = costs.shape
-    vertical, horizontal = (
-        np.empty((height, count, 2 * width), np.uint8),
-        np.empty((width, count, 2 * height), np.uint8),
-    )
-    # Opposite paths lie side by side, which halves the number of steps.
-    for d, plane in enumerate(costs):
-        for paths, image in (vertical, plane), (horizontal, cv2.transpose(plane)):
-            paths[:, d, : image.shape[1]], paths[:, d, image.shape[1] :] = image, image[::-1]
-    _sweep(vertical, rgb)
-    _sweep(horizontal, cv2.transpose(rgb))
-    for d, plane in enumerate(costs):
-        cv2.add(_both_ways(vertical[:, d]), cv2.transpose(_both_ways(horizontal[:, d])), plane)
-    return costs
+    """(H,D,W) uint8: the cost of the best path to each cell from four sides, summed up to 255."""
+    height, count, width = costs.shape
+    # Transposed, the volume is (D,W,H), and paths along the image's rows also step from one run of bytes to the next.
+    runs = np.arange(count * width).reshape(count, width).T
+    along = _sweep(cv2.transpose(costs.reshape(height, -1)), runs, cv2.transpose(rgb))
+    down = _sweep(costs.reshape(-1, width), np.arange(height * count).reshape(height, count), rgb)
+    return cv2.add(down.reshape(height, -1), cv2.transpose(along)).reshape(costs.shape)
 
 
-def _both_ways(paths: Array) -> Array:
-    width = paths.shape[1] // 2
-    return cv2.add(paths[:, :width], cv2.flip(paths[:, width:], 0))
+def _sweep(costs: Array, runs: Array, rgb: Array) -> Array:
+    """The cheapest paths to each cell down the image and up it, summed up to 255.
 
-
-def _sweep(paths: Array, rgb: Array) -> None:
-    """Adds to each row of costs (H,D,2W) the cheapest way to reach it from the row before."""
-    if len(paths) < 2:
-        return
-    red, green, blue = cv2.split(cv2.absdiff(rgb[1:], rgb[:-1]))
+    `runs[y, d]` is the row of `costs`, and of the result, that holds one disparity of the image's row y.
+    """
+    red, green, blue = cv2.split(cv2.absdiff(rgb, np.roll(rgb, 1, axis=0)))
     large = cv2.LUT(np.maximum(np.maximum(red, green), blue), _LARGE_STEPS)
-    extra, best, small = np.empty_like(paths[0]), np.empty_like(paths[0]), np.uint8(_SMALL_STEP)
-    best_above, best_below, extra_above, extra_below = best[1:], best[:-1], extra[1:], extra[:-1]
-    for before, here, limit in zip(paths[:-1], paths[1:], np.hstack([large, large[::-1]]), strict=True):
-        np.subtract(before, np.minimum.reduce(before), out=extra)
-        np.minimum(extra, limit, out=best)
-        extra += small
-        np.minimum(best_above, extra_below, out=best_above)
-        np.minimum(best_below, extra_above, out=best_below)
-        here += best
+    totals, shape = np.zeros_like(costs), (runs.shape[1] + 2, costs.shape[1])
+    for order, steps in (runs, large), (runs[::-1], np.roll(large[::-1], 1, axis=0)):
+        paths, lowest = np.zeros((2, *shape), np.uint8), np.zeros((2, shape[1]), np.uint8)
+        paths[:, [0, -1]] = 255 - _SMALL_STEP
+        _add_paths(costs, np.ascontiguousarray(order), np.ascontiguousarray(steps), paths, lowest, totals)
+    return totals
 
 
-def _cheapest(volume: Array) -> Array:
-    """`volume.argmin(axis=0)`, which NumPy does not vectorise. The last of equal cells wins."""
-    lowest = volume.min(axis=0)
-    found = np.zeros(lowest.shape, np.min_scalar_type(len(volume)))
-    for d, plane in enumerate(volume):
-        np.maximum(found, (plane == lowest).view(np.uint8) * found.dtype.type(d), out=found)
-    return found.astype(np.intp)
+@_compiled
+def _add_paths(costs: Array, runs: Array, large: Array, paths: Array, lowest: Array, totals: Array) -> None:
+    """`paths` (2,D+2,W) and their minima `lowest` (2,W) hold the last step and this one, in turn."""
+    width = costs.shape[1]
+    for step in range(len(runs)):
+        before, here = paths[step % 2], paths[1 - step % 2]
+        floor, new_floor, jump = lowest[step % 2], lowest[1 - step % 2], large[step]
+        for x in range(width):
+            new_floor[x] = 255
+        for d in range(runs.shape[1]):
+            run = runs[step, d]
+            for x in range(width):
+                stay = np.uint8(before[d + 1, x] - floor[x])
+                slide = np.uint8(min(before[d, x], before[d + 2, x]) - floor[x] + _SMALL_STEP)
+                cost = np.uint8(costs[run, x] + min(stay, slide, jump[x]))
+                here[d + 1, x] = cost
+                new_floor[x] = min(new_floor[x], cost)
+                totals[run, x] += min(cost, np.uint8(255 - totals[run, x]))
 
 
-def _choose(totals: Array) -> tuple[Array, Array]:
-    count, height, width = totals.shape
-    pixels, planes = np.arange(height * width), totals.reshape(count, -1)
-    whole = _cheapest(planes)
-    # Moving each plane left by its disparity gives the right eye's volume.
-    seen_from_right = np.full_like(totals, 255)
-    for d in range(min(count, width)):
-        seen_from_right[d, :, : width - d] = totals[d, :, d:]
-    clear = np.abs(_cheapest(seen_from_right).take(pixels - whole, mode="clip") - whole) <= 1
+def _choose(totals: Array) -> tuple[Array, Array, Array]:
+    """Each pixel's best disparity, its lead over the best rival, and whether the right eye agrees."""
+    height, count, width = totals.shape
+    whole, from_right, x = _cheapest(totals, 0), _cheapest(totals, 1), np.arange(width)
+    rows = np.arange(height)[:, None] * width
+    mutual = np.abs(from_right.take(rows + x - whole, mode="clip") - whole) <= 1
     # A best match at the end of the range is only the nearest thing to one beyond it.
-    clear = (clear & (whole < count - 1)).reshape(height, width) & (whole.reshape(height, width) <= pixels[:width])
-
-    cells = np.stack([np.abs(whole - 1), whole, np.minimum(whole + 1, count - 1)]) * len(pixels) + pixels
-    below, best, above = totals.take(cells).astype(np.float32).reshape(3, height, width)
+    mutual &= (whole < count - 1) & (whole <= x)
+    cells = np.stack([np.abs(whole - 1), whole, np.minimum(whole + 1, count - 1)]) * width + (rows * count + x)
+    below, best, above = totals.take(cells).astype(np.float32)
     totals.put(cells, 255)
-    clear &= cv2.blur(totals.min(axis=0) - best, (3, 3)) >= _MIN_LEAD
     # Census costs rise in a V. Fitting a parabola would pull results towards whole pixels.
     fraction = (below - above) / (2 * np.maximum(np.maximum(below, above) - best, 1))
-    return whole.astype(np.float32).reshape(height, width) + fraction, clear
+    return whole.astype(np.float32) + fraction, totals.min(axis=1) - best, mutual
+
+
+def _cheapest(totals: Array, shear: int) -> Array:
+    """(H,W) `totals.argmin(axis=1)`, which NumPy does not vectorise. A `shear` of 1 gives the right eye's."""
+    keys = np.full(totals.shape[::2], 2**24, np.int32)
+    _lower_keys(totals, shear, keys)
+    return 0xFFFF - (keys & 0xFFFF)
+
+
+@_compiled
+def _lower_keys(totals: Array, shear: int, keys: Array) -> None:
+    """A key holds a total above its disparity, reversed so that the last of equal totals wins."""
+    height, count, width = totals.shape
+    for y in range(height):
+        for d in range(count):
+            for x in range(width - shear * d):
+                key = np.int32((np.int32(totals[y, d, np.uint64(x + shear * d)]) << 16) | (0xFFFF - d))
+                keys[y, x] = min(keys[y, x], key)

@@ -43,6 +43,36 @@ def test_the_nearest_depth_sets_the_search_range(quality):
 
 
 @both_qualities
+@pytest.mark.parametrize("depth_m", [0.14, 0.17])
+def test_a_wrist_camera_finds_the_fingers_by_default(quality, depth_m):
+    """A ZED Mini at the default size, and a pad 2 cm wide before a table at 0.46 m."""
+    focal_px, baseline_m = 733 * 398 / 1280, 0.063
+    left, right = pair(31, (398, 224))
+    shift, pad = round(focal_px * baseline_m / depth_m), TEXTURE[900:1120:4, 900:1028:4]
+    left[150:205, 260:292], right[150:205, 260 - shift : 292 - shift] = pad, pad
+    views = Views(left[None], np.diag([focal_px, focal_px, 1]), right[None], baseline_m)
+    found_m = StereoDepth(Settings(quality=quality)).depth(views)[0, 153:202, 263:289]
+    assert np.mean(np.abs(found_m - depth_m) < 0.002) > 0.9
+
+
+@both_qualities
+def test_rows_that_are_slightly_out_of_line_do_not_shift_the_match(quality):
+    # Its texture leans, so that a shift down looks like a shift sideways.
+    lean = cv2.warpAffine(TEXTURE, np.array([[1, 1.5, -600], [0, 1, 0]]), (900, 500), borderMode=cv2.BORDER_REFLECT)
+    crops = lean[1:449, :796], lean[:448, 24:820]
+    left, right = (cv2.resize(crop, (398, 224), interpolation=cv2.INTER_AREA) for crop in crops)
+    assert np.nanmedian(np.abs(disparity(left, right, quality=quality) - 12)) < 0.2
+
+
+@both_qualities
+def test_a_blank_patch_gets_its_surfaces_depth_but_a_blank_thing_in_front_does_not(quality):
+    for shift, expected in (10, 10), (70, np.nan):
+        left, right = pair(10, (300, 200))
+        left[60:130, 150:220], right[60:130, 150 - shift : 220 - shift] = 230, 230
+        np.testing.assert_allclose(disparity(left, right, quality=quality)[85:105, 175:195], expected, atol=0.2)
+
+
+@both_qualities
 def test_what_only_the_left_eye_sees_is_unknown(quality):
     left, right = pair(5)
     card = TEXTURE[900:960, 900:960]
