@@ -16,38 +16,46 @@ from motionshards.schema.errors import EpisodeError
 
 JPEG, PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 _FRAME_HEADERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_TO_RGB = {1: cv2.COLOR_GRAY2RGB, 3: cv2.COLOR_BGR2RGB, 4: cv2.COLOR_BGRA2RGB}
 
 
-def _stated_size(data: bytes | memoryview) -> Size:
-    """Pillow knows every format's header, but takes a quarter as long to read it as a small JPEG takes to decode."""
+def _header(data: bytes | memoryview) -> tuple[Size, bool]:
+    """The stated size, and whether it is a colour JPEG.
+
+    Pillow knows every format's header, but takes a quarter as long to read one as a small JPEG takes to decode.
+    """
     if data[:8] == PNG:
-        return struct.unpack_from(">II", data, 16)
+        return struct.unpack_from(">II", data, 16), False
     at = 2
     while data[:3] == JPEG and data[at] == 0xFF and data[at + 1] != 0xFF:
         if data[at + 1] in _FRAME_HEADERS:
-            height, width = struct.unpack_from(">HH", data, at + 5)
-            return width, height
+            height, width, channels = struct.unpack_from(">HHB", data, at + 5)
+            return (width, height), channels == 3
         at += 2 + struct.unpack_from(">H", data, at + 2)[0]
     with Image.open(io.BytesIO(data), formats=("JPEG", "TIFF", "BMP", "WEBP")) as image:
-        return image.size
+        return image.size, False
 
 
 def decode_pixels(data: bytes | memoryview, where: str) -> Array:
-    """The pixels in their stored type and orientation: (H,W), or (H,W,C) in OpenCV's order, BGR or BGRA."""
+    """The pixels in their stored type and orientation: (H,W), or (H,W,C) as RGB or RGBA."""
     try:
-        check_frame_size(where, _stated_size(data))
-        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+        size, is_colour_jpeg = _header(data)
+        check_frame_size(where, size)
+        flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION if is_colour_jpeg else cv2.IMREAD_UNCHANGED
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
     except (IndexError, OSError, ValueError, struct.error, cv2.error, Image.DecompressionBombError):
         pixels = None
     if pixels is None:
         raise EpisodeError(f"{where} is not an image, or is cut short or damaged")
-    return pixels
+    if pixels.ndim == 2 or is_colour_jpeg:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
 
 
-def bgr_to_rgb(pixels: Array) -> Array:
-    """(H,W,3) RGB from grey, BGR or BGRA."""
-    return cv2.cvtColor(pixels, _TO_RGB[pixels.shape[2] if pixels.ndim == 3 else 1])
+def three_channels(pixels: Array) -> Array:
+    """(H,W,3) from grey, RGB or RGBA."""
+    if pixels.shape[2:] == (3,):
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB if pixels.shape[2:] == (4,) else cv2.COLOR_GRAY2RGB)
 
 
 def depth_in_metres(raw: Array, scale_m: float | None, where: str) -> Array:

@@ -14,11 +14,12 @@ from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.settings.rlds import ASSUMED_FPS
 from motionshards.sources.base import choose_cameras
+from motionshards.sources.depth_names import depth_name_of
 from motionshards.sources.rlds.catalogue import Listing, read_features
 from motionshards.sources.rlds.columns import read_columns
 from motionshards.sources.rlds.example import read_example
 from motionshards.sources.rlds.features import Feature, Record
-from motionshards.sources.rlds.pictures import Pictures, depth_of, open_camera, why_unusable
+from motionshards.sources.rlds.pictures import Pictures, open_camera, why_unusable
 from motionshards.sources.rlds.records import open_shard
 from motionshards.storage import Entry
 
@@ -54,21 +55,20 @@ def _step_count(pictures: Sequence[Pictures], where: str) -> int:
 def _cameras(pictures: Sequence[Pictures], steps: int, where: str, settings: Settings) -> Episode:
     """An episode that has only its cameras so far, and an account of the images that are not among them."""
     absent = {f"feature {each.feature.key}": "it is a mask, not a camera" for each in pictures if each.is_mask}
-    depths = [each for each in pictures if each.is_depth and not each.is_mask]
-    colours = [each for each in pictures if not each.is_depth and not each.is_mask]
-    pairs = {colour.name: depth_of(colour, colours, depths) for colour in colours}
-    for depth in depths:
-        if not any(depth is each for each in pairs.values()):
-            absent[f"feature {depth.feature.key}"] = "its name does not say which camera's depth it is"
+    depths = {each.name: each for each in pictures if each.is_depth and not each.is_mask}
+    colours = {each.name: each for each in pictures if not each.is_depth and not each.is_mask}
+    pairs = {name: depth_name_of(name, colours, depths) for name in colours}
+    for name in sorted(depths.keys() - pairs.values()):
+        absent[f"feature {depths[name].feature.key}"] = "its name does not say which camera's depth it is"
     chosen, time_s = choose_cameras(list(pairs), settings, where), np.arange(steps) / (settings.rlds_fps or ASSUMED_FPS)
     cameras: list[Camera] = []
     blank, notes = [], []
-    for colour in (each for each in colours if each.name in chosen):
+    for colour in (colours[name] for name in chosen):
         if (size := colour.size_unless_blank(steps)) is None:
             blank.append(colour.name)
             absent[f"camera {colour.name}"] = "it is blank throughout, so it is padding"
             continue
-        if (paired := pairs[colour.name]) and (why := why_unusable(paired, size, settings)):
+        if (paired := depths.get(pairs[colour.name] or "")) and (why := why_unusable(paired, size, settings)):
             absent[f"feature {paired.feature.key}"], paired = why, None
         cameras.append(open_camera(colour, size, paired, time_s, settings))
         notes.append(

@@ -5,14 +5,14 @@ import functools
 import itertools
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.depth import check_unit
-from motionshards.media.encoded import JPEG, PNG, bgr_to_rgb, decode_pixels, depth_in_metres, sized_frame
+from motionshards.media.encoded import JPEG, PNG, decode_pixels, depth_in_metres, sized_frame, three_channels
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.levels import bits_in_use, to_rgb8
 from motionshards.schema import limits
@@ -20,17 +20,13 @@ from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
+from motionshards.sources.depth_names import DEPTH_WORDS, INFRARED_WORDS, words
 from motionshards.sources.rlds.features import STEPS, Feature, Record
 
 OBSERVATION = f"{STEPS}observation/"
-_COMMON_WORDS = {"image", "images", "img", "rgb", "color", "colour", "depth", "depths", "map", "with", "aligned"}
 _MASK_WORDS = {"seg", "segmentation", "mask", "masks"}
 _BLANK_RANGE = 2
 """The most that a channel varies within a blank frame. JPEG can move a flat colour by one level."""
-
-
-def _words(name: str) -> set[str]:
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", name)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +51,7 @@ class Pictures:
         if len(shape) < 2 or min(shape[:2]) < limits.MIN_SIDE:
             return None
         is_colour = feature.dtype == "uint8" and shape[2:] in ((1,), (3,), (4,))
-        is_depth = shape[2:] in ((), (1,)) and not _words(feature.key).isdisjoint(("depth", "depths"))
+        is_depth = shape[2:] in ((), (1,)) and not words(feature.key).isdisjoint(DEPTH_WORDS)
         if is_colour or is_depth:
             check_frame_size(f"{record.where}: {feature.key}", (shape[1], shape[0]))
         return cls(record, feature, shape) if is_colour or is_depth else None
@@ -66,14 +62,14 @@ class Pictures:
 
     @property
     def is_mask(self) -> bool:
-        return bool(_words(self.name) & _MASK_WORDS)
+        return bool(words(self.name) & _MASK_WORDS)
 
     @functools.cached_property
     def is_depth(self) -> bool:
-        words = _words(self.name)
+        named = words(self.name)
         is_wide_grey = self.feature.shape[2:] == (1,) and self.feature.dtype != "uint8"
-        is_named = not words.isdisjoint(("depth", "depths")) and words.isdisjoint(("rgb", "color", "colour"))
-        return is_named or (is_wide_grey and words.isdisjoint(("ir", "infrared", "thermal")))
+        says_depth = bool(named & DEPTH_WORDS) and not named & {"rgb", "color", "colour"}
+        return says_depth or (is_wide_grey and not named & INFRARED_WORDS)
 
     def count(self) -> float:
         """How many steps it has. It is fractional if numbers are missing."""
@@ -84,17 +80,15 @@ class Pictures:
         data = self.record.values(self.feature).string(step)
         pixels = decode_pixels(data, f"{self.record.where}: step {step} of {self.name}")
         if self.feature.dtype == "float32" and pixels.shape[2:] == (4,):  # TFDS keeps a float's bytes as RGBA.
-            return cv2.cvtColor(pixels, cv2.COLOR_BGRA2RGBA).view("<f4")[..., 0]
-        return pixels if self.is_depth else bgr_to_rgb(pixels)
+            return pixels.view("<f4")[..., 0]
+        return pixels if self.is_depth else three_channels(pixels)
 
     def read(self, steps: list[int]) -> Iterator[Array]:
         """RGB, or (H,W) for depth, in the stored type."""
         if self.shape is None:
             return map(self._decoded, steps)
-        arrays = (np.atleast_3d(each) for each in self.record.arrays(self.feature, self.shape, steps))
-        return (
-            each[..., 0] if self.is_depth else each[..., [0, 1, 2] if each.shape[2] > 1 else [0] * 3] for each in arrays
-        )
+        arrays = self.record.arrays(self.feature, self.shape, steps)
+        return (np.squeeze(each) if self.is_depth else three_channels(each) for each in arrays)
 
     def size_unless_blank(self, steps: int) -> Size | None:
         """The frames' size, or None if each of them is of one flat colour."""
@@ -107,18 +101,6 @@ class Pictures:
             if any(np.ptp(plane) > _BLANK_RANGE for plane in cv2.split(image)):
                 return image.shape[1], image.shape[0]
         return None
-
-
-def depth_of(colour: Pictures, colours: Sequence[Pictures], depths: Sequence[Pictures]) -> Pictures | None:
-    """The one depth whose name says the same as the camera's, apart from words such as `image` and `depth`."""
-
-    def view(pictures: Pictures) -> set[str]:
-        return _words(pictures.name) - _COMMON_WORDS
-
-    if sum(view(each) == view(colour) for each in colours) > 1:
-        return None
-    matches = [each for each in depths if view(each) == view(colour) or (len(colours) == 1 and not view(each))]
-    return matches[0] if len(matches) == 1 else None
 
 
 def why_unusable(depth: Pictures, size: Size, settings: Settings) -> str | None:

@@ -88,8 +88,6 @@ class _Opening:
                 self._note(stream, f"no depth: {why}")
         if right:
             self._note(stream, f"right eye {right.stream.topic}, baseline {right.baseline_m:.4g} m")
-        if (used := depth or right) and (used.frames < 0).any():
-            self._note(stream, f"some frames have no partner in {used.stream.topic}, and their depth is NaN")
         return depth, right, why_not
 
     def _depth_scale_m(self, depth: Partner | None) -> float | None:
@@ -108,6 +106,12 @@ class _Opening:
             self.absent[f"frames of {stream.topic}"] = "their header stamps repeat another frame's, or are zero"
         depth, right, why_no_depth = self._depth(stream)
         (world, poses), (state, joint_names) = self._poses(stream), self._state(stream)
+        warnings = []
+        if (used := depth or right) and (used.frames < 0).mean() > 0.1:
+            warnings = [
+                f"over a tenth of the frames of {stream.topic} have no partner in {used.stream.topic}, and so no depth"
+            ]
+            self.notes += warnings
         reader = Reader(self.bag, self.settings, stream, intrinsics, lens, depth, self._depth_scale_m(depth), right)
         return Camera(
             stream.topic,
@@ -127,6 +131,7 @@ class _Opening:
                 "depth_topic": depth.stream.topic if depth else None,
                 "right_topic": right.stream.topic if right else None,
                 "joint_names": joint_names,
+                **({"warnings": warnings} if warnings else {}),
                 **(lens.as_meta() if lens else {}),
             },
         )

@@ -14,9 +14,10 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.settings.ros import NONE, topic_name
+from motionshards.sources.depth_names import words
 from motionshards.sources.ros import realsense
 from motionshards.sources.ros.series import partners
-from motionshards.sources.ros.survey import Stream, Survey, words_of
+from motionshards.sources.ros.survey import Stream, Survey
 from motionshards.sources.ros.transforms import inverted
 from motionshards.sources.ros.views import View, view_of
 
@@ -192,7 +193,7 @@ class Pairing:
         if target := re.search(r"depth_to_([a-z]+\d*)", depth.topic.lower()):
             return target[1] in re.split(r"[/_]", colour.topic.lower())
         is_only_owner = _closest(depth, self._colours) == [colour]
-        return is_only_owner and bool(words_of(depth.topic) & {"aligned", "registered"})
+        return is_only_owner and bool(words(depth.topic) & {"aligned", "registered"})
 
     def _placed(self, depth: Stream, colour: Stream, is_chosen: bool) -> Partner:
         """Raises NoDepth if `depth` cannot be brought to the camera's pixels."""
@@ -247,7 +248,7 @@ class Pairing:
         def rank(partner: Partner) -> tuple[bool, int, bool, bool]:
             """Drivers publish one sensor's depth several ways. This prefers the one that needs the least done to it."""
             depth = partner.stream
-            is_as_rectified = ("rect" in words_of(depth.base)) == ("rect" in words_of(colour.base))
+            is_as_rectified = ("rect" in words(depth.base)) == ("rect" in words(colour.base))
             return (
                 partner.view is None,
                 _shared_parts(depth.base, colour.base),

@@ -7,7 +7,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from motionshards.media.encoded import PNG, bgr_to_rgb, decode_pixels
+from motionshards.media.encoded import PNG, decode_pixels, three_channels
 from motionshards.media.frame_size import check_frame_size
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import EpisodeError
@@ -97,7 +97,7 @@ def _compressed(message: Any, where: str) -> Array:
     pixels = decode_pixels(data, where)
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, _BAYER[stated[6:10]]) if stated[6:10] in _BAYER else pixels
-    return np.ascontiguousarray(pixels[..., :3]) if "compressed rgb" in stated else bgr_to_rgb(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if "compressed rgb" in stated else three_channels(pixels)
 
 
 def decode(message: Any, where: str) -> Array:

@@ -5,14 +5,13 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.geometry.depth import resize_depth
 from motionshards.geometry.lens import Undistortion
 from motionshards.media.depth import check_unit
-from motionshards.media.encoded import depth_in_metres, sized_frame
+from motionshards.media.encoded import depth_in_metres, sized_frame, three_channels
 from motionshards.media.images import resize_image
 from motionshards.media.levels import to_rgb8
 from motionshards.schema.arrays import Array, Size
@@ -67,9 +66,7 @@ def _pixels(stream: Stream, message: Any, index: int) -> Array:
 
 def _rgb(stream: Stream, message: Any, index: int) -> Array:
     pixels = _pixels(stream, message, index)
-    if stream.is_wide:
-        return to_rgb8(pixels, stream.bits, stream.where)
-    return cv2.cvtColor(pixels, cv2.COLOR_GRAY2RGB) if pixels.ndim == 2 else pixels
+    return to_rgb8(pixels, stream.bits, stream.where) if stream.is_wide else three_channels(pixels)
 
 
 @dataclasses.dataclass(frozen=True)

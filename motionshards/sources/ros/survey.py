@@ -15,6 +15,7 @@ from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.settings.ros import NONE
+from motionshards.sources.depth_names import words
 from motionshards.sources.ros import realsense
 from motionshards.sources.ros.bag import COMPRESSED_IMAGE, IMAGE, TRANSFORMS, Bag
 from motionshards.sources.ros.containers import Channel
@@ -36,25 +37,21 @@ _GREY_WORDS = {"ir", "infra", "infrared", "thermal", "intensity", "amplitude"}
 _OTHER_WORDS = {"confidence", "disparity", "mask", "segmentation", "label", "labels", "colorized"}
 
 
-def words_of(text: str) -> set[str]:
-    return set(re.findall(r"[a-z]+", text.lower()))
-
-
 def _kind(topic: str, encoding: str, pixels: Array) -> Literal["colour", "depth", "other"]:
     """What a topic shows, by its type of number and by the nearest part of its name that says anything."""
     telling = _COLOUR_WORDS | _GREY_WORDS | _OTHER_WORDS | {"depth"}
-    parts = [part for part in reversed(topic.split("/")) if words_of(part) & telling]
+    parts = [part for part in reversed(topic.split("/")) if words(part) & telling]
     # In `aligned_depth_to_color` and `rgb_to_depth`, the word before `to` is the content.
-    words = words_of(parts[0].split("_to_")[0]) if parts else set()
-    if words & _OTHER_WORDS:
+    named = words(parts[0].split("_to_")[0]) if parts else set()
+    if named & _OTHER_WORDS:
         return "other"
     if pixels.ndim == 3 or pixels.itemsize == 1:
-        is_picture_of_depth = "depth" in words and not words & (_COLOUR_WORDS | {"camera", "cam"})
+        is_picture_of_depth = "depth" in named and not named & (_COLOUR_WORDS | {"camera", "cam"})
         return "other" if is_picture_of_depth or re.match(r"16uc1|32fc1", encoding.lower()) else "colour"
     if pixels.dtype.kind == "f":
-        return "other" if words & _GREY_WORDS else "depth"
-    is_depth = "depth" in words or re.search(r"16uc1|compresseddepth", encoding.lower())
-    return "depth" if is_depth and not words & _GREY_WORDS else "colour"
+        return "other" if named & _GREY_WORDS else "depth"
+    is_depth = "depth" in named or re.search(r"16uc1|compresseddepth", encoding.lower())
+    return "depth" if is_depth and not named & _GREY_WORDS else "colour"
 
 
 @dataclasses.dataclass(eq=False)

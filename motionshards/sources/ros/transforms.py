@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from motionshards.geometry.camera import rigid
+from motionshards.geometry.trajectories import interpolate_poses
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import EpisodeError
 from motionshards.sources.ros.series import Series, between, in_order
@@ -32,19 +33,6 @@ def _matrices(rows: Array) -> Array:
     poses = np.full((len(rows), 4, 4), np.nan)
     if is_valid.any():
         poses[is_valid] = rigid(Rotation.from_quat(rows[is_valid, 3:]).as_matrix(), rows[is_valid, :3])
-    return poses
-
-
-def _blended(start: Array, end: Array, share: Array) -> Array:
-    """(N,4,4) poses that lie `share` of the way from `start` to `end`, by the shortest turn."""
-    poses = np.full_like(start, np.nan)
-    known = np.isfinite(start + end).all(axis=(1, 2)) & np.isfinite(share)
-    if known.any():
-        start, end, share = start[known], end[known], share[known, None]
-        first = Rotation.from_matrix(start[:, :3, :3])
-        turn = (first.inv() * Rotation.from_matrix(end[:, :3, :3])).as_rotvec()
-        position = start[:, :3, 3] + share * (end[:, :3, 3] - start[:, :3, 3])
-        poses[known] = rigid((first * Rotation.from_rotvec(share * turn)).as_matrix(), position)
     return poses
 
 
@@ -77,7 +65,13 @@ class _Link:
         stamps_ns, rows = self.series.load()
         order = in_order(stamps_ns)
         before, after, share = between(stamps_ns[order], times_ns)
-        return _blended(_matrices(rows[order[before]]), _matrices(rows[order[after]]), share)
+        used = order[np.union1d(before, after)]  # A link may have millions of messages, and a camera needs few.
+        poses = _matrices(rows[used])
+        if len(used) > 1:
+            poses = interpolate_poses(
+                (stamps_ns[used] - times_ns[0]) / 1e9, poses, (times_ns - times_ns[0]) / 1e9, np.inf
+            )
+        return np.where(np.isnan(share)[:, None, None], np.nan, poses)
 
 
 class TransformTree:

@@ -214,6 +214,7 @@ def test_depth_that_no_transform_places_is_left_out_with_the_reason(episode):
 def test_a_frame_gets_the_depth_that_was_taken_with_it_or_none(episode, depth_times, lag_s, expected):
     [camera] = episode(colour() + flat_depth(times=depth_times, lag_s=lag_s)).cameras
     np.testing.assert_allclose(depth_of(camera)[:, 9, 9], expected, atol=1e-6)
+    assert ALIGNED in camera.meta["warnings"][0]
 
 
 def test_frames_follow_their_stamps_and_a_repeated_or_empty_stamp_is_left_out(episode):
