@@ -42,9 +42,11 @@ def shares(dataset: str) -> Iterator[tuple[float, float, float]]:
 def measure() -> Iterator[Row]:
     for walk, use in _WALKS.items():
         with tempfile.TemporaryDirectory() as folder:
-            arguments = "build", shared_data() / "walks" / walk, "--output", folder, "--clip-frames", 46
+            arguments = "build", shared_data() / "walks" / walk, "--output", folder, "--clip-frames", 46, "--workers", 1
             run_watched(Command("beam_pipeline", arguments))
-            fast, marked, found = np.nanmean(list(shares(folder)), axis=0)
+            windows = np.array(list(shares(folder)))
+        fast, marked, found = np.nanmean(windows, axis=0)
         target = {} if walk == "street" else {"target": "≤ 10%", "met": bool(marked <= 0.1)}
         yield Row(f"`{walk}` ({use}): pixels marked as moving", f"{fast:.0%}", f"{marked:.1%}", **target)
+        yield Row(f"`{walk}`: the same in the worst window", fast=f"{windows[:, 1].max():.1%}")
         yield Row(f"`{walk}`: pixels found of a mover at {_MOVER_M_S} m/s", fast=f"{found:.0%}")

@@ -40,6 +40,7 @@ _TASKS_AS_PANDAS_INDEX = {
 def _element_names(features: Features, columns: Mapping[str, Any], meta: Mapping[str, Any]) -> dict[str, Any]:
     """What each number of a feature is called, where the source says or where the feature is made of several."""
     names = dict(meta.get("value_names", {}))
+    names |= {prefix + "keypoint_poses": features.keypoints for prefix in features.labels.values()}
     for field, whole in naming.POLICY_VECTORS.items():
         keys = features.columns(field)
         sizes = {name: int(np.prod(columns[keys[name]][1])) for name in features.vector_parts(field)}

@@ -45,6 +45,7 @@ class _Survey:
     length: int
     rate_hz: float
     tasks: tuple[str, ...]
+    keypoints: tuple[str, ...]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Features:
     stored: Mapping[str, frozenset[str]]
     """By camera, the fields that any of its samples has."""
     tasks: Mapping[str, int]
+    keypoints: Sequence[str]
+    """The names of all keypoints that any episode has."""
 
     @functools.cached_property
     def videos(self) -> dict[str, str]:
@@ -103,7 +106,7 @@ def _survey(sources: Mapping[str, str], episode: Episode) -> _Survey | str:
     """The episode's facts, or why no LeRobot dataset can hold it."""
     cameras = sorted(episode.cameras)
     length = min(map(frame_count, episode.cameras.values()))
-    times_s, sizes, tasks = [], [], dict[str, None]()
+    times_s, sizes, tasks, keypoints = [], [], dict[str, None](), dict[str, None]()
     for camera in cameras:
         time_s: list[float] = []
         for sample in episode.cameras[camera]:
@@ -114,6 +117,7 @@ def _survey(sources: Mapping[str, str], episode: Episode) -> _Survey | str:
                 tasks |= dict.fromkeys(tasks_of(clip)[: max(0, length - first)])
         times_s.append(time_s[:length])
         sizes.append(tuple(clip["meta"]["size"]))
+        keypoints |= dict.fromkeys(clip["meta"].get("keypoint_names", ()))
     step_s = (times_s[0][-1] - times_s[0][0]) / (length - 1)
     if step_s <= 0:
         return "the frames all have one time"
@@ -127,7 +131,7 @@ def _survey(sources: Mapping[str, str], episode: Episode) -> _Survey | str:
         if values.dtype.kind in "biuf" and values.size and not name.startswith(naming.LABELS)
     )
     form = Form(tuple(zip(cameras, sizes, strict=True)), columns, sources[episode.component] == "lerobot")
-    return _Survey(episode, form, length, 1 / step_s, tuple(tasks))
+    return _Survey(episode, form, length, 1 / step_s, tuple(tasks), tuple(keypoints))
 
 
 def _usual_form(surveys: Sequence[_Survey]) -> Form:
@@ -171,7 +175,8 @@ def plan_episodes(
         for camera, _ in form.cameras
     }
     tasks = dict.fromkeys(task for each in kept for task in each.tasks)
-    features = Features(form, fps, options, stored, {task: index for index, task in enumerate(tasks)})
+    keypoints = list(dict.fromkeys(name for each in kept for name in each.keypoints))
+    features = Features(form, fps, options, stored, {task: index for index, task in enumerate(tasks)}, keypoints)
     for field in naming.POLICY_VECTORS:
         features.vector_parts(field)  # Refuses a wrong --action or --state before anything is written.
     plans, first_row = [], 0

@@ -23,7 +23,7 @@ from motionshards.shards.members import decode_image
 
 _ENCODING = {"crf": "18", "g": "2", "bf": "0", "preset": "veryfast", "threads": "1"}
 """Training reads single frames, so every second one is a key frame, as in LeRobot's own videos."""
-_IN_METRES = ("cam_to_world", "depth", "tracks_3d")
+_IN_METRES = ("cam_to_world", "keypoint_poses", "depth", "tracks_3d")
 _TRACKS = ("tracks", "tracks_visible", "tracks_role", "tracks_id", "tracks_object")
 _TRACK_LABELS = {
     "tracks": ("tracks", "tracks_visible", "tracks_known", "tracks_role"),
@@ -83,6 +83,11 @@ def _labels(plan: EpisodePlan, camera: str, lengths: Sequence[int], output: Outp
                 values = clip.get(name, blank)
                 values = values[:frames] if values.ndim == 3 else np.broadcast_to(values, (frames, *blank.shape))
                 labels[name] = (np.nan_to_num(values) if name == "depth" else values).astype(blank.dtype)
+        if "keypoint_poses" in stored:
+            labels["keypoint_poses"] = np.full((frames, len(features.keypoints), 4, 4), np.nan, np.float32)
+            if "keypoint_poses" in clip:
+                slots = list(map(features.keypoints.index, clip["meta"]["keypoint_names"]))
+                labels["keypoint_poses"][:, slots] = clip["keypoint_poses"][:frames]
         if "cam_to_world" in stored:
             labels["world"] = np.full(frames, clip["meta"]["world"], np.int32)
         yield {features.labels[camera] + name: values for name, values in labels.items()}

@@ -96,6 +96,14 @@ def test_episodes_that_do_not_fit_are_counted_and_missing_labels_are_unknown(exp
     assert all(reason in said for reason in ("their cameras differ", "their rate is far", "not simultaneous"))
 
 
+def test_keypoints_keep_their_slots_by_name(exported):
+    (a,), (b,) = robot_clips("a", 5, keypoint_names=["wrist", "thumb"]), robot_clips("b", 5, keypoint_names=["thumb"])
+    a["keypoint_poses"], b["keypoint_poses"] = np.ones((5, 2, 4, 4)), b["cam_to_world"][:, None]
+    out = exported([a, b])
+    assert meta(out)["features"]["labels.front.keypoint_poses"]["names"] == ["wrist", "thumb"]
+    np.testing.assert_array_equal(columns(out, 1)["labels.front.keypoint_poses"][3, :, 0, 3], [np.nan, 3])
+
+
 def test_an_odd_size_and_rate_are_kept(exported):
     samples = [each | {"rgb": each["rgb"][:, :5, :15].copy()} for each in only(robot_clips("e", 5, fps=7.5), "rgb")]
     samples[0]["meta"]["size"], samples[0]["rgb"][:] = [15, 5], (200, 90, 30)
