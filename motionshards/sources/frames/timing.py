@@ -42,7 +42,8 @@ class Timing:
     def of_files(cls, files: Sequence[str]) -> "Timing":
         if (time_s := name_times(files)) is not None:
             return cls(len(files), time_s, RIG_CLOCK)
-        return cls(len(files), numbers=name_numbers(files))
+        numbers = name_numbers(files)
+        return cls(len(files), numbers=numbers if numbers is not None and (np.diff(numbers) > 0).all() else None)
 
 
 def usual_step(values: Array) -> float:
@@ -122,23 +123,28 @@ def _by_time(frames: Timing, other: Timing) -> Array | None:
     return None
 
 
-def _by_number(own: Array | None, theirs: Array | None) -> Array | None:
+def _by_number(own: Array | None, theirs: Array | None, where: str) -> Array | None:
     """Numbers say something only where they have gaps: two plain counters may each have skipped a frame unseen."""
     if own is None or theirs is None or not overlap(own, theirs):
         return None
     own_steps, their_steps = np.diff(own), np.diff(theirs)
-    if len(own) == len(theirs):
-        is_even = np.ptp(own_steps) == np.ptp(their_steps) == 0
-        return None if is_even or np.array_equal(own_steps, their_steps) else _nearest(own, theirs)
-    are_counters = (own_steps == 1).all() and (their_steps == 1).all()
-    start_apart = usual_step(own) == 1 and own[0] != theirs[0] and own[-1] != theirs[-1]
-    return None if are_counters or (start_apart and {own[0], theirs[0]} == {0, 1}) else _nearest(own, theirs)
+    are_even = np.ptp(own_steps) == np.ptp(their_steps) == 0
+    if np.array_equal(own_steps, their_steps) or (
+        are_even and (len(own) == len(theirs) or own_steps[0] == their_steps[0] == 1)
+    ):
+        return None
+    if usual_step(own) == usual_step(theirs) == 1 and own[0] != theirs[0] and own[-1] != theirs[-1]:
+        raise EpisodeError(
+            f"{where} is numbered from {theirs[0]:.0f} to {theirs[-1]:.0f} and the frames from {own[0]:.0f} to "
+            f"{own[-1]:.0f}, with different gaps, so it is unclear which belong together"
+        )
+    return _nearest(own, theirs)
 
 
 def pair(frames: Timing, other: Timing, camera: CameraDescription, key: str) -> Array:
     """For each frame, the index of its item in the stream `key`, or -1 if it has none."""
     paired = _by_time(frames, other)
-    paired = _by_number(frames.numbers, other.numbers) if paired is None else paired
+    paired = _by_number(frames.numbers, other.numbers, f'{camera.where}: "{key}"') if paired is None else paired
     if paired is None and frames.count != other.count:
         raise EpisodeError(
             f'{camera.where} has {frames.count} frames but {other.count} in "{key}" ({getattr(camera, key)}), '

@@ -61,6 +61,11 @@ def test_depth_that_counts_from_one_goes_with_colour_that_counts_from_zero(tmp_p
     assert depth_numbers(clip) == [*range(5)]
 
 
+def test_counters_that_start_apart_and_have_different_gaps_are_not_guessed_at(tmp_path):
+    camera = write_streams(tmp_path, str, [0, 1, 2, 4, 5, 6], [0, 1, 2, 3, 5, 6], lag=1)
+    assert "is numbered from 1 to 7 and the frames from 0 to 6" in opened(tmp_path, {"front": camera})[0].reason
+
+
 def test_depth_on_a_clock_of_its_own_is_paired_from_the_first_frames(tmp_path):
     camera = write_streams(tmp_path, lambda n: f"{1700000000 + n / 20:.3f}", range(6), [0, 1, 3, 4, 5], lag=72_000)
     assert depth_numbers(opened(tmp_path, {"front": camera})[0]) == [0, 1, -1, 3, 4, 5]
