@@ -21,7 +21,7 @@ def interpolate_poses(time_s: Array, poses: Array, wanted_s: Array, longest_gap_
     share = (wanted_s - time_s[after - 1]) / gap_s
     nearest = after - (share < 0.5)
     result = np.where((np.abs(time_s[nearest] - wanted_s) < SAME_MOMENT_S)[:, None, None], poses[nearest], np.nan)
-    known = np.isfinite(poses).all(axis=(1, 2))
+    known = np.isfinite(poses.sum(axis=(1, 2)))
     between = (share > 0) & (share < 1) & (gap_s <= longest_gap_s) & known[after - 1] & known[after]
     if between.any():
         first, second, part = poses[after[between] - 1], poses[after[between]], share[between, None]

@@ -210,7 +210,7 @@ class Video:
         keyframes = self._keyframes[(self._keyframes > self._stamps[0]) & (self._keyframes <= self._stamps[first])]
         frames = self._from_keyframe(keyframes[-1]) if len(keyframes) and self._kind in INDEXED_CONTAINERS else iter(())
         entered = next(frames, None)
-        start = 0 if entered is None else int(np.searchsorted(self._stamps, entered.pts))
+        start = 0 if entered is None else int(np.searchsorted(self._stamps, keyframes[-1]))
         for index, frame in enumerate(
             self._from_start() if entered is None else itertools.chain([entered], frames), start
         ):

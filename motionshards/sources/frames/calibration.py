@@ -71,8 +71,8 @@ class Measured:
         given, where = self.given.distortion, f'{self.given.where}: "distortion"'
         if given is None:
             return None
-        model, values = (given["model"], given["coefficients"]) if isinstance(given, dict) else (None, given)
-        values = np.ravel(values)
+        model, listed = (given["model"], given["coefficients"]) if isinstance(given, dict) else (None, given)
+        values = np.array(listed, float).ravel()
         if model is None and len(values) == 4 and values[2:].any():
             raise EpisodeError(
                 f'{where} has four coefficients, as both "plumb_bob" and "equidistant" (fisheye) lenses do; write '

@@ -54,7 +54,7 @@ class WrittenPoses:
         poses = np.linalg.inv(poses) if convention.is_inverse else poses
         poses[:, :3, 3] *= convention.scale_m
         axes = rigid(AXES[convention.axes], np.zeros(3))
-        whole = np.full((len(known), 4, 4), np.nan)
+        whole = np.full((len(self.values), 4, 4), np.nan)
         # A left-handed world is mirrored in y, as its camera is.
         whole[known] = axes @ poses @ axes if np.linalg.det(axes) < 0 else poses @ axes
         return whole
@@ -126,7 +126,7 @@ def read_poses(given: Calibration) -> WrittenPoses | None:
     if len({(values.shape[1:], stamps is None) for values, stamps, _ in parts}) > 1:
         raise EpisodeError(f"{given.where}: the files of {name} hold poses in different layouts")
     values = _without_lost(np.concatenate([part[0] for part in parts]), given.where, name)
-    stamps = None if parts[0][1] is None else np.hstack([part[1] for part in parts])
+    stamps = None if parts[0][1] is None else np.hstack([part[1] for part in parts if part[1] is not None])
     order = given.quaternion_order or ("wxyz" if parts[0][2] else "xyzw")
     convention = Convention(
         given.pose_axes or "opencv", given.pose_key == "world_to_cam", given.pose_scale_m or 1, order

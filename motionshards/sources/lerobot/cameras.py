@@ -130,7 +130,8 @@ def with_depth(camera: Camera, listing: Listing, timestamp_s: Array, stated_scal
     def read(request: FrameRequest) -> Iterator[Frame]:
         depths_m = depths(request.indices) if request.depth else None
         for frame in camera.read(request):
-            yield dataclasses.replace(frame, depth_m=depths_m and resize_depth(next(depths_m), request.label_size))
+            depth_m = resize_depth(next(depths_m), request.label_size) if depths_m else None
+            yield dataclasses.replace(frame, depth_m=depth_m)
 
     meta = {**camera.meta, "depth_feature": feature.name} | (
         {"depth_scale_m": scale_m} if is_scaled and scale_m else {}

@@ -80,7 +80,7 @@ def _picture(name: str, entry: Mapping[str, Any]) -> Feature | None:
         kind = "array"
         if not (len(sides) == 2 and min(sides) >= limits.MIN_SIDE and (is_flagged or words(name) & DEPTH_WORDS)):
             return None
-    stated = {field.name: info.get(f"video.{field.name}") for field in dataclasses.fields(Quantiser)}
+    stated: dict[str, Any] = {field.name: info.get(f"video.{field.name}") for field in dataclasses.fields(Quantiser)}
     stated = {key: value for key, value in stated.items() if value is not None}
     unit_m = _UNITS_M.get(str(info.get("depth_unit")))
     return Feature(name, kind, is_flagged, len(sides) == 2, unit_m, Quantiser(**stated) if stated else None)

@@ -49,7 +49,7 @@ def read_rows(uri: str, episode: int, wanted: Callable[[str], bool], owns_file: 
 def cell_array(cell: Any, where: str) -> Array:
     """A cell that holds lists of lists of numbers, in its own type."""
     with _reading(where):
-        values = getattr(getattr(cell, "value", cell), "values", None)  # The first step unwraps an extension type.
+        values: Any = getattr(getattr(cell, "value", cell), "values", None)  # The first step unwraps an extension type.
         shape = [len(values or ())]
         while hasattr(values, "value_lengths"):
             count, values = len(values), values.flatten()

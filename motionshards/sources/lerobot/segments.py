@@ -47,9 +47,15 @@ def _placed_in_file(segments: list[Segment], fps: float) -> Iterable[Segment]:
     end_s = max([end_s, *(each.to_s for each in ordered if each.to_s < np.inf)])
     starts = [0, *itertools.accumulate(each.length for each in ordered)]
     in_order = all(first.episode < second.episode for first, second in itertools.pairwise(ordered))
-    whole = {"file_frames": starts[-1] * in_order, "file_end_s": end_s, "file_has_overlap": bool(overlaps)}
     for each, start in zip(ordered, starts, strict=False):
-        yield dataclasses.replace(each, first_frame=start, overlaps=overlaps.get(each.episode), **whole)
+        yield dataclasses.replace(
+            each,
+            first_frame=start,
+            file_frames=starts[-1] * in_order,
+            file_end_s=end_s,
+            overlaps=overlaps.get(each.episode),
+            file_has_overlap=bool(overlaps),
+        )
 
 
 def placed(segments: Iterable[Segment], fps: float) -> dict[tuple[str, int], Segment]:

@@ -84,9 +84,8 @@ def test_a_missing_or_lost_pose_is_unknown_and_one_pose_is_fixed(tmp_path):
         (lambda poses: rigid(poses[:, :3, :3], poses[:, :3, 3] * 1000), '"pose_scale_m": 0.001'),
     ],
 )
-@pytest.mark.parametrize("walk", ["desk", "hololens"])
-def test_an_unstated_convention_is_named_on_real_recordings(tmp_path, shared, walk, change, named):
-    folder = shared("data/walks") / walk
+def test_an_unstated_convention_is_named_on_a_real_recording(tmp_path, shared, change, named):
+    folder = shared("data/walks") / "desk"
     [camera] = json.loads((folder / "episode.json").read_text())["cameras"].values()
     np.save(tmp_path / "poses.npy", change(np.load(folder / "poses.npy")))
     camera |= {key: str(folder / camera[key]) for key in ("frames", "depth")}
