@@ -101,6 +101,8 @@ def _print_report(job: Job, report: BuildReport) -> None:
         f"{kinds['rejected']:,} rejected, {kinds['failed']:,} failed, {report.finished_before:,} finished before; "
         f"{counted(report.samples_computed, 'sample')} computed, {report.samples_reused:,} reused"
     )
+    for line, samples in report.reuse.items():
+        print(f"  reuse     {line} ({counted(samples, 'sample')})")
     _print_annotations(report.annotations)
     for reason in report.failures:
         print(f"failed: {printable(reason)}", file=sys.stderr)

@@ -69,7 +69,7 @@ class _Add(beam.PTransform):
 
 
 def _unplanned(item: Item) -> Item:
-    return dataclasses.replace(item, plan=None) if isinstance(item, Clip) else item
+    return dataclasses.replace(item, plan=None, fingerprints={}, reused={}) if isinstance(item, Clip) else item
 
 
 class AddDepth(_Add):

@@ -38,6 +38,8 @@ class Job:
     """For the progress log, when launcher and workers share a machine."""
     decode_ahead: bool = True
     """Whether a worker's next clip is decoded while it labels one, which takes a second core."""
+    old: Mapping[str, Any] | None = None
+    """The dataset in --reuse: its `uri`, and this component's `settings` and `models` there."""
     fence: str | None = None
     """The file that is there for as long as this build holds its lease, if it took one."""
     later_rounds: str | None = None

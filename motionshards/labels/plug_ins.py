@@ -11,7 +11,7 @@ import numpy as np
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.versions import plug_in_version
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
+from motionshards.schema.clip import Clip, Encoded
 from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.schema.fields import ADDED_FIELDS, FIELDS, added_field
 from motionshards.settings import Settings
@@ -89,7 +89,8 @@ def _read_only(value: Any) -> Any:
 
 
 def _apply(chosen: str, clip: Clip, labeller: Any, settings: Settings) -> Clip:
-    result = labeller.label(_read_only({**clip.fields, "rgb": clip.rgb, "meta": clip.meta}))
+    exact = {name: value for name, value in clip.fields.items() if not isinstance(value, Encoded)}
+    result = labeller.label(_read_only({**exact, "rgb": clip.rgb, "meta": clip.meta}))
     if not isinstance(result, Mapping) or result.keys() != labeller.provides.keys():
         found = sorted(map(str, result)) if isinstance(result, Mapping) else type(result).__name__
         raise EpisodeError(f"{chosen} returned {found}; expected a dictionary of {sorted(labeller.provides)}")

@@ -5,6 +5,7 @@ from typing import Any
 
 from motionshards.labels.inputs import inputs_of_clip
 from motionshards.labels.labeller import Labeller
+from motionshards.labels.provenance import PROVENANCE, entry_of, restored
 from motionshards.labels.table import plan_labels
 from motionshards.labels.versions import version_of
 from motionshards.models import load_model
@@ -26,7 +27,13 @@ def apply_labeller(row: Labeller, clip: Clip, model: Any, settings: Settings) ->
     plan = clip.plan or plan_labels(settings, inputs_of_clip(clip))
     if row.name not in plan.labellers:
         return clip
-    clip = row.apply(dataclasses.replace(clip, plan=plan), model, settings)
+    if reused := clip.reused.get(row.name):
+        clip, entry = restored(clip, reused), reused.entry
+    else:
+        before, clip = clip, row.apply(dataclasses.replace(clip, plan=plan), model, settings)
+        entry = entry_of(row.name, before, clip) if row.name in before.fingerprints else {}
+    if entry:
+        clip = clip.with_meta(**{PROVENANCE: [*clip.meta.get(PROVENANCE, ()), entry]})
     return clip.with_meta(**{VERSIONS: {**clip.meta.get(VERSIONS, {}), row.name: version_of(row, settings)}})
 
 

@@ -57,10 +57,13 @@ def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
 
     own = [name for row in own_labellers(settings) for name in row.provides]
     wanted = {name for name in (*FIELDS, *own) if why_not.get(name) == "" and settings.stores(name)}
-    picked = []
+    picked: dict[str, frozenset[str]] = {}
     for row, reads in reversed(able):
         if needed := wanted.intersection(reads):
-            picked.append(row.name)
-            wanted.update(each for name in needed for each in reads[name])
+            picked[row.name] = frozenset(each for name in needed for each in reads[name])
+            wanted |= picked[row.name]
     absent = {name: why_not[name] for name in (*STORABLE, *own) if why_not.get(name) and settings.stores(name)}
-    return LabelPlan(tuple(reversed(picked)), frozenset(wanted), absent)
+    # A labeller that adds only to `meta` scores whatever else has been computed.
+    results = {name for row, _ in able if row.name in picked for name in row.provides} - {"meta", *own}
+    picked |= {row.name: frozenset(results) for row, _ in able if row.name in picked and "meta" in row.provides}
+    return LabelPlan(tuple(reversed(picked)), frozenset(wanted), absent, picked)

@@ -18,6 +18,7 @@ MEANINGS = {
     "keypoint_error_px": ("Keypoint error", "px", "How far a keypoint's track strays from its projected joint."),
     "still_scene_flow_mm": ("Still scene flow", "mm", "Scene flow on the stillest surfaces, which should read zero."),
     "camera_disagreement_mm": ("Camera disagreement", "mm", "The gap between two cameras' views of one surface."),
+    "missing_frames": ("Missing frames", "frames", "How many more frames than usual a DROID recording lacks."),
 }
 """Each score's title, unit and meaning."""
 QUANTILES = {"min": 0, "p5": 0.05, "median": 0.5, "p95": 0.95, "max": 1}

@@ -57,6 +57,7 @@ class StagedSample(Item):
     """Whether an earlier build staged it."""
     warnings: tuple[str, ...] = ()
     """Its `meta["warnings"]`: doubts about the recording, which name no file so that they can be counted."""
+    reuse: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -79,6 +80,26 @@ class LabelPlan:
     """All that is stored or that a labeller reads, whether the recording or a labeller gives it."""
     absent: Mapping[str, str]
     """The names in --store that this camera cannot give, and why."""
+    reads: Mapping[str, frozenset[str]]
+    """What each labeller reads."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoded:
+    """A rounded field as an older dataset holds it. It is copied as it is, and no labeller reads it."""
+
+    member: str
+    data: bytes
+
+
+@dataclasses.dataclass(frozen=True)
+class Reused:
+    """One labeller's result, taken from an older dataset."""
+
+    entry: Mapping[str, Any]
+    """From that sample's `provenance`."""
+    fields: Mapping[str, Any]
+    meta: Mapping[str, Any]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -118,7 +139,13 @@ class Clip(Item):
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
     has_neighbours: tuple[bool, bool] = (False, False)
     """Whether an earlier clip shares its first frame, and whether a later one shares its last."""
-    plan: "LabelPlan | None" = None
+    has_other_cameras: bool = False
+    fingerprints: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """For each labeller, a hash of all that decides its result."""
+    reused: Mapping[str, Reused] = dataclasses.field(default_factory=dict)
+    reuse: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """With --reuse: for each labeller, why it must run, or nothing if it is among `reused`."""
+    plan: LabelPlan | None = None
     """What is to be computed for this clip. A clip that was made by hand has none."""
     origin: Callable[[], Any] | None = None
     """Opens the recording again and gives this camera's Cutter, for a labeller that needs the other clips."""

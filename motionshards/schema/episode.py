@@ -31,6 +31,8 @@ class EpisodeRef:
     annotations: tuple[str, ...] = ()
     """Its files in --annotations, one for each annotated camera."""
     annotations_digest: str = ""
+    old_shards: tuple[Any, ...] = ()
+    """The shards of the dataset in --reuse that hold this episode."""
 
     @property
     def is_one_file(self) -> bool:

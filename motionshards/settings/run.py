@@ -50,6 +50,9 @@ class RunOptions(Declared):
     limit: int | None = setting(
         None, "Take only the first N episodes, and search no further.", whole(1, 10**12), metavar="N"
     )
+    reuse: str | None = setting(
+        None, "Another dataset, from which to take whatever would be computed identically.", path, metavar="URI"
+    )
     commit_every: int = setting(
         5000,
         "Make the dataset readable, and clear what is staged, after every N episodes.",

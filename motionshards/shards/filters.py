@@ -15,7 +15,7 @@ from motionshards.schema.fields import along, fields_of
 
 SCORES = (
     *("valid_flow", "valid_depth", "visible_tracks", "motion_px"),
-    *("pose_error_px", "keypoint_error_px", "still_scene_flow_mm", "camera_disagreement_mm"),
+    *("pose_error_px", "keypoint_error_px", "still_scene_flow_mm", "camera_disagreement_mm", "missing_frames"),
 )
 TRACK_AXES = along("N")
 """The built-in fields with an entry for each track, and the dimension along which those lie."""

@@ -117,6 +117,7 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
         cam_to_world=cam_to_world,
         keypoints=keypoints,
         why_no_depth="EgoDex has no depth",
+        seekable=video.seekable,
     )
     meta = {
         "task": task,

@@ -47,6 +47,7 @@ class BuildReport:
     warnings: Sequence[str] = ()
     """The commonest few, each with the episodes that it concerns."""
     annotations: Matches | None = None
+    reuse: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
     def followed_by(self, later: "BuildReport") -> "BuildReport":
         """The report of this round of a build and the next together."""
@@ -56,8 +57,13 @@ class BuildReport:
             samples_computed=self.samples_computed + later.samples_computed,
             samples_reused=self.samples_reused + later.samples_reused,
             failures=[*self.failures, *later.failures][:_FAILURES_SHOWN],
+            reuse=_summed((self.reuse, later.reuse)),
             warnings=[*self.warnings, *later.warnings][:_FAILURES_SHOWN],
         )
+
+
+def _summed(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
+    return dict(sorted(sum(map(collections.Counter, counts), collections.Counter[str]()).items()))
 
 
 def _warnings(episodes: Sequence[Settled]) -> list[str]:
@@ -86,6 +92,7 @@ def build_report(tally: Tally, episodes: Sequence[Settled]) -> BuildReport:
         sorted(each.outcome.reason for each in episodes if each.outcome.kind == "failed")[:_FAILURES_SHOWN],
         _warnings(episodes),
         tally.annotations,
+        _summed(each.reuse for each in episodes),
     )
 
 
@@ -148,6 +155,8 @@ def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard
     with fenced(job.fence):
         write_ledger(job.files, map(counted, _merged(job, episodes, len(shards))))
         record = _component_record(job, index.components.get(job.component, {}), bool(new)) | census.counts()
+        if job.options.limit == sum(record["episodes"].values()):  # The search ended there, so there may be more.
+            record["limit"] = job.options.limit
         index = index.replacing(job.component, record, shards)
         replace_failures(job.output, job.component, census.failures)
         if new:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 
 from motionshards.building.committing.ledger import Outcome
+from motionshards.building.running.reusing import reuse_line
 from motionshards.quality.surfaces import camera_disagreement_mm
 from motionshards.schema.clip import Failure, Item, StagedSample
 from motionshards.schema.errors import DatasetError
@@ -20,6 +21,8 @@ class Settled:
     """How many of them an earlier build had staged."""
     seconds: Mapping[str, float] = dataclasses.field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    reuse: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    """With --reuse: of how many samples each line of the summary is true."""
 
 
 def settle(items: Iterable[Item]) -> Settled:
@@ -51,5 +54,6 @@ def settle(items: Iterable[Item]) -> Settled:
     if disagreement:
         seconds["quality"] += time.thread_time() - started
     packed = tuple((sample.key, sample.bytes, disagreement.get(sample.key)) for sample in samples)
+    reuse = collections.Counter(reuse_line(*pair) for sample in samples for pair in sample.reuse.items())
     warnings = tuple(sorted({each for sample in samples for each in sample.warnings}))
-    return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds), warnings)
+    return Settled(outcome, packed, sum(sample.reused for sample in samples), dict(seconds), warnings, dict(reuse))

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.job import Job
 from motionshards.building.planning.ids import assign_ids
+from motionshards.building.running.reusing import with_old_shards
 from motionshards.schema.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.errors import UsageError
@@ -70,6 +71,7 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
             to_do.append(ref)
             # By its place among all the episodes, so that a killed build goes on with the same rounds.
             rounds[0 if job.options.part else place // job.options.commit_every] += 1
+    to_do = with_old_shards(job, to_do) if job.old else to_do
     return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed), matches, tuple(rounds.values())))
 
 

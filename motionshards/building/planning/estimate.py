@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
-from motionshards.building.running.camera_plan import CameraPlan, plan_cameras, query_count
-from motionshards.building.running.decoding import open_episode
+from motionshards.building.running.camera_plan import CameraPlan, query_count
+from motionshards.building.running.decoding import cutters_of, with_provenance
 from motionshards.building.running.faults import as_failure
+from motionshards.building.running.reusing import reuse_line
 from motionshards.labels.objects.cost import segmenting_cost
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.episode import EpisodeRef
@@ -45,8 +46,10 @@ def _bytes(plan: CameraPlan, settings: Settings) -> float:
 def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[str]]]:
     """An episode's counts and notes."""
     try:
-        episode = open_episode(job, ref)
-        plans = plan_cameras(episode, job.settings)
+        cutters = cutters_of(job, ref)
+        episode, plans, reuse = cutters[0].episode, [cutter.plan for cutter in cutters], []
+        for clip in cutters[0].cut(plans[0].clips[:1]) if job.old and job.options.dry_run else ():
+            reuse = [reuse_line(*pair) for pair in with_provenance(job, ref, clip, len(cutters)).reuse.items()]
     except Exception as error:
         failure = as_failure(tag_episode(job, ref), "decode", error)
         yield {failure.kind: 1}, [f"{failure.kind}: {failure.reason}"]
@@ -61,7 +64,7 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[st
         if "masks" in plan.labels.labellers:
             for name, cost in segmenting_cost(plan.camera, plan.clips, job.settings).items():
                 counts[name] = counts.get(name, 0) + cost
-    yield counts, [*episode.notes, *(f"{what} is left out: {why}" for what, why in episode.absent.items())]
+    yield counts, [*reuse, *episode.notes, *(f"{what} is left out: {why}" for what, why in episode.absent.items())]
 
 
 def estimate(job: Job, refs: Sequence[EpisodeRef]) -> Estimate:

@@ -36,7 +36,8 @@ def _inheriting(job: Job, earlier: Mapping[str, Any]) -> Job:
         and (name not in earlier["settings"] or name in earlier.get(_INHERITED, ()))
     }
     if values:
-        job = make_job(job.output, job.source, dataclasses.replace(job.settings, **values), job.options)
+        other = make_job(job.output, job.source, dataclasses.replace(job.settings, **values), job.options)
+        job = dataclasses.replace(job, settings=other.settings, record=other.record)
     inherited = sorted({*values, *earlier.get(_INHERITED, ())})
     return dataclasses.replace(job, record={**job.record, _INHERITED: inherited}) if inherited else job
 

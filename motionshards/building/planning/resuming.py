@@ -13,6 +13,7 @@ from motionshards.building.job import Job
 from motionshards.building.planning.records import continuing
 from motionshards.building.planning.search import LISTING_THREADS
 from motionshards.building.planning.stock import check_shards, shard_files
+from motionshards.building.running.reusing import describe_old
 from motionshards.building.running.staging import Staging
 from motionshards.report.card import write_card
 from motionshards.schema.errors import UsageError
@@ -32,6 +33,8 @@ def check_output(job: Job) -> Job:
     """Raises UsageError unless the job can add to its output. Writes nothing."""
     if storage.exists(job.output) and not storage.info(job.output).is_folder:
         raise UsageError(f"--output {job.output} is a file, not a folder")
+    if job.options.reuse:
+        job = dataclasses.replace(job, old=describe_old(job.options.reuse, job.output, job.component))
     index = find_index(job.output) or Index()
     earlier, shards = _earlier_record(job, index), len(index.shards_of(job.component))
     check_shards(job, index, is_ours=bool(earlier))

@@ -12,10 +12,12 @@ from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.progress_log import log_camera_share
+from motionshards.building.running.reusing import with_reused
 from motionshards.building.running.staging import Staging
+from motionshards.labels.provenance import fingerprints
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Failure, Item
+from motionshards.schema.clip import Clip, Failure, Item
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources import get_source
 from motionshards.sources.annotations.applying import annotate
@@ -31,7 +33,7 @@ def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     return annotate(episode, ref.annotations, has_all_cameras=job.settings.cameras is None)
 
 
-def _cutters(job: Job, ref: EpisodeRef) -> list[Cutter]:
+def cutters_of(job: Job, ref: EpisodeRef) -> list[Cutter]:
     episode = open_episode(job, ref)
     plans = plan_cameras(episode, job.settings)
     samples = sum(len(plan.clips) for plan in plans)
@@ -43,7 +45,7 @@ def _cutters(job: Job, ref: EpisodeRef) -> list[Cutter]:
 
 
 def _reopen(job: Job, ref: EpisodeRef, number: int) -> Cutter:
-    return _cutters(job, ref)[number]
+    return cutters_of(job, ref)[number]
 
 
 def _own_clips(job: Job, ref: EpisodeRef, plan: CameraPlan) -> list[Array]:
@@ -54,11 +56,18 @@ def _own_clips(job: Job, ref: EpisodeRef, plan: CameraPlan) -> list[Array]:
     return plan.clips[count * share // shares : count * (share + 1) // shares]
 
 
+def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cameras: int) -> Clip:
+    episode = [clip.episode.digest, clip.episode.source_bytes, ref.annotations_digest, job.record["calibration"]]
+    clip = dataclasses.replace(clip, has_other_cameras=cameras > 1)
+    clip = dataclasses.replace(clip, fingerprints=fingerprints(clip, job.settings, job.record, episode))
+    return with_reused(job, ref, clip) if job.old else clip
+
+
 def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
     """Decodes in this process. Clips that an earlier build staged are not decoded again."""
     tag, started = tag_episode(job, ref), time.process_time()
     try:
-        cutters = _cutters(job, ref)
+        cutters = cutters_of(job, ref)
         tag = cutters[0].tag
         own = [(cutter, _own_clips(job, ref, cutter.plan)) for cutter in cutters]
         staged = Staging(job).samples_of(tag, {cutter.key(rows) for cutter, clips in own for rows in clips})
@@ -66,6 +75,7 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
         on_progress = functools.partial(log_camera_share, job, tag, len(cutters))
         for cutter, clips in own:
             for clip in cutter.cut([rows for rows in clips if cutter.key(rows) not in staged], still_working):
+                clip = with_provenance(job, ref, clip, len(cutters))
                 seconds = {"decode": time.process_time() - started}
                 yield dataclasses.replace(clip, seconds=seconds, on_progress=on_progress)
                 started = time.process_time()
