@@ -7,13 +7,14 @@ predicts.
 
 import numpy as np
 
-from motionshards.geometry.camera import lift
+from motionshards.geometry.camera import lift, transform
 from motionshards.geometry.depth import depth_around
 from motionshards.schema.arrays import Array
 
 _TOLERANCE = 0.025
 """A step along the line of sight is allowed this share of the depth, besides the depth's noise."""
 _NOISE_ALLOWED = 4
+_FEWEST_TO_HOLD = 5
 _RADIUS = 3
 """How many pixels away a track's own surface is sought."""
 
@@ -77,3 +78,20 @@ def on_one_surface(
             speed[rows] = step * (np.linalg.norm(step, axis=1) > allowed[seen] / 2)[:, None]
             last[rows], last_frame[rows] = now, t
     return kept
+
+
+def held_still(track_depth_m: Array, xy: Array, background: Array, intrinsics: Array, cam_to_world: Array) -> Array:
+    """The depths (T,N), with the sensor's noise taken out of those `background` (N,) tracks that never leave it.
+
+    Such a track is given, in every frame, the depth of its median point. It still lies on its own pixel's ray.
+    """
+    points = transform(cam_to_world, lift(xy, track_depth_m, intrinsics))
+    known = np.isfinite(points[..., 0])
+    rows, held = np.flatnonzero(background & (known.sum(axis=0) >= _FEWEST_TO_HOLD)), track_depth_m.copy()
+    steady = np.vecdot(
+        np.nanmedian(points[:, rows], axis=0) - cam_to_world[:, None, :3, 3], cam_to_world[:, None, :3, 2]
+    )
+    near = np.abs(held[:, rows] - steady) < steady * (_TOLERANCE + _NOISE_ALLOWED * _noise(held) * steady)
+    still = near.sum(axis=0) >= 0.9 * known[:, rows].sum(axis=0)
+    held[:, rows] = np.where(near & still, steady, held[:, rows])
+    return held

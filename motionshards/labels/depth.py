@@ -116,7 +116,7 @@ def _uses(settings: Settings, available: Set[str]) -> tuple[str, ...]:
 
 LABELLER = Labeller(
     name="depth",
-    version=1,
+    version=2,
     apply=add_depth,
     provides=("depth",),
     requires=_requires,

@@ -24,9 +24,8 @@ def load_solver(settings: Settings) -> Any:
     try:
         return importlib.import_module("motionshards.models.odometry.estimating")
     except ImportError as error:
-        raise UsageError(
-            f"--poses {settings.poses} cannot load its solver ({error}): pip install 'motionshards[poses]'"
-        ) from error
+        chosen = f"--depth {settings.depth}" if settings.poses == "given" else f"--poses {settings.poses}"
+        raise UsageError(f"{chosen} cannot load its solver ({error}): pip install 'motionshards[poses]'") from error
 
 
 def _rounded(values: Array, digits: int) -> list[float | None]:
@@ -54,7 +53,8 @@ def _estimate(clip: Clip, solver: Any) -> Clip:
     given, intrinsics = clip.fields.get("cam_to_world"), clip.label_intrinsics
     if find_focal := intrinsics is None:
         intrinsics = solver.guessed_intrinsics(clip.meta.get("source_size", clip.size), clip.label_size)
-    estimate = solver.estimate_poses(clip.label_rgb, intrinsics, clip.depth_m, find_focal)
+    stereo = clip.meta.get("depth_source") == "stereo"
+    estimate = solver.estimate_poses(clip.label_rgb, intrinsics, clip.depth_m, find_focal, stereo)
     metric = clip.depth_m is not None
     clip = _with_estimate(clip, estimate, "estimated").with_meta(
         camera_motion=estimate.motion, metric_scale=metric, intrinsics_source="estimated" if find_focal else "given"

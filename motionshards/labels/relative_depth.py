@@ -10,6 +10,7 @@ from motionshards.geometry.depth import depth_around
 from motionshards.geometry.relative_depth import Anchors, common_scale, fit_depth
 from motionshards.labels.depth import may_be_relative, output_of, with_depth
 from motionshards.labels.labeller import Labeller
+from motionshards.labels.poses import load_solver
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
@@ -26,13 +27,11 @@ def _at(images: Array, frame: Array, xy: Array) -> Array:
     return depth_around(images, frame, xy, 0)[:, 0].astype(float)
 
 
-def _corners(clip: Clip) -> Array:
+def _corners(clip: Clip, solver: Any) -> Array:
     """The pose step's corners, or else the same ones, triangulated with the source's poses if it has any."""
     if clip.corners is not None:
         return clip.corners
-    from motionshards.models.odometry.measuring import corners_under
-
-    return corners_under(clip.label_rgb, clip.label_intrinsics, clip.fields.get("cam_to_world"))
+    return solver.corners_under(clip.label_rgb, clip.label_intrinsics, clip.fields.get("cam_to_world"))
 
 
 def _recorded(depth_m: Array) -> Array:
@@ -62,11 +61,11 @@ def _median_error(depth: Array, points: Array) -> float | None:
     return round(float(np.nanmedian(errors)), 4) if np.isfinite(errors).any() else None
 
 
-def add_relative_depth(clip: Clip, model: Any, settings: Settings) -> Clip:
+def add_relative_depth(clip: Clip, solver: Any, settings: Settings) -> Clip:
     """Replaces the clip's depth by the fitted one, or leaves it without any and says why."""
     if (values := clip.relative_depth) is None:
         return clip
-    corners, (joints, held_out) = _corners(clip), _joints(clip)
+    corners, (joints, held_out) = _corners(clip, solver), _joints(clip)
     known = {"joints": joints}
     if clip.depth_m is not None and np.isfinite(clip.depth_m).any():
         known["recorded_depth"] = _recorded(clip.depth_m)
@@ -98,6 +97,7 @@ LABELLER = Labeller(
     provides=("depth",),
     requires=("depth",),
     uses=("intrinsics", "cam_to_world"),
+    build=load_solver,
     settings=("depth", "depth_output", "min_depth", "max_depth"),
     why_off=lambda settings: "" if may_be_relative(settings) else "the depth is not relative",
 )

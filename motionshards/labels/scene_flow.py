@@ -7,8 +7,9 @@ import numpy as np
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
+from motionshards.geometry.neighbours import follow_neighbours
 from motionshards.geometry.scene_flow import departure, depth_under, drop_covered, follow, if_still, place_tracks
-from motionshards.geometry.track_depth import on_one_surface
+from motionshards.geometry.track_depth import held_still, on_one_surface
 from motionshards.labels.labeller import Labeller
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
@@ -45,6 +46,9 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
     if not with_tracks:
         return clip
     track_depth_m = on_one_surface(track_depth_m, xy, clip.fields["queries"][:, 0], depth_m, intrinsics, poses)
+    if settings.poses != "given" and poses is not None:
+        background = clip.fields.get("tracks_role", np.zeros(visible.shape[1])) == 0
+        track_depth_m = held_still(track_depth_m, xy, background, intrinsics, poses)
     return clip.with_fields(tracks_3d=place_tracks(xy, track_depth_m, intrinsics, poses))
 
 
@@ -66,6 +70,7 @@ def _from_flow(
         still = if_still(start, intrinsics, next_to_cam)
     if baseline_m:
         focal_baseline, pixel = float(intrinsics[0, 0] * baseline_m), clip.label_size[0] / clip.size[0]
+        end = follow_neighbours(end, still, after, clip.rgb[t], clip.label_rgb[t + 1])
         end = smooth_stereo(end, still, clip.rgb[t], focal_baseline, pixel)
     else:
         end = drop_jumps(drop_covered(start, end, depth, clip.flow.backward[t]), still)
@@ -85,6 +90,9 @@ LABELLER = Labeller(
     provides=("scene_flow", "tracks_3d"),
     requires=("depth", "intrinsics"),
     also_requires={"scene_flow": _for_scene_flow, "tracks_3d": ("tracks",)},
-    uses=("cam_to_world",),
-    settings=("depth", "min_depth", "max_depth"),
+    uses=lambda settings, available: (
+        "cam_to_world",
+        *("tracks_role",) * (settings.poses != "given" and settings.stores("tracks")),
+    ),
+    settings=("depth", "poses", "min_depth", "max_depth"),
 )

@@ -12,6 +12,7 @@ _FAR_M = 1e5
 """COLMAP knows only pixels, so depth is given to it as the view of a second camera, this far to the side. With a
 focal length as small as that is large, the view's x is a multiple of the inverse depth, and its y is zero."""
 _LOSS_PX = 0.5
+_OFFSET_PATH = 0.1
 
 
 def colour_camera(intrinsics: Array) -> pycolmap.Camera:
@@ -29,7 +30,7 @@ def _reconstruction(scene: Scene, seen: Sightings) -> pycolmap.Reconstruction:
     model, rig = pycolmap.Reconstruction(), pycolmap.Rig(rig_id=1)
     disparity_px_m = scene.disparity_px_m
     model.add_camera(colour_camera(scene.intrinsics))
-    side_view = disparity_px_m / _FAR_M, 0, 0
+    side_view = disparity_px_m / _FAR_M, scene.disparity_offset_px, 0
     model.add_camera(pycolmap.Camera(camera_id=_DEPTH, model="SIMPLE_PINHOLE", width=1, height=1, params=side_view))
     rig.add_ref_sensor(_sensor(_COLOUR))
     rig.add_sensor(_sensor(_DEPTH), pycolmap.Rigid3d(np.column_stack([np.eye(3), (_FAR_M, 0, 0)])))
@@ -60,9 +61,11 @@ def adjust(scene: Scene, seen: Sightings, held: int, steps: int, focal: bool = F
     for image in model.images:
         config.add_image(image)
     config.set_constant_rig_from_world_pose(held)
-    config.set_constant_cam_intrinsics(_DEPTH)
+    # Only parallax can tell an offset in the disparities from the scene's shape.
+    offset = seen.stereo and seen.has_depth and scene.extent > _OFFSET_PATH * float(np.nanmedian(seen.depth_m))
+    config.set_constant_cam_intrinsics(_COLOUR if offset else _DEPTH)
     options = pycolmap.BundleAdjustmentOptions(
-        refine_focal_length=focal, refine_sensor_from_rig=False, print_summary=False
+        refine_focal_length=focal, refine_principal_point=offset, refine_sensor_from_rig=False, print_summary=False
     )
     options.ceres.loss_function_type, options.ceres.loss_function_scale = "CAUCHY", _LOSS_PX
     solver = options.ceres.solver_options
@@ -74,3 +77,4 @@ def adjust(scene: Scene, seen: Sightings, held: int, steps: int, focal: bool = F
     tracks = np.unique(seen.track)
     scene.points[tracks] = [model.point3D(index + 1).xyz for index in range(len(tracks))]
     scene.intrinsics[(0, 1), (0, 1)] = model.camera(_COLOUR).focal_length
+    scene.disparity_offset_px = model.camera(_DEPTH).principal_point_x

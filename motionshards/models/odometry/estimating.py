@@ -12,8 +12,9 @@ from motionshards.models.odometry.sightings import MIN_POINTS
 from motionshards.models.odometry.solving import solve
 from motionshards.schema.arrays import Array
 
-__all__ = ["Estimate", "estimate_poses", "guessed_intrinsics", "refine_poses"]
+__all__ = ["Estimate", "corners_under", "estimate_poses", "guessed_intrinsics", "refine_poses"]
 
+_CLEARLY_BETTER = 0.7
 _NO_CORNERS = "too few corners could be followed into this frame"
 _NO_AGREEMENT = "too few of this frame's corners agree with the frames that were posed"
 _NO_SCALE = "too few corners have a depth to give the poses the depth's scale"
@@ -51,12 +52,14 @@ def _scale(corners: Corners, scene: Scene, metric: bool) -> float:
     return np.nan if metric else 1.0
 
 
-def estimate_poses(rgb: Array, intrinsics: Array, depth_m: Array | None = None, find_focal: bool = False) -> Estimate:
+def estimate_poses(
+    rgb: Array, intrinsics: Array, depth_m: Array | None = None, find_focal: bool = False, stereo: bool = False
+) -> Estimate:
     """The poses of `rgb`, (T,H,W,3) uint8, in the axes of the first frame that has one.
 
     With `depth_m` (T,H,W) they are in metres. Without, the unit is the typical depth of the corners.
     """
-    corners = Corners.of(rgb, intrinsics, depth_m)
+    corners = Corners.of(rgb, intrinsics, depth_m, stereo)
     scene = solve(corners.seen, corners.intrinsics, find_focal)
     scene.world_to_cam[corners.scores(scene)[0] < MIN_POINTS] = np.nan
     scale = _scale(corners, scene, metric=depth_m is not None)
@@ -73,3 +76,18 @@ def refine_poses(rgb: Array, intrinsics: Array, depth_m: Array | None, cam_to_wo
     corners = Corners.of(rgb, intrinsics, depth_m)
     scene = refine(corners.seen, corners.intrinsics, cam_to_world)
     return _estimate(corners, scene, np.where(scene.posed[:, None, None], scene.cam_to_world, cam_to_world))
+
+
+def corners_under(rgb: Array, intrinsics: Array | None, cam_to_world: Array | None) -> Array:
+    """`Corners.rows` at the scale of a source's poses. Without poses and intrinsics, no corner has a depth.
+
+    A degree of error in a pose can double a triangulated depth, so poses that the corners belie are refined first.
+    """
+    size = rgb.shape[2], rgb.shape[1]
+    corners = Corners.of(rgb, guessed_intrinsics(size, size) if intrinsics is None else intrinsics)
+    seen = corners.seen
+    if intrinsics is None or cam_to_world is None or not len(seen.xy):
+        return corners.rows()
+    scenes = Scene.under(seen, corners.intrinsics, cam_to_world), refine(seen, corners.intrinsics, cam_to_world)
+    given_px, refined_px = (np.median(scene.errors_px(seen)) for scene in scenes)
+    return corners.rows(scenes[bool(refined_px < _CLEARLY_BETTER * given_px)])

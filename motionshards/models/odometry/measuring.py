@@ -32,7 +32,7 @@ class Corners:
     """(3,3) from its pixels to the frames'."""
 
     @classmethod
-    def of(cls, rgb: Array, intrinsics: Array, depth_m: Array | None = None) -> "Corners":
+    def of(cls, rgb: Array, intrinsics: Array, depth_m: Array | None = None, stereo: bool = False) -> "Corners":
         size = rgb.shape[2], rgb.shape[1]
         shrink = min(1, np.sqrt(_MOST_PIXELS / (size[0] * size[1])))
         small = max(1, round(size[0] * shrink)), max(1, round(size[1] * shrink))
@@ -43,7 +43,7 @@ class Corners:
         square[0, 1], square[1, 1] = 0, square[0, 0]
         seen = dataclasses.replace(seen, xy=project(lift(xy, np.ones(len(xy)), intrinsics), square))
         if depth_m is not None:
-            seen = dataclasses.replace(seen, depth_m=_steady_depth(depth_m, seen.frame, xy, 1 / shrink))
+            seen = dataclasses.replace(seen, depth_m=_steady_depth(depth_m, seen.frame, xy, 1 / shrink), stereo=stereo)
         return cls(seen, square, intrinsics @ np.linalg.inv(square))
 
     def rows(self, scene: Scene | None = None) -> Array:
@@ -76,12 +76,3 @@ def guessed_intrinsics(source_size: Size, size: Size) -> Array:
     focal = _GUESSED_FOCAL * max(source_size)
     centred = np.array([[focal, 0, (source_size[0] - 1) / 2], [0, focal, (source_size[1] - 1) / 2], [0, 0, 1]])
     return resize_intrinsics(centred, source_size, size)
-
-
-def corners_under(rgb: Array, intrinsics: Array | None, cam_to_world: Array | None) -> Array:
-    """`Corners.rows` of a clip whose poses are taken as they are. Without a calibration, no corner has a depth."""
-    size = rgb.shape[2], rgb.shape[1]
-    corners = Corners.of(rgb, guessed_intrinsics(size, size) if intrinsics is None else intrinsics)
-    if intrinsics is None or cam_to_world is None:
-        return corners.rows()
-    return corners.rows(Scene.under(corners.seen, corners.intrinsics, cam_to_world))

@@ -6,16 +6,12 @@ import pycolmap
 from motionshards.geometry.camera import transform
 from motionshards.geometry.worlds import Similarity
 from motionshards.models.odometry.growing import Growth, key_frames
-from motionshards.models.odometry.scene import Scene
+from motionshards.models.odometry.scene import Scene, path_extent
 from motionshards.models.odometry.sightings import Sightings
 from motionshards.schema.arrays import Array
 
 _MIN_PATH = 0.01
 """Without depth, a path shorter than this share of the typical depth is too short to give a scale."""
-
-
-def _extent(cam_to_world: Array) -> float:
-    return float(np.sqrt(cam_to_world[:, :3, 3].var(axis=0).sum()))
 
 
 def _overlay(found: Array, given: Array, scale: float, reach: float) -> Similarity:
@@ -35,7 +31,7 @@ def refine(seen: Sightings, intrinsics: Array, cam_to_world: Array) -> Scene:
     if not len(usable.xy) or (path == path[0]).all():
         return given
     depth = float(np.median(given.in_camera(usable)[:, 2]))
-    if not seen.has_depth and (_extent(path) < _MIN_PATH * depth or np.median(given.doubt[usable.track]) > 1):
+    if not seen.has_depth and (given.extent < _MIN_PATH * depth or np.median(given.doubt[usable.track]) > 1):
         return given
     keys = usable.where(np.isin(usable.frame, key_frames(usable)))
     scene.world_to_cam[~np.isin(np.arange(seen.frames), keys.frame)] = np.nan
@@ -44,6 +40,6 @@ def refine(seen: Sightings, intrinsics: Array, cam_to_world: Array) -> Scene:
     growth.finish(seen)
     both = scene.posed & given.posed
     found, path = scene.cam_to_world[both], cam_to_world[both]
-    scale = 1.0 if seen.has_depth else _extent(path) / max(_extent(found), 1e-12)
+    scale = 1.0 if seen.has_depth else path_extent(path) / max(path_extent(found), 1e-12)
     scene.move(_overlay(found, path, scale, depth / 2))
     return scene

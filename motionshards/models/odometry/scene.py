@@ -10,8 +10,12 @@ from motionshards.geometry.worlds import Similarity
 from motionshards.models.odometry.sightings import Sightings
 from motionshards.schema.arrays import Array
 
-_DISPARITY_PX = 20.0
+_DISPARITY_PX = 40.0
 """At the typical depth, an error of one part in this many counts as much as one of a pixel."""
+
+
+def path_extent(cam_to_world: Array) -> float:
+    return float(np.sqrt(cam_to_world[:, :3, 3].var(axis=0).sum()))
 
 
 def _inverse(poses: Array) -> Array:
@@ -33,6 +37,8 @@ class Scene:
     """(N,) the share of its depth by which a pixel of error would move each point."""
     disparity_px_m: float
     """An error of one in a measured inverse depth counts as this many pixels. It is zero without depth."""
+    disparity_offset_px: float = 0.0
+    """By how many of those pixels every measurement is too large."""
     motion: str = "travelling"
     """Or `turning` or `still`, when the points give only directions."""
 
@@ -58,6 +64,11 @@ class Scene:
     def posed(self) -> Array:
         return np.isfinite(self.world_to_cam[:, 0, 0])
 
+    @property
+    def extent(self) -> float:
+        """How far the posed cameras are from their middle, as a root mean square."""
+        return path_extent(self.cam_to_world[self.posed])
+
     def in_camera(self, sightings: Sightings) -> Array:
         """(M,3) each sighting's point in the axes of its frame."""
         poses = self.world_to_cam[sightings.frame, :3]
@@ -73,8 +84,10 @@ class Scene:
         """Triangulates the tracks of `sightings` afresh, from those of their frames that are posed."""
         seen = sightings.where(self.posed[sightings.frame])
         tracks, track = np.unique(seen.track, return_inverse=True)
+        offset = self.disparity_offset_px and self.disparity_offset_px / self.disparity_px_m
+        depth_m = 1 / (1 / seen.depth_m - offset)
         self.points[tracks], self.doubt[tracks] = triangulate(
-            track, seen.xy, self.world_to_cam[seen.frame], self.intrinsics, seen.depth_m, self.disparity_px_m
+            track, seen.xy, self.world_to_cam[seen.frame], self.intrinsics, depth_m, self.disparity_px_m
         )
 
     def move(self, change: Similarity) -> None:

@@ -23,11 +23,13 @@ class Sightings:
     """(M,2) pixels."""
     depth_m: Array
     """(M,) as measured at the corner; NaN where unknown."""
+    stereo: bool = False
+    """Whether the depth is from a stereo pair, whose disparities may all be off by the same amount."""
 
     def where(self, kept: Array) -> "Sightings":
         """Some of the rows. Frames and tracks keep their numbers."""
         columns = self.frame, self.track, self.xy, self.depth_m
-        return Sightings(self.frames, self.tracks, *(column[kept] for column in columns))
+        return Sightings(self.frames, self.tracks, *(column[kept] for column in columns), stereo=self.stereo)
 
     @property
     def has_depth(self) -> bool:
