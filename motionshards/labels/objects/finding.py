@@ -8,51 +8,55 @@ from motionshards.geometry.masks import resize_ids
 from motionshards.labels.objects.following import Follower, KeyMasks
 from motionshards.labels.objects.movers import Sighting, clusters, prompt_for
 from motionshards.labels.objects.recording import Recording
+from motionshards.labels.roles import BACKGROUND, OBJECT
 from motionshards.schema.arrays import Array
 
 _STRETCHES_KEPT = 32
-_ROUNDS = 3
-"""Each takes the movers of one stretch, and costs a pass of the segmenter."""
-_OBJECTS_A_ROUND = 3
+_MOST_TRIES = 4
+"""Each costs a pass of the segmenter. One at a time, a cluster on a part of an object found earlier needs none."""
 _LEAST_OF_LARGEST = 0.3
-"""A cluster with a smaller share of the largest one's tracks is more often a shadow than a thing."""
+"""A cluster with a smaller share of the tracks of the first one that was kept is more often a shadow than a thing."""
 _MOVING_SHARE = 0.5
-_OVERLAP = 0.5
+_OVERLAP = 0.3
 
 
 def _at(masks: KeyMasks, sighting: Sighting) -> Array:
     return np.stack([resize_ids(masks[frame], sighting.size) for frame in sighting.frames])
 
 
+def _largest_cluster(sighting: Sighting, masks: KeyMasks, refused: KeyMasks, agents: int) -> Array:
+    ids = _at(masks, sighting)
+    taken = (ids > 0) | (_at(refused, sighting) > 0)
+    return max(clusters(sighting, taken, (ids > 0) & (ids <= agents)), key=len, default=np.empty(0, int))
+
+
 def _is_new_mover(mask: Array, taken: Array, sighting: Sighting) -> bool:
     """A prompt on a shadow gives the table, which does not move, and one on a sleeve gives the arm again."""
     on_it = sighting.within(mask & ~taken)
     is_new = (mask & taken).sum() < _OVERLAP * mask.sum()
-    return bool(is_new and on_it.any() and sighting.moved[on_it].mean() >= _MOVING_SHARE)
+    return bool(is_new and on_it.any() and (sighting.role[on_it] != BACKGROUND).mean() >= _MOVING_SHARE)
 
 
 def find_objects(recording: Recording, follower: Follower, masks: KeyMasks) -> list[str]:
     """Adds the agent and then the things that move to `masks`. Returns their names, in the order of their ids."""
     outline = recording.outline
-    names = list(outline.agent)
+    names, agents, least = list(outline.agent), len(outline.agent), 1.0
     if names:
         follower.follow(list(outline.agent.values()), outline.size, masks)
     seen = (each for each in recording.sightings() if len(each.frames))
-    sightings, largest = heapq.nlargest(_STRETCHES_KEPT, seen, key=lambda each: each.moved.sum()), 0
-    for _ in range(min(_ROUNDS, len(sightings))):
-        found = [clusters(each, _at(masks, each) > 0) for each in sightings]
-        best = int(np.argmax([len(groups[0]) if groups else 0 for groups in found]))
-        sighting, largest = sightings.pop(best), max([largest, *map(len, found[best])])
-        groups = [group for group in found[best][:_OBJECTS_A_ROUND] if len(group) >= _LEAST_OF_LARGEST * largest]
-        if not groups:
+    sightings = heapq.nlargest(_STRETCHES_KEPT, seen, key=lambda each: (each.role == OBJECT).sum())
+    refused = KeyMasks(masks.size)
+    for _ in range(_MOST_TRIES):
+        found = [(each, _largest_cluster(each, masks, refused, agents)) for each in sightings]
+        sighting, tracks = max(found, key=lambda pair: len(pair[1]))
+        if len(tracks) < least:
             break
-        trial = KeyMasks(masks.size)
-        follower.follow([prompt_for(sighting, group, id) for id, group in enumerate(groups, 1)], sighting.size, trial)
-        tried, taken, final_id = _at(trial, sighting), _at(masks, sighting) > 0, np.zeros(len(groups) + 1, np.uint8)
-        for id in range(1, len(final_id)):
-            if _is_new_mover(tried == id, taken, sighting):
-                names.append(f"moved object {len(names) - len(outline.agent) + 1}")
-                final_id[id] = len(names)
+        trial, taken = KeyMasks(masks.size), _at(masks, sighting) > 0
+        follower.follow([prompt_for(sighting, tracks, taken)], sighting.size, trial)
+        if is_kept := _is_new_mover(_at(trial, sighting) > 0, taken, sighting):
+            names.append(f"moved object {len(names) - agents + 1}")
+            least = max(least, _LEAST_OF_LARGEST * len(tracks))
         for frame in outline.key_frames:
-            masks.add(frame, final_id[trial[frame]])
+            (masks if is_kept else refused).add(frame, trial[frame] * np.uint8(len(names) if is_kept else 1))
+        sighting.visible[:, tracks] = False
     return names

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from motionshards.geometry.masks import distance_to, pixels_at
+from motionshards.labels.roles import BACKGROUND, OBJECT
 from motionshards.labels.running import apply_labeller, load
 from motionshards.labels.table import labellers
 from motionshards.schema.arrays import Array, Size
@@ -13,15 +14,15 @@ from motionshards.schema.clip import Clip
 from motionshards.schema.objects import Prompt
 from motionshards.settings import Settings
 
-_MOVER = 2
 _QUERIES = 600
 _KEPT_FIELDS = ("frame_index", "time", "intrinsics", "cam_to_world", "keypoints", "keypoints_visible", "keypoint_poses")
 _MOST_FRAMES = 16
-LEAST_TRACKS = 8
+_LEAST_TRACKS = 8
+_POINTS = 3
 _NEIGHBOURS = 4
 # Shares of the picture's shorter side.
 _REACH = 0.06
-_MASK_MARGIN = 0.015
+_MASK_MARGIN = 0.02
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,14 +36,17 @@ class Sighting:
     """(F,N,2)."""
     visible: Array
     """(F,N) bool."""
-    moved: Array
-    """(N,) bool: on a thing that moves and is not the agent."""
+    role: Array
+    """(N,)."""
+
+    def near(self, masks: Array, margin_px: float) -> Array:
+        """(F,N) bool: where a track is visible and within a margin of `masks`, (F,H,W) bool at this size."""
+        widened = np.stack([distance_to(mask) <= margin_px for mask in masks])
+        return pixels_at(widened, np.arange(len(masks))[:, None], self.xy) & self.visible
 
     def within(self, masks: Array, margin_px: float = 0) -> Array:
-        """(N,) bool: the tracks that mostly lie on `masks`, (F,H,W) bool at this size."""
-        near = np.stack([distance_to(mask) <= margin_px for mask in masks])
-        on = pixels_at(near, np.arange(len(masks))[:, None], self.xy) & self.visible
-        return 2 * on.sum(axis=0) > self.visible.sum(axis=0)
+        """(N,) bool: the tracks that are near `masks` in most of the frames that show them."""
+        return 2 * self.near(masks, margin_px).sum(axis=0) > self.visible.sum(axis=0)
 
 
 def sight(clip: Clip, key_frames: Array) -> Sighting:
@@ -55,29 +59,43 @@ def sight(clip: Clip, key_frames: Array) -> Sighting:
     rows = np.flatnonzero(np.isin(fields["frame_index"], key_frames))
     rows = rows[:: -(-len(rows) // _MOST_FRAMES) or 1]
     xy, visible = clip.fields["tracks"][rows], clip.fields["tracks_visible"][rows]
-    return Sighting(clip.size, fields["frame_index"][rows], xy, visible, clip.fields["tracks_role"] == _MOVER)
+    return Sighting(clip.size, fields["frame_index"][rows], xy, visible, clip.fields["tracks_role"])
 
 
-def clusters(sighting: Sighting, taken: Array) -> list[Array]:
-    """Groups of moving tracks that stay together and are off `taken`, (F,H,W) bool. The largest comes first."""
-    free = sighting.moved & ~sighting.within(taken, _MASK_MARGIN * min(sighting.size))
+def clusters(sighting: Sighting, taken: Array, agent: Array) -> list[Array]:
+    """Groups of moving tracks that stay together and are off `taken`. Both that and `agent` are (F,H,W) bool.
+
+    Where the agent has a mask, only what it touches counts. The mask is then a surer guide than the agent's role,
+    which a thing in the hand is often given too.
+    """
+    side_px = min(sighting.size)
+    moving = sighting.role != BACKGROUND if agent.any() else sighting.role == OBJECT
+    free = moving & ~sighting.within(taken, _MASK_MARGIN * side_px)
     tracks = np.flatnonzero(free & (sighting.visible.sum(axis=0) >= min(2, len(sighting.frames))))
     xy, visible = sighting.xy[:, tracks], sighting.visible[:, tracks]
     together = visible[:, :, None] & visible[:, None]
     apart_px = np.where(together, np.linalg.norm(xy[:, :, None] - xy[:, None], axis=-1), 0).max(axis=0, initial=0)
-    linked = together.any(axis=0) & (apart_px < _REACH * min(sighting.size))
+    linked = together.any(axis=0) & (apart_px < _REACH * side_px)
     dense = linked.sum(axis=0) > _NEIGHBOURS
     count, group = connected_components(linked[dense][:, dense])
+    in_reach = sighting.near(agent, _REACH * side_px).any(axis=0) | ~agent.any()
     groups = [tracks[dense][group == each] for each in range(count)]
-    return sorted((each for each in groups if len(each) >= LEAST_TRACKS), key=len, reverse=True)
+    return [each for each in groups if len(each) >= _LEAST_TRACKS and in_reach[each].any()]
 
 
-def prompt_for(sighting: Sighting, tracks: Array, id: int) -> Prompt:
-    """A box around a cluster and a point in its midst, in the frame that shows most of its tracks."""
-    t = int(sighting.visible[:, tracks].sum(axis=1).argmax())
-    xy = sighting.xy[t, tracks[sighting.visible[t, tracks]]].astype(float)
-    box = np.clip(np.percentile(xy, (1, 99), axis=0) + np.array([[-1], [1]]), 0, np.subtract(sighting.size, 1))
-    crowding = np.exp(-np.square(xy[:, None] - xy).sum(axis=-1) / (0.1 * np.ptp(box, axis=0).max() + 1) ** 2).sum(
-        axis=0
-    )
-    return Prompt(id, int(sighting.frames[t]), xy[[crowding.argmax()]], box.ravel())
+def prompt_for(sighting: Sighting, tracks: Array, taken: Array) -> Prompt:
+    """A few points, well apart, where a cluster is densest, in the frame that shows most of its tracks.
+
+    A box around the tracks would cut off the parts that have none, such as an animal's legs.
+    """
+    shown = (sighting.visible & ~sighting.near(taken, 0))[:, tracks]
+    t = int(shown.sum(axis=1).argmax())
+    xy = sighting.xy[t, tracks[shown[t]]].astype(float)
+    apart_px = np.linalg.norm(xy[:, None] - xy, axis=-1)
+    spread_px = np.median(apart_px) + 1
+    crowding, chosen = np.exp(-np.square(4 * apart_px / spread_px)).sum(axis=0), []
+    least = crowding.max() / 3
+    while len(chosen) < _POINTS and crowding.max() >= least:
+        chosen.append(crowding.argmax())
+        crowding[apart_px[chosen[-1]] < 0.8 * spread_px] = 0
+    return Prompt(1, int(sighting.frames[t]), np.clip(xy[chosen], 0, np.subtract(sighting.size, 1)))

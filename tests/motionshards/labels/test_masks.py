@@ -1,11 +1,16 @@
 import dataclasses
+import re
 import shutil
+import sys
+import types
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from motionshards import open_dataset
+from motionshards import label, open_dataset
 from motionshards.labels.masks import add_masks
+from motionshards.labels.objects.agent import agent_prompts
 from motionshards.models.interfaces import Masks
 from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
@@ -15,6 +20,7 @@ from tests.object_scenes import (
     decoded,
     joined_masks,
     labelled,
+    scene,
     true_masks,
     write_annotation,
     write_scene,
@@ -110,3 +116,49 @@ def test_masks_are_stored_by_default_and_with_all_only_where_there_can_be_some()
 def test_wrong_settings_are_refused(settings, message):
     with pytest.raises(UsageError, match=message):
         Settings(**settings)
+
+
+def test_without_prompts_the_mover_is_found_and_its_tracks_know_it():
+    sample = label(scene(), segmenter=COLOUR_SEGMENTER)
+    assert (sample["meta"]["object_names"], sample["meta"]["mask_source"]) == (["moved object 1"], "automatic")
+    assert np.array_equal(sample["masks"], true_masks() == 1)
+    on_it = sample["tracks_object"] == 1
+    assert on_it.mean() > 0.36
+    assert (sample["tracks_role"][on_it] == 2).all()
+
+
+def test_a_prompt_that_gives_the_still_ground_makes_no_object(monkeypatch):
+    def ground(self, rgb, prompts, memory):
+        return Masks((np.ptp(rgb, axis=-1) < 60).astype(np.uint8))
+
+    monkeypatch.setattr(ColourSegmenter, "segment", ground)
+    sample = label(scene(), segmenter=COLOUR_SEGMENTER, store="masks")
+    assert sample["meta"]["object_names"] == []
+    assert not sample["masks"].any()
+
+
+def test_the_manuals_segmenter_runs(monkeypatch):
+    module = types.ModuleType("manual")
+    exec(
+        re.search(r"```python\n(.*?)```", (Path(__file__).parents[3] / "docs/masks.md").read_text(), re.S)[1],
+        vars(module),
+    )
+    monkeypatch.setitem(sys.modules, "manual", module)
+    assert label(scene(), segmenter="manual:SameColour", store="masks")["masks"][true_masks() == 1].mean() > 0.9
+
+
+def test_a_hand_is_pointed_out_with_its_arm_once_it_is_in_view():
+    names = ["hip", "rightHand", "rightThumbTip", "rightIndexFingerTip", "leftHand", "leftThumbTip"]
+    xy = np.tile(np.array([[5.0, 5], [50, 50], [40, 40], [60, 40], [9, 9], [9, 9]]), (3, 1, 1))
+    visible = np.array([[1, 0, 1, 0, 0, 0], [1, 1, 1, 1, 0, 1], [1, 1, 1, 1, 0, 1]], bool)
+    [(name, prompt)] = agent_prompts(names, np.array([0, 4, 8]), xy, visible, (100, 70)).items()
+    assert (name, prompt.id, prompt.frame) == ("right hand", 1, 4)
+    assert prompt.points == pytest.approx(np.array([[50, 50], [50, 43]]))
+    assert prompt.box.tolist() == [37, 37, 63, 69]
+
+
+def test_a_gripper_is_not_pointed_out_between_its_fingertips():
+    names, xy = ["flange", "left_fingertip", "right_fingertip"], np.array([[[50.0, 10], [40, 40], [60, 40]]])
+    for visible, expected in ([1, 1, 1], [[50, 10], [50, 19]]), ([0, 1, 1], [[40, 40], [60, 40]]):
+        prompts = agent_prompts(names, np.array([0]), xy, np.array([visible], bool), (100, 70))
+        assert prompts["gripper"].points == pytest.approx(np.array(expected))
