@@ -16,6 +16,7 @@ from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.estimate import estimate
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder, Found
+from motionshards.building.planning.spool import Spool
 from motionshards.labels.objects.cost import segmenting_forecast
 from motionshards.report.summary import summary_text
 from motionshards.report.totals import counted, readable_bytes, totals_of
@@ -33,7 +34,7 @@ _NOTES_SHOWN = 60
 
 def _jobs(
     inputs: Sequence[str], output: str, settings: Settings, options: RunOptions, to_the_end: bool
-) -> list[tuple[Job, list[Found]]]:
+) -> list[tuple[Job, Spool[Found]]]:
     """A job for each source among the inputs, with what has been found of it."""
     if not inputs:
         raise UsageError("there are no inputs to build from")
@@ -44,13 +45,13 @@ def _jobs(
             f"--component names one source's part, but the inputs hold {' and '.join(sorted(set(sources)))}"
         )
     jobs = {source: make_job(output, source, settings, options) for source in sources}
-    found: dict[str, list[Found]] = collections.defaultdict(list)
+    found: dict[str, Spool[Found]] = collections.defaultdict(Spool)
     share = None if to_the_end else max(1, FOLDERS_TO_SHARE // len(resolved))
     for source, searches in zip(sources, resolved, strict=True):
-        limit = options.limit
-        if not (expanded := finder.first(source, searches, limit) if limit else finder.expand(source, searches, share)):
+        before, limit = len(found[source]), options.limit
+        found[source].extend(finder.first(source, searches, limit) if limit else finder.expand(source, searches, share))
+        if len(found[source]) == before:
             raise UsageError(f"{searches[0].input} holds no {source} episodes")
-        found[source] += expanded
     for other, folders in () if options.source else finder.others.items():
         if other not in jobs:
             print(

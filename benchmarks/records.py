@@ -1,9 +1,11 @@
-"""Planning and packing the records of very many episodes, through the real transforms, with no pixels.
+"""Planning and committing very many episodes, by the launcher's own steps, with no pixels.
 
-Each episode stands for an EgoDex one of six samples. Writing a shard's bytes is left out: it is done for each
-shard by itself, on any worker.
+Each episode stands for an EgoDex one of six samples. All are planned; then the last round is committed on top of
+a ledger of the others; then the finished build is planned again. Writing a shard's bytes is left out: it is done
+for each shard by itself, on any worker.
 """
 
+import dataclasses
 import multiprocessing
 import resource
 import tempfile
@@ -14,13 +16,16 @@ from unittest import mock
 
 import apache_beam as beam
 
+from beam_pipeline.launch import survey
 from benchmarks.table import Row
-from motionshards.building.committing.ledger import Outcome
+from motionshards.building.committing.ledger import Outcome, write_ledger
 from motionshards.building.committing.packing import PlannedShard, WrittenShard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job, make_job
-from motionshards.building.planning.episodes import tag_episode
+from motionshards.building.planning.episodes import plan_episodes, tag_episode
 from motionshards.building.planning.resuming import begin
+from motionshards.building.planning.rounds import rounds_of
+from motionshards.building.planning.spool import Spool
 from motionshards.schema.episode import EpisodeRef
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.keys import sample_key
@@ -51,25 +56,27 @@ def _unwritten(job: Job, planned: PlannedShard) -> WrittenShard:
 
 
 def _plan_and_pack(count: int) -> tuple[float, float]:
-    """Seconds, and peak gigabytes with the runner and its one worker in the same process."""
+    """CPU seconds, and peak gigabytes with the runner and its one worker in the same process."""
     with tempfile.TemporaryDirectory() as output, mock.patch("transforms.pack.write_shard", _unwritten):
-        job, started = begin(make_job(output, "egodex")), time.perf_counter()
+        job, started, found = begin(make_job(output, "egodex")), time.process_time(), Spool(_refs(count))
+        *earlier, last = rounds_of(survey(job, found).plan)
+        write_ledger(job.files, (_settled(ref, job).outcome for plan in earlier for ref in plan.to_do))
         with beam.Pipeline("FnApiRunner", argv=[]) as pipeline:
-            episodes, tally = pipeline | beam.Create([count]) | beam.FlatMap(_refs) | Discover(job)
+            episodes, tally = pipeline | beam.Create([0]) | beam.Map(lambda _: last) | Discover(job)
             _ = (episodes | beam.Map(_settled, job), tally) | Pack(job)
-        seconds = time.perf_counter() - started
-        assert sum(shard.samples for shard in read_index(output).shards) == SAMPLES * count
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+        shards = len(read_index(output).shards)
+        assert plan_episodes(dataclasses.replace(job, shards_before=shards), found).tally.finished == count
+    return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 
 def measure() -> list[Row]:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        (small_s, _), (large_s, peak_gb) = pool.map(_plan_and_pack, (50_000, 500_000))
+        (small_s, _), (large_s, peak_gb) = pool.map(_plan_and_pack, (100_000, 1_000_000))
     return [
         Row(
-            "Planning and packing 500,000 episodes' records: time against 50,000; peak memory",
-            fast=f"{large_s / small_s:.1f}× ({large_s:.0f} s); {peak_gb:.1f} GB",
-            target="in proportion (at most 12×); 4 GB",
-            met=large_s <= 12 * small_s and peak_gb <= 4,
+            "Planning and committing a million episodes: time against 100,000; the launcher's peak memory",
+            fast=f"{large_s / small_s:.1f}× ({large_s:.0f} s); {peak_gb:.2f} GB",
+            target="in proportion (at most 12×); under 1 GB",
+            met=large_s <= 12 * small_s and peak_gb < 1,
         )
     ]

@@ -24,7 +24,8 @@ def found(inputs, output, settings=None, root=None):
     """The job and the episodes that a build of `inputs` would have."""
     finder, resolved = Finder(settings or Settings()), resolve_inputs([*map(str, inputs)], str(output), root)
     job = make_job(output, finder.detect(resolved[0]), settings)
-    return job, plan_episodes(job, [ref for searches in resolved for ref in finder.expand(job.source, searches)])[0]
+    refs = [ref for searches in resolved for ref in finder.expand(job.source, searches)]
+    return job, list(plan_episodes(job, refs).to_do)
 
 
 def decoded(path, **settings):

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -34,7 +34,7 @@ class Discover(beam.PTransform):
         return episodes, tally
 
 
-def _search(seed: Any, job: Job) -> list[Any]:
+def _search(seed: Any, job: Job) -> Iterable[Any]:
     if isinstance(seed, EpisodeRef | Plan):
         return [seed]
     inputs = resolve_inputs([seed], job.output, job.options.root) if isinstance(seed, str) else [[seed]]

@@ -2,12 +2,15 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterable
+import itertools
+import math
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.job import Job
-from motionshards.building.planning.ids import assign_ids
+from motionshards.building.planning.matching import Match, match_episodes
+from motionshards.building.planning.spool import Spool
 from motionshards.building.running.reusing import with_old_shards
 from motionshards.schema.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
@@ -33,7 +36,7 @@ class Tally:
 
 
 class Plan(NamedTuple):
-    to_do: list[EpisodeRef]
+    to_do: Sequence[EpisodeRef]
     tally: Tally
 
 
@@ -42,24 +45,37 @@ def _changed(ref: EpisodeRef, tag: EpisodeTag) -> bool:
     return ref.source_bytes != tag.source_bytes or (ref.location == tag.location and ref.fingerprint != tag.fingerprint)
 
 
+def _own_share(job: Job, matches: Iterable[Match]) -> Iterator[Match]:
+    share, shares = job.options.part or (0, 1)
+    first = itertools.islice(matches, job.options.limit)
+    return (each for each in first if shares == 1 or int(fraction("part", each[0].id) * shares) == share)
+
+
+def _annotated(job: Job, every: list[Match]) -> tuple[Iterable[Match], Matches]:
+    own = list(_own_share(job, every))
+    known = {each.episode.id for each in read_ledger(job.files)} | {ref.id for ref, _ in every}
+    refs, annotations = with_annotations([ref for ref, _ in own], str(job.settings.annotations), known)
+    if len(every) >= (job.options.limit or math.inf):  # The search ended early, so other episodes may exist.
+        annotations = dataclasses.replace(annotations, strays=())
+    return zip(refs, (outcome for _, outcome in own), strict=True), annotations
+
+
 def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
     """The episodes still to do, with their final ids. Failed ones are tried again."""
     # Without shards the ledger holds only rejections, and those do not hold under other settings.
     afresh = job.options.overwrite or (not job.shards_before and read_state(job.files.record) != job.record)
-    earlier = {} if afresh else {each.episode.id: each for each in read_ledger(job.files, job.shards_before)}
-    written = [each.episode for each in earlier.values() if each.kind == "written"]
-    refs = assign_ids(found, written, global_ids=get_source(job.source).global_ids)
-    if not refs:
+    earlier = () if afresh else read_ledger(job.files, job.shards_before)
+    every = match_episodes(found, earlier, get_source(job.source).global_ids)
+    if (first := next(every, None)) is None:
         raise UsageError(f"the inputs hold no {job.source} episodes")
-    known_ids = {*earlier, *(ref.id for ref in refs)}
-    refs = refs[: job.options.limit]
-    if job.options.part:
-        share, shares = job.options.part
-        refs = [ref for ref in refs if int(fraction("part", ref.id) * shares) == share]
-    refs, matches = with_annotations(refs, folder, known_ids) if (folder := job.settings.annotations) else (refs, None)
-    to_do, changed, rounds = [], [], collections.Counter[int]()
-    for place, ref in enumerate(refs):
-        outcome = earlier.get(ref.id)
+    chosen: Iterable[Match] = itertools.chain([first], every)
+    annotations = None
+    if job.settings.annotations:
+        chosen, annotations = _annotated(job, list(chosen))
+    else:
+        chosen = _own_share(job, chosen)
+    to_do, changed, rounds, place = Spool[EpisodeRef](), [], collections.Counter[int](), -1
+    for place, (ref, outcome) in enumerate(chosen):
         if outcome and outcome.kind == "written":
             changed += [ref.id] * _changed(ref, outcome.episode)
         elif (
@@ -71,8 +87,8 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
             to_do.append(ref)
             # By its place among all the episodes, so that a killed build goes on with the same rounds.
             rounds[0 if job.options.part else place // job.options.commit_every] += 1
-    to_do = with_old_shards(job, to_do) if job.old else to_do
-    return Plan(to_do, Tally(len(to_do), len(refs) - len(to_do), tuple(changed), matches, tuple(rounds.values())))
+    to_do = Spool(with_old_shards(job, to_do)) if job.old else to_do
+    return Plan(to_do, Tally(len(to_do), place + 1 - len(to_do), tuple(changed), annotations, tuple(rounds.values())))
 
 
 def _split(job: Job, ref: EpisodeRef) -> str:

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import heapq
 from collections.abc import Iterator, Sequence
 
 from motionshards.building.job import Job
@@ -49,7 +50,7 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[st
         cutters = cutters_of(job, ref)
         episode, plans, reuse = cutters[0].episode, [cutter.plan for cutter in cutters], []
         for clip in cutters[0].cut(plans[0].clips[:1]) if job.old and job.options.dry_run else ():
-            reuse = [reuse_line(*pair) for pair in with_provenance(job, ref, clip, len(cutters)).reuse.items()]
+            reuse = [reuse_line(*pair) for pair in with_provenance(job, ref, clip, cutters[0]).reuse.items()]
     except Exception as error:
         failure = as_failure(tag_episode(job, ref), "decode", error)
         yield {failure.kind: 1}, [f"{failure.kind}: {failure.reason}"]
@@ -69,7 +70,7 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[st
 
 def estimate(job: Job, refs: Sequence[EpisodeRef]) -> Estimate:
     """Opens up to EPISODES_OPENED episodes, chosen by a hash, and labels nothing."""
-    chosen = sorted(refs, key=lambda ref: fraction("estimate", ref.group or ref.id))[:EPISODES_OPENED]
+    chosen = heapq.nsmallest(EPISODES_OPENED, refs, key=lambda ref: fraction("estimate", ref.group or ref.id))
     totals: collections.Counter[str] = collections.Counter()
     notes: collections.Counter[str] = collections.Counter()
     with contextlib.closing(ChildProcess()) as child:

@@ -3,23 +3,23 @@
 import dataclasses
 import itertools
 import pickle
-import zlib
 
 from motionshards import storage
 from motionshards.building.planning.episodes import Plan, Tally
+from motionshards.building.planning.spool import Spool
 
 
 def rounds_of(plan: Plan) -> list[Plan]:
     """At least one. What planning saw of the other episodes is reported with the first."""
     refs = iter(plan.to_do)
-    first, *later = (list(itertools.islice(refs, size)) for size in plan.tally.rounds or (len(plan.to_do),))
+    first, *later = (Spool(itertools.islice(refs, size)) for size in plan.tally.rounds or (len(plan.to_do),))
     opening = Plan(first, dataclasses.replace(plan.tally, to_do=len(first)))
     return [opening, *(Plan(each, Tally(len(each), 0)) for each in later)]
 
 
 def write_rounds(uri: str, rounds: list[Plan]) -> None:
-    storage.write_bytes(uri, zlib.compress(pickle.dumps(rounds), 1))
+    storage.write_bytes(uri, pickle.dumps(rounds))
 
 
 def read_rounds(uri: str) -> list[Plan]:
-    return pickle.loads(zlib.decompress(storage.read_bytes(uri)))
+    return pickle.loads(storage.read_bytes(uri))

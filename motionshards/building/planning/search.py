@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from motionshards import storage
+from motionshards.building.planning.spool import Spool
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
@@ -20,6 +21,7 @@ from motionshards.storage import Entry, uris
 
 LISTING_THREADS = 16
 _DETECTION_FOLDERS = 64
+_FOLDERS_AT_ONCE = 64
 
 
 @dataclasses.dataclass(frozen=True)
@@ -130,15 +132,22 @@ class Finder:
         search = dataclasses.replace(search, in_episode=search.in_episode or bool(refs and other != "video"))
         return [*(_named(ref, search.root) for ref in refs), *(() if owned else self._subfolders(search))]
 
-    def expand(self, source: str, found: Sequence[Found], until_searches: int | None = None) -> list[Found]:
-        """Searches level by level: to the end, or until there are enough folders to share out."""
-        refs: list[Found] = []
+    def expand(self, source: str, found: Sequence[Found], until_searches: int | None = None) -> Spool[Found]:
+        """Searches to the end, or else level by level until there are enough folders to share out."""
+        return Spool(self._walk(source, found, until_searches))
+
+    def _walk(self, source: str, found: Sequence[Found], until_searches: int | None) -> Iterator[Found]:
+        pending: list[Search] = []
         with ThreadPoolExecutor(LISTING_THREADS) as pool:
             while True:
-                refs += [each for each in found if isinstance(each, EpisodeRef)]
-                searches = [each for each in found if isinstance(each, Search)]
-                if not searches or (until_searches and len(searches) >= until_searches):
-                    return [*refs, *searches]
+                yield from (each for each in found if isinstance(each, EpisodeRef))
+                pending += [each for each in found if isinstance(each, Search)]
+                if not pending or (until_searches and len(pending) >= until_searches):
+                    yield from pending
+                    return
+                # The deepest folders first, and a few at a time, so that little is held however large the tree.
+                searches = pending[-(until_searches or _FOLDERS_AT_ONCE) :]
+                del pending[-len(searches) :]
                 mapper = pool.map if uris.is_remote(searches[0].folder) else map
                 found = [each for step in mapper(functools.partial(self.step, source), searches) for each in step]
 

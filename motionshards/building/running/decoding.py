@@ -56,9 +56,16 @@ def _own_clips(job: Job, ref: EpisodeRef, plan: CameraPlan) -> list[Array]:
     return plan.clips[count * share // shares : count * (share + 1) // shares]
 
 
-def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cameras: int) -> Clip:
-    episode = [clip.episode.digest, clip.episode.source_bytes, ref.annotations_digest, job.record["calibration"]]
-    clip = dataclasses.replace(clip, has_other_cameras=cameras > 1)
+def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cutter: Cutter) -> Clip:
+    prompts = ascii([dataclasses.astuple(prompt) for prompt in cutter.plan.camera.objects.prompts])
+    episode = [
+        clip.episode.digest,
+        clip.episode.source_bytes,
+        prompts,
+        cutter.plan.camera.objects.names,
+        job.record["calibration"],
+    ]
+    clip = dataclasses.replace(clip, has_other_cameras=len(cutter.episode.cameras) > 1)
     clip = dataclasses.replace(clip, fingerprints=fingerprints(clip, job.settings, job.record, episode))
     return with_reused(job, ref, clip) if job.old else clip
 
@@ -75,7 +82,7 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
         on_progress = functools.partial(log_camera_share, job, tag, len(cutters))
         for cutter, clips in own:
             for clip in cutter.cut([rows for rows in clips if cutter.key(rows) not in staged], still_working):
-                clip = with_provenance(job, ref, clip, len(cutters))
+                clip = with_provenance(job, ref, clip, cutter)
                 seconds = {"decode": time.process_time() - started}
                 yield dataclasses.replace(clip, seconds=seconds, on_progress=on_progress)
                 started = time.process_time()

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from motionshards.building.job import Job, as_json
@@ -40,7 +40,7 @@ def describe_old(old: str, output: str, component: str) -> dict[str, Any]:
     return {"uri": uris.absolute(old), **{name: components[component][name] for name in ("settings", "models")}}
 
 
-def with_old_shards(job: Job, refs: Sequence[EpisodeRef]) -> list[EpisodeRef]:
+def with_old_shards(job: Job, refs: Iterable[EpisodeRef]) -> Iterator[EpisodeRef]:
     """Reads each old manifest once, so that a worker need read only those of its episode."""
     assert job.old
     old, holding = job.old["uri"], collections.defaultdict(list)
@@ -55,7 +55,7 @@ def with_old_shards(job: Job, refs: Sequence[EpisodeRef]) -> list[EpisodeRef]:
     for shard, episodes in zip(shards, read_ahead(episodes_in, shards), strict=True):
         for episode in episodes:
             holding[episode].append(shard)
-    return [dataclasses.replace(ref, old_shards=tuple(holding.get(ref.id, ()))) for ref in refs]
+    return (dataclasses.replace(ref, old_shards=tuple(holding.get(ref.id, ()))) for ref in refs)
 
 
 def _is_rounded(name: str) -> bool:
