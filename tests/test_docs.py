@@ -11,7 +11,6 @@ import pytest
 import motionshards
 from beam_pipeline.cli import main
 from motionshards.rendering.droid_episode import write_droid_episode
-from motionshards.sources.frames.description import read_description
 from tests.support import build, panning_video
 
 ROOT = Path(__file__).parent.parent
@@ -38,9 +37,12 @@ def _videos(tmp_path, monkeypatch):
         panning_video(f"videos/{name}.mp4", 20, seed=seed)
 
 
-def test_the_table_of_flags_is_current():
-    page = (ROOT / "docs/command-line.md").read_text()
-    assert "| `--clip-frames` | `48` |" in page
+@pytest.mark.parametrize(
+    ("name", "row"), [("command-line", "| `--clip-frames` | `48` |"), ("format", "| `rgb` | (T,H,W,3)")]
+)
+def test_the_generated_tables_are_current(name, row):
+    page = (ROOT / f"docs/{name}.md").read_text()
+    assert row in page
     assert runpy.run_path(str(ROOT / "docs/update_flags.py"))["updated"](page) == page, "run make format"
 
 
@@ -82,6 +84,10 @@ def test_the_architecture_pages_pipeline():
     assert sample["meta"]["brightness"] == pytest.approx(sample["rgb"].mean(), abs=1)
 
 
-def test_the_example_episode_json_is_valid(tmp_path):
-    (tmp_path / "episode.json").write_text(blocks("docs/sources.md", "json")[0])
-    assert read_description(str(tmp_path / "episode.json")).cameras["front"].baseline_m == 0.12
+def test_the_python_page():
+    names = {}
+    for block in blocks("docs/api.md", "python"):
+        exec(block, names)
+    assert names["sample"]["tracks"].shape == (20, 1, 2)
+    assert names["summary"]["samples"] == 2
+    assert names["flow"].shape == (19, 48, 64, 2)
