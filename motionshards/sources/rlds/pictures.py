@@ -94,7 +94,7 @@ class Pictures:
         """The frames' size, or None if each of them is of one flat colour."""
         if self.shape is None:  # Padding repeats one file, which need not be decoded again.
             runs = itertools.groupby(range(steps), self.record.values(self.feature).string)
-            images = (self._decoded(next(run)) for data, run in runs if data)
+            images: Iterator[Array] = (self._decoded(next(run)) for data, run in runs if data)
         else:
             images = self.read(list(range(steps)))
         for image in images:

@@ -10,6 +10,8 @@ from scipy.spatial.transform import Rotation
 
 from motionshards import open_dataset
 from motionshards.geometry.camera import lift, pixel_grid, rigid
+from motionshards.labels.depth import add_depth
+from motionshards.models import load_model
 from motionshards.schema.episode import FrameRequest
 from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
@@ -17,7 +19,7 @@ from motionshards.sources import get_source
 from motionshards.sources.ros.layout import recorded_span_s
 from motionshards.storage import Entry
 from tests.ros_bags import FORMATS, bare_transform, camera_info, compressed, image, joint_state, transform, write_bag
-from tests.source_reading import find
+from tests.source_reading import decode, find
 from tests.stores import bucket  # noqa: F401
 from tests.support import build, failures, panning_frames
 
@@ -283,8 +285,8 @@ def stereo(name):
 
 def test_a_rectified_pair_is_one_camera_and_a_frame_without_a_right_eye_has_no_depth(tmp_path):
     write_bag(tmp_path / "in/run", stereo("image_rect_color"))
-    assert build(tmp_path / "in", "--output", tmp_path / "out", "--min-frames", 2, "--store", "depth") == 0
-    [sample] = open_dataset(tmp_path / "out")
+    [clip], settings = decode("ros", tmp_path / "in", store=("depth",)), Settings(store=("depth",))
+    sample = add_depth(clip, load_model("depth", settings), settings).fields
     np.testing.assert_allclose(sample["intrinsics"], K)
     np.testing.assert_allclose(sample["cam_to_world"][0], base_at(0) @ MOUNT @ pose(turn=(0, -0.02, 0)), atol=1e-8)
     assert np.isnan(sample["depth"][2]).all()
