@@ -47,6 +47,8 @@ class Source:
     commercial_use: bool | None = None
     redistribution: bool | None = None
     """Whether shards made from it may be passed on; None where only the user knows."""
+    is_licensed: Callable[[str], bool] = lambda episode_id: True
+    """Whether an episode is of the release that `licence` covers, and not someone's own recording in its layout."""
     describe: Callable[[Settings], Mapping[str, Any]] = lambda settings: {}
     """Checks this source's settings, raising UsageError, and gives the hashes of the files that they name."""
     check_machine: Callable[[Settings], None] = lambda settings: None

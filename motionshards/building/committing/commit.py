@@ -107,14 +107,26 @@ def _versions(job: Job) -> dict[str, str]:
     return {"motionshards": motionshards.__version__} | {each.name: each.version for each in found if each}
 
 
-def _component_record(job: Job, before: Mapping[str, Any], adds_shards: bool) -> dict[str, Any]:
+def _licence(job: Job, shards: int) -> dict[str, Any]:
+    """The source's terms if they cover every episode that was written. Otherwise only the user knows the terms."""
     source = get_source(job.source)
+    covered = [source.is_licensed(each.episode.id) for each in read_ledger(job.files, shards) if each.kind == "written"]
+    if all(covered):
+        return {
+            "name": source.licence,
+            "commercial_use": source.commercial_use,
+            "redistribution": source.redistribution,
+        }
+    name = f"{source.licence} in part, and the recordings' own" if any(covered) else "the recordings' own"
+    return {"name": name, "commercial_use": None, "redistribution": None}
+
+
+def _component_record(job: Job, before: Mapping[str, Any], adds_shards: bool) -> dict[str, Any]:
     versions = {name: before[name] for name in ("versions", "earlier_versions") if name in before}
     if (adds_shards or not before) and (now := _versions(job)) != before.get("versions"):
         earlier = [*before.get("earlier_versions", ()), before["versions"]] if job.shards_before else []
         versions = {"versions": now, "earlier_versions": earlier}
-    licence = {"name": source.licence, "commercial_use": source.commercial_use, "redistribution": source.redistribution}
-    return {**job.record, "licence": licence, **versions}
+    return {**job.record, **versions}
 
 
 def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> Iterator[Outcome]:
@@ -155,6 +167,7 @@ def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard
     with fenced(job.fence):
         write_ledger(job.files, map(counted, _merged(job, episodes, len(shards))))
         record = _component_record(job, index.components.get(job.component, {}), bool(new)) | census.counts()
+        record["licence"] = _licence(job, len(shards))
         if job.options.limit == sum(record["episodes"].values()):  # The search ended there, so there may be more.
             record["limit"] = job.options.limit
         index = index.replacing(job.component, record, shards)
