@@ -9,6 +9,15 @@ from benchmarks.commands import Command, build, run_in_turns, run_watched
 from benchmarks.table import Row
 
 
+def _two_workers(name: str, inputs: Path, target: float) -> Row:
+    one, two = run_in_turns(
+        *(build(inputs.with_name(f"by{count}"), inputs, "--workers", count, turn_s=2 / count) for count in (1, 2))
+    )
+    ratio = one.seconds / two.seconds
+    measure = f"Two workers against one, {name} ({one.frames:,} frames)"
+    return Row(measure, fast=f"{ratio:.2f}×", target=f"{target}×", met=ratio >= target)
+
+
 def _scaling(folder: Path) -> Iterator[Row]:
     videos = [workloads.looped_video(folder / f"{loops}.mp4", loops) for loops in (3, 30)]
     short, long = (run_watched(build(folder / "output", video, "--workers", 1)) for video in videos)
@@ -22,11 +31,8 @@ def _scaling(folder: Path) -> Iterator[Row]:
     )
     for number, loops in enumerate((20, 15, 10, 7, 4, 3, 1)):
         workloads.looped_video(folder / f"unequal/{number}.mp4", loops)
-    one, two = run_in_turns(
-        *(build(folder / f"by{count}", folder / "unequal", "--workers", count, turn_s=2 / count) for count in (1, 2))
-    )
-    ratio = one.seconds / two.seconds
-    yield Row("Two workers against one, unequal episodes", fast=f"{ratio:.2f}×", target="1.7×", met=ratio >= 1.7)
+    yield _two_workers("unequal episodes", folder / "unequal", 1.7)
+    yield _two_workers("one video", workloads.looped_video(folder / "long.mp4", 53), 1.6)
     raw, calibration = workloads.droid(folder / "one", 50, 1)
     stereo = run_watched(build(folder / "output", raw, "--droid-calibration", calibration, "--workers", 1))
     yield Row(

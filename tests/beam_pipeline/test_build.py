@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import shutil
 import subprocess
@@ -10,11 +11,13 @@ import webdataset
 
 import motionshards
 from beam_pipeline.cli import main
+from motionshards.building.running.decoding import decode_episode
 from motionshards.rendering.tabletop import tabletop
 from motionshards.rendering.video_file import write_video
 from motionshards.schema.errors import DatasetError, UsageError
-from tests.recordings import egodex_episode, rig_episode
-from tests.support import build, failures, panning_video, public_hashes
+from motionshards.settings import Settings
+from tests.recordings import egodex_episode, encode, found, rig_episode
+from tests.support import build, failures, panning_frames, panning_video, public_hashes
 
 COMMAND = [sys.executable, "-m", "beam_pipeline"]
 FLAGS = ["--clip-frames", "8", "--store", "all", "--shard-size", "150kB"]
@@ -95,6 +98,18 @@ def test_two_workers_give_the_same_bytes_and_a_quiet_summary(inputs, dataset, tm
         assert text in run.stdout
     inspected = subprocess.run([*COMMAND, "inspect", tmp_path / "out"], capture_output=True, text=True, check=True)
     assert run.stdout.splitlines()[:5] == inspected.stdout.splitlines()[:5]
+
+
+def test_one_long_video_is_shared_by_two_workers_with_the_same_bytes(tmp_path):
+    options = {"x264-params": "bframes=3:open-gop=1:keyint=12"}
+    stamps_ms = np.cumsum(np.random.default_rng(0).integers(20, 60, 60)).tolist()
+    video = encode(tmp_path / "a.mp4", panning_frames(60), stamps_ms=stamps_ms, options=options)
+    job, [ref] = found([video], tmp_path / "unused", Settings(clip_frames=8))
+    halves = [decode_episode(job, dataclasses.replace(ref, share=(share, 2))) for share in (0, 1)]
+    assert [len(list(half)) for half in halves] == [4, 5]
+    for workers in "12":
+        assert build(video, "--output", tmp_path / workers, *FLAGS, "--workers", workers) == 0
+    assert public_hashes(tmp_path / "2") == public_hashes(tmp_path / "1")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.running.camera_plan import CameraPlan, query_count
-from motionshards.building.running.decoding import cutters_of, with_provenance
+from motionshards.building.running.decoding import cutters_of, open_episode, with_provenance
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.reusing import reuse_line
 from motionshards.labels.objects.cost import segmenting_cost
@@ -46,14 +46,17 @@ def _bytes(plan: CameraPlan, settings: Settings) -> float:
 
 def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[str]]]:
     """An episode's counts and notes."""
+    notes: list[str] = []
     try:
-        cutters = cutters_of(job, ref)
-        episode, plans, reuse = cutters[0].episode, [cutter.plan for cutter in cutters], []
+        episode = open_episode(job, ref)
+        notes += [*episode.notes, *(f"{what} is left out: {why}" for what, why in episode.absent.items())]
+        cutters = cutters_of(job, ref, episode)
+        plans = [cutter.plan for cutter in cutters]
         for clip in cutters[0].cut(plans[0].clips[:1]) if job.old and job.options.dry_run else ():
-            reuse = [reuse_line(*pair) for pair in with_provenance(job, ref, clip, cutters[0]).reuse.items()]
+            notes += [reuse_line(*pair) for pair in with_provenance(job, ref, clip, cutters[0]).reuse.items()]
     except Exception as error:
         failure = as_failure(tag_episode(job, ref), "decode", error)
-        yield {failure.kind: 1}, [f"{failure.kind}: {failure.reason}"]
+        yield {failure.kind: 1}, [*notes, f"{failure.kind}: {failure.reason}"]
         return
     counts = {
         "frames": sum(plan.frames for plan in plans),
@@ -65,7 +68,7 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[st
         if "masks" in plan.labels.labellers:
             for name, cost in segmenting_cost(plan.camera, plan.clips, job.settings).items():
                 counts[name] = counts.get(name, 0) + cost
-    yield counts, [*reuse, *episode.notes, *(f"{what} is left out: {why}" for what, why in episode.absent.items())]
+    yield counts, notes
 
 
 def estimate(job: Job, refs: Sequence[EpisodeRef]) -> Estimate:

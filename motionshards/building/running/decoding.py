@@ -33,8 +33,7 @@ def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     return annotate(episode, ref.annotations, has_all_cameras=job.settings.cameras is None)
 
 
-def cutters_of(job: Job, ref: EpisodeRef) -> list[Cutter]:
-    episode = open_episode(job, ref)
+def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:
     plans = plan_cameras(episode, job.settings)
     samples = sum(len(plan.clips) for plan in plans)
     tag = dataclasses.replace(tag_episode(job, ref), digest=content_digest(ref), samples=samples)
@@ -45,7 +44,7 @@ def cutters_of(job: Job, ref: EpisodeRef) -> list[Cutter]:
 
 
 def _reopen(job: Job, ref: EpisodeRef, number: int) -> Cutter:
-    return cutters_of(job, ref)[number]
+    return cutters_of(job, ref, open_episode(job, ref))[number]
 
 
 def _own_clips(job: Job, ref: EpisodeRef, plan: CameraPlan) -> list[Array]:
@@ -74,7 +73,7 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
     """Decodes in this process. Clips that an earlier build staged are not decoded again."""
     tag, started = tag_episode(job, ref), time.process_time()
     try:
-        cutters = cutters_of(job, ref)
+        cutters = cutters_of(job, ref, open_episode(job, ref))
         tag = cutters[0].tag
         own = [(cutter, _own_clips(job, ref, cutter.plan)) for cutter in cutters]
         staged = Staging(job).samples_of(tag, {cutter.key(rows) for cutter, clips in own for rows in clips})
