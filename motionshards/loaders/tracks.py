@@ -71,6 +71,7 @@ class TrackChoice:
         if self.counts and len(chosen):
             chosen = _drawn(chosen, view.get("tracks_role"), self.counts, seed)
         view = take_tracks(view, chosen)
+        view["meta"].pop("role_counts", None)
         view["meta"]["track_index"] = chosen.tolist()
         return _blank(view, sum(self.counts)) if self.counts and not len(chosen) else view
 

@@ -12,11 +12,11 @@ from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.frameworks import lightning_epoch, refuse_second_sharing
 from motionshards.loaders.layouts.clips import Fetched, Sample
 from motionshards.loaders.order import Order
-from motionshards.loaders.stream import Stream, Uri
+from motionshards.loaders.stream import Stream, Uri, worker_and_count
 from motionshards.loaders.weights import Weights, shares_of
 from motionshards.schema.errors import UsageError
 
-_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _FIRST_UNDER_LIGHTNING = range(6)
+_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _PASSES, _FIRST_UNDER_LIGHTNING = range(7)
 
 _log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class TrainStream(Stream):
             for part in self._parts:
                 self._selection.augment.check_flip(part.given, str(part.clips))
         # In shared memory, so that `set_epoch` reaches persistent workers.
-        self._progress = torch.tensor([0, start, False, False, False, -1], device="cpu").share_memory_()
+        self._progress = torch.tensor([0, start, False, False, False, 0, -1], device="cpu").share_memory_()
         self._lightning_epoch: int | None = None
 
     def __getstate__(self) -> dict[str, Any]:
@@ -77,7 +77,7 @@ class TrainStream(Stream):
         An unfinished pass before the first call, such as a look at one batch, does not count as that epoch.
         """
         refuse_second_sharing(self.world_size)
-        current, start, epoch_set, begun, ended, _ = self._progress.tolist()
+        current, start, epoch_set, begun, ended, *_ = self._progress.tolist()
         if whole_number("epoch", epoch, 0) != current and begun and start:
             spent = epoch_set or ended
             if not epoch_set:
@@ -102,6 +102,10 @@ class TrainStream(Stream):
             if self._progress[_FIRST_UNDER_LIGHTNING] < 0:
                 self._progress[_FIRST_UNDER_LIGHTNING] = followed
             epoch, start = followed, start if self._progress[_FIRST_UNDER_LIGHTNING] == followed else 0
+        elif not self._progress[_EPOCH_SET] and worker_and_count()[0] == 0:
+            if self._progress[_PASSES] and self._progress[_ENDED]:
+                _log.warning("set_epoch was never called, so this pass has the same order as the last one")
+            self._progress[_PASSES] += 1
         if not self._positions(start):
             self._progress[_ENDED] = True
         return _Pass(self, epoch, start)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import ATTACHMENTS, FIELDS, Encoding, Field, added_field  # noqa: F401
+from motionshards.schema.fields import FIELDS, Encoding, Field, added_field
 from motionshards.settings import Settings
 from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
 from motionshards.shards.huffman_npz import huffman_npz, open_npz

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 
 from motionshards.loaders.layouts.clips import Sample
+from motionshards.loaders.tracks import ROLES
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import Field, along, fields_of
 
-_AGENT = 1
+_AGENT = ROLES.index("agent")
+_OF_ALL_TRACKS = ("query_index", "role_counts")
+"""These entries of `meta` would be wrong for the linked tracks alone."""
 
 
 def linked(clips: Sequence[Sample]) -> list[Sample]:
@@ -23,8 +26,9 @@ def linked(clips: Sequence[Sample]) -> list[Sample]:
     crossings = [np.intersect1d(*pair, return_indices=True) for pair in itertools.pairwise(ids)]
     earlier, later = ([crossing[side][crossing[0] >= 0] for crossing in crossings] for side in (1, 2))
     fields = fields_of(clips[0]["meta"])
-    joined = [dict(clip) for clip in clips]
-    for name, axis in along("N", fields).items():
+    axes = along("N", fields)
+    joined = [{name: value for name, value in clip.items() if name not in axes} for clip in clips]
+    for name, axis in axes.items():
         if not all(name in clip for clip in clips):
             continue
         halves = [
@@ -40,7 +44,7 @@ def linked(clips: Sequence[Sample]) -> list[Sample]:
     if "queries" in joined[0]:
         starts = np.cumsum([0, *(len(clip["time"]) - 1 for clip in clips[:-2])])
         joined[0]["queries"][:, 0] += np.repeat(starts, list(map(len, earlier)))
-    meta = joined[0]["meta"] = {name: value for name, value in clips[0]["meta"].items() if name != "query_index"}
+    meta = joined[0]["meta"] = {name: value for name, value in clips[0]["meta"].items() if name not in _OF_ALL_TRACKS}
     meta["query_counts"] = dict.fromkeys(meta.get("query_counts", ()), 0) | {"link": sum(map(len, earlier))}
     return joined
 

@@ -115,6 +115,15 @@ def test_a_look_at_one_sample_before_set_epoch_does_not_spend_start(mix, workers
     assert "epoch 3 starts at 4" in caplog.text
 
 
+def test_a_second_pass_without_set_epoch_is_warned_of(mix, caplog):
+    stream = TrainStream(mix, epoch_samples=3)
+    next(iter(stream))
+    list(stream)
+    assert not caplog.messages
+    list(stream)
+    assert "same order as the last" in caplog.text
+
+
 def test_timesteps_may_be_numpy_integers(mix):
     assert len(EvalStream(mix, timesteps=np.int64(3))) == len(EvalStream(mix, timesteps=np.array([3, 4]))) == 26
 
