@@ -152,6 +152,10 @@ def from_a_store(dataset: Path) -> Iterator[Row]:
             rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
             measure = f"{case} from S3 with {LATENCY_S * 1000:.0f} ms a request, samples a second, against local"
             yield _ratio(measure, *rates, 0.7)
+        local, remote = (TrainStream(each, epoch_samples=500, fields=TRACKS) for each in (dataset, uri))
+        rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
+        # The S3 client's own work for a request is several times that of decoding a sample's tracks.
+        yield dataclasses.replace(_ratio("Only tracks, in the same way", *rates, 0.7), target="", met=None)
 
 
 def first_sample(dataset: Path) -> Row:

@@ -39,7 +39,8 @@ def linked(clips: Sequence[Sample]) -> list[Sample]:
             if axis == 0:
                 parts = [_role(*pair) if name == "tracks_role" else pair[0] for pair in halves]
             else:
-                parts = [_half(name, fields[name], pair, number - n, len(clip[name])) for n, pair in enumerate(halves)]
+                rows = len(clips[number][name])
+                parts = [_half(name, fields[name], pair, number - n, rows) for n, pair in enumerate(halves)]
             clip[name] = np.concatenate(parts, axis)
     if "queries" in joined[0]:
         starts = np.cumsum([0, *(len(clip["time"]) - 1 for clip in clips[:-2])])
