@@ -7,7 +7,6 @@ unwanted members. The first release is taken from this repository's history, and
 
 import contextlib
 import dataclasses
-import json
 import os
 import subprocess
 import sys
@@ -26,7 +25,8 @@ from benchmarks.table import Row
 from motionshards.loaders import TrainStream, Window
 from motionshards.shards.index import read_index
 from motionshards.shards.layout import INDEX, manifest_path, shard_path
-from motionshards.shards.members import field_of, json_bytes
+from motionshards.shards.manifest import manifest_bytes, read_manifest
+from motionshards.shards.members import field_of
 
 RELEASE, ROOT = "5e26420", Path(__file__).parent.parent
 TRACKS = ("queries", "tracks", "tracks_visible")
@@ -78,10 +78,10 @@ def _enlarged(dataset: Path, folder: Path, shards: int, shard_samples: int) -> P
     """A dataset whose shards are all links to one file, which repeats the real shard's samples."""
     index = read_index(str(dataset))
     shard = index.shards[0]
-    manifest = json.loads((dataset / shard.manifest).read_bytes())
-    samples = [manifest["samples"][n % shard.samples] for n in range(shard_samples)]
+    entries = read_manifest(str(dataset), shard)
+    samples = [entries[n % shard.samples] for n in range(shard_samples)]
     folder.mkdir()
-    (folder / "one.json").write_bytes(json_bytes(manifest | {"samples": samples, "trajectories": len(samples)}))
+    (folder / "one.json").write_bytes(manifest_bytes(shard, samples))
     listed = []
     for path in (shard_path(shard.component, shard.split, number) for number in range(shards)):
         for link, target in ((path, dataset / shard.path), (manifest_path(path), folder / "one.json")):
