@@ -38,10 +38,6 @@ class Points:
             plane += constant
         return plane
 
-    def mapped(self, matrix: Array) -> Array:
-        """(H,W,3): a (3,4) matrix times each (x·depth, y·depth, depth, 1)."""
-        return cv2.merge([self.mapped_plane(row) for row in matrix])
-
 
 def follow(
     depth: DepthImage, next_depth: DepthImage, forward: Array, backward: Array, size: Size
@@ -87,13 +83,11 @@ def _lifting_of(intrinsics: tuple[float, ...]) -> Array:
     return matrix
 
 
-def displacement(start: Points, end: Points, intrinsics: Array, next_to_cam: Array) -> Array:
-    """(H,W,3) float32 metres in the first camera's axes; NaN where either depth is unknown."""
-    return departure(if_still(start, intrinsics, next_to_cam), end, intrinsics, next_to_cam)
-
-
 def departure(still: Points, end: Points, intrinsics: Array, next_to_cam: Array, out: Array | None = None) -> Array:
-    """The same, from where `if_still` expects the points: both are in the second frame, so only a turn is left."""
+    """(H,W,3) float32 metres, in the first camera's axes, from where `if_still` expects the points to where they are.
+
+    Both are in the second frame, so only a turn is left. The result is NaN where either depth is unknown.
+    """
     x, y = end.x * end.depth_m, end.y * end.depth_m
     x -= still.x * still.depth_m
     y -= still.y * still.depth_m
@@ -125,13 +119,3 @@ def place_tracks(xy: Array, track_depth_m: Array, intrinsics: Array, cam_to_worl
     """Tracks (T,N,2) with their depths (T,N) as (T,N,3) float32 points in the world, or else the camera."""
     points = lift(xy, track_depth_m, intrinsics)
     return (points if cam_to_world is None else transform(cam_to_world, points)).astype(np.float32)
-
-
-def lift_tracks(
-    xy: Array, visible: Array, depth_m: Array, intrinsics: Array, cam_to_world: Array | None = None
-) -> Array:
-    """The same from depth images (T,H,W): NaN where a track is hidden, or its depth or its frame's pose is unknown."""
-    track_depth_m = np.full(visible.shape, np.nan)
-    for t, seen in enumerate(visible):
-        track_depth_m[t] = depth_under(DepthImage(depth_m[t]), xy[t], seen)
-    return place_tracks(xy, track_depth_m, intrinsics, cam_to_world)

@@ -14,6 +14,8 @@ from motionshards.schema.arrays import Array
 _TOLERANCE = 0.025
 """A step along the line of sight is allowed this share of the depth, besides the depth's noise."""
 _NOISE_ALLOWED = 4
+_MOST_NOISE = 0.03
+"""Of the typical depth. Among few tracks, leaps would otherwise pass for noise."""
 _FEWEST_TO_HOLD = 5
 _RADIUS = 3
 """How many pixels away a track's own surface is sought."""
@@ -31,7 +33,9 @@ def _start(depth_m: Array, query_frame: Array) -> Array:
 def _noise(depth_m: Array) -> float:
     """Of the inverse depth, from how unevenly it changes. Stereo and most sensors err evenly in that."""
     bends = np.abs(np.diff(1 / depth_m, 2, axis=0))
-    return 0.6 * float(np.nanmedian(bends)) if np.isfinite(bends).any() else 0.0
+    if not np.isfinite(bends).any():
+        return 0.0
+    return float(min(0.6 * np.nanmedian(bends), _MOST_NOISE / np.nanmedian(depth_m)))
 
 
 def on_one_surface(
@@ -63,10 +67,10 @@ def on_one_surface(
                 misses = np.nan_to_num(np.abs(around - if_still[odd, None]), nan=np.inf)
                 beside = around[np.arange(len(odd)), misses.argmin(axis=1)]
                 across = np.linalg.norm(origins[t] + rays[t, tracks] * if_still[odd, None] - last[tracks], axis=1)
-                following = points[np.clip(t + way, 0, frames - 1), tracks]
-                onwards = (following - points[t, tracks]) @ axes[t] / jump * gap[odd, 0]
+                path = points[np.clip(t + way * np.arange(-2, 2), 0, frames - 1)[:, None], tracks] @ axes[t]
+                before_and_after = np.diff(path, axis=0)[::2] / jump
                 is_beside = misses.min(axis=1) < allowed[odd]
-                goes_on = (onwards > 0.3) & (onwards < 3) & (gap[odd, 0] == 1)
+                goes_on = ((before_and_after > 0.3) & (before_and_after < 3)).any(axis=0) & (gap[odd, 0] == 1)
                 real = (goes_on & (np.abs(jump) < 0.3 * found[odd])) | (
                     ~is_beside & ((np.abs(jump) < allowed[odd] + across) | (frames == 2))
                 )

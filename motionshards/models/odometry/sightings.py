@@ -54,11 +54,21 @@ class Sightings:
         """(N,) the sum of the rows' `values` for each track, or its number of rows."""
         return np.bincount(self.track, values, self.tracks)
 
-    def distant_pairs(self, count: int) -> list[tuple[int, int]]:
-        """Up to `count` pairs of frames, spread over the clip, each as far apart as half of its corners last."""
+    def _last_frames(self) -> Array:
         last = np.zeros(self.tracks, int)
         np.maximum.at(last, self.track, self.frame)
-        frames = np.unique(self.frame)[:-1]
+        return last
+
+    def longest_run(self) -> "Sightings":
+        """The longest stretch of frames that tracks link. Nothing relates the frames on either side of a cut."""
+        reach = np.maximum.accumulate(self._last_frames()[self.track])
+        run = np.concatenate([[0], np.cumsum(self.frame[1:] > reach[:-1])])
+        first_of_frames = np.unique(self.frame, return_index=True)[1]
+        return self.where(run == np.bincount(run[first_of_frames]).argmax())
+
+    def distant_pairs(self, count: int) -> list[tuple[int, int]]:
+        """Up to `count` pairs of frames, spread over the clip, each as far apart as half of its corners last."""
+        last, frames = self._last_frames(), np.unique(self.frame)[:-1]
         firsts = frames[:: max(1, -(-len(frames) // count))].tolist()
         ends = (int(np.quantile(last[self.track[self.rows(t)]], 0.5, method="lower")) for t in firsts)
         return [

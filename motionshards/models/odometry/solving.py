@@ -39,11 +39,13 @@ def solve(seen: Sightings, intrinsics: Array, find_focal: bool) -> Scene:
     """The background's scene. With `find_focal`, the focal length in `intrinsics` is only a first guess."""
     if not len(seen.xy):
         return Scene.empty(seen, intrinsics)
+    seen = seen.longest_run()
     scene = _one_motion(seen, intrinsics, find_focal)
     strays, around = misfit(scene, seen)
     others = seen.where((strays & (around > 0.3)) | (around > 0.6))
     if len(others.xy) < max(_SECOND_MOTION * len(seen.xy), MIN_POINTS * seen.frames):
         return scene
+    others = others.longest_run()
     other = _one_motion(others, intrinsics, find_focal)
     behind = is_behind(others.where(fitting(other, others)), seen.where(~strays & (around < 0.3)))
     return other if behind else scene

@@ -13,20 +13,17 @@ UNCALIBRATED = Clip(
     EpisodeTag("e"), "k", "c", {}, {}, np.zeros((2, 2, 3, 3), np.uint8), np.zeros((2, 4, 6, 3), np.uint8)
 )
 CLIP = dataclasses.replace(UNCALIBRATED, label_intrinsics=np.eye(3))
-PLUG_IN = Settings(depth="mine:Depth")
+PLUG_IN = Settings(depth="tests.rooms:TrueDepth")
 
 
 def model_giving(result):
     return types.SimpleNamespace(depth=lambda views: result)
 
 
-def test_a_clip_without_depth_is_untouched():
-    assert add_depth(CLIP, None, Settings(store=("all",))) is CLIP
-
-
-def test_without_intrinsics_a_plug_in_runs_only_if_depth_is_stored():
-    assert add_depth(UNCALIBRATED, None, PLUG_IN) is UNCALIBRATED
-    clip = add_depth(UNCALIBRATED, model_giving(np.full((2, 4, 6), 2)), Settings(depth="mine:Depth", store=("depth",)))
+def test_a_plug_in_needs_no_intrinsics():
+    clip = add_depth(
+        UNCALIBRATED, model_giving(np.full((2, 4, 6), 2)), Settings(depth="tests.rooms:TrueDepth", store=("depth",))
+    )
     np.testing.assert_array_equal(clip.fields["depth"], np.full((2, 2, 3), 2))
 
 
@@ -40,7 +37,7 @@ def test_a_plug_in_runs_without_a_right_eye_and_its_impossible_values_become_unk
 
 @pytest.mark.parametrize("result", [np.ones((2, 2, 3)), np.ones((2, 4, 6), bool), None])
 def test_a_wrong_result_names_the_model(result):
-    with pytest.raises(EpisodeError, match=r"mine:Depth .* \(2, 4, 6\)"):
+    with pytest.raises(EpisodeError, match=r"rooms:TrueDepth .* \(2, 4, 6\)"):
         add_depth(CLIP, model_giving(result), PLUG_IN)
 
 
