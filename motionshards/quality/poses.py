@@ -53,10 +53,10 @@ def _matches(clip: Clip) -> Iterator[Matches]:
             yield Matches(first, first + gap, tracks[first, seen], tracks[first + gap, seen])
 
 
-def distance_to_prediction(start: Array, end: Array, depth_m: Array, intrinsics: Array, to_next: Array) -> Array:
-    """(N,) pixels from `end` to where a still point seen at `start` would be after the camera's move.
+def predicted_pixels(start: Array, end: Array, depth_m: Array, intrinsics: Array, to_next: Array) -> Array:
+    """(N,2) where a still point seen at `start` would be after the camera's move.
 
-    Where the depth is NaN, that is anywhere on the epipolar segment from infinitely far to NEAREST_M.
+    Where the depth is NaN, that is the place nearest to `end` on the epipolar segment from infinitely far to NEAREST_M.
     """
     rays, shift = lift(start, np.ones(len(start)), intrinsics) @ to_next[:3, :3].T, to_next[:3, 3]
     # A camera that moves forward passes the nearest points; the segment ends short of those.
@@ -67,7 +67,12 @@ def distance_to_prediction(start: Array, end: Array, depth_m: Array, intrinsics:
     )
     along = near - far
     share = np.clip(((end - far) * along).sum(axis=1) / np.maximum(squared_length(along), 1e-12), 0, 1)
-    return np.linalg.norm(far + share[:, None] * along - end, axis=1)
+    return far + share[:, None] * along
+
+
+def distance_to_prediction(start: Array, end: Array, depth_m: Array, intrinsics: Array, to_next: Array) -> Array:
+    """(N,) pixels from `end` to `predicted_pixels`."""
+    return np.linalg.norm(predicted_pixels(start, end, depth_m, intrinsics, to_next) - end, axis=1)
 
 
 def pose_error_px(clip: Clip) -> float | None:
