@@ -73,7 +73,7 @@ class BootsTapir:
             points = np.column_stack([queries[:, 0], ((queries[:, 1:] + 0.5) * scale)[:, ::-1]])
             with self._runtime.inference():
                 self._fill(rgb, torch.tensor(points, dtype=torch.float32, device=self._runtime.device), xy, confidence)
-            xy = xy / scale - 0.5
+            xy[:] = xy / scale - 0.5
             at_query = queries[:, 0].astype(int), np.arange(len(queries))
             xy[at_query], confidence[at_query] = queries[:, 1:], 1
         return Tracks(xy, confidence > _VISIBLE_ABOVE, confidence=confidence)

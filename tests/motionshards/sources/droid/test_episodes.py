@@ -88,7 +88,7 @@ def test_stereo_is_told_by_shape_and_preferred_to_mono(rig):
     write_video(rig.mp4("right"), mono)
     write_video(rig.mp4("wrist", ""), mono)
     clips = rig.clips()
-    assert [clip.meta["depth_source"] for clip in clips.values()] == ["stereo", None, "stereo"]
+    assert [clip.right is not None for clip in clips.values()] == [True, False, True]
     assert [clip.meta["source_size"] for clip in clips.values()] == [(128, 72)] * 3
     assert "mono" in clips["right"].absent["scene_flow"]
 

@@ -118,7 +118,6 @@ def test_which_file_is_read(rig, sl, files, depth, read, depth_source, why_not):
         write_video(rig.mp4("wrist", ""), svo["left"][:12])
     clip = rig.clips(**WRIST, depth=depth)["wrist"]
     assert clip.meta["recording"].endswith(read)
-    assert clip.meta["depth_source"] == depth_source
     assert why_not in clip.absent.get("scene_flow", "")
     assert (clip.right is not None, clip.depth_m is not None) == (depth_source == "stereo", depth_source == "zed")
     if (read, depth_source) == (".svo", "stereo"):
@@ -128,7 +127,7 @@ def test_which_file_is_read(rig, sl, files, depth, read, depth_source, why_not):
 def test_without_the_sdk_the_error_says_what_to_install(rig, no_sdk):
     write_svo(rig)
     check_machine(rig.job())
-    assert rig.clips(**WRIST)["wrist"].meta["depth_source"] == "stereo"
+    assert rig.clips(**WRIST)["wrist"].right is not None
     with pytest.raises(UsageError, match="ZED SDK, then run its get_python_api"):
         check_machine(rig.job(**ZED))
     rig.mp4("wrist").unlink()
