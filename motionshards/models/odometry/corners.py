@@ -133,6 +133,17 @@ def _follow(corners: _Corners, before: _Picture, after: _Picture, homography: Ar
     return moved
 
 
+def _by_chance(corners: _Corners, moved: _Corners) -> bool:
+    """After a cut, a few patches still fit somewhere. Unlike true matches, they do not move as their neighbours do."""
+    if not _MIN_FOLLOWED <= len(moved.xy) < 0.3 * len(corners.xy):
+        return False
+    start = corners.xy[np.nonzero(moved.track[:, None] == corners.track)[1]]
+    neighbour = np.linalg.norm(start[:, None] - start, axis=2).argsort(axis=1, kind="stable")[:, 1]
+    apart, steps = np.linalg.norm(start - start[neighbour], axis=1), moved.xy - start
+    alike = np.linalg.norm(steps - steps[neighbour], axis=1) < 1 + 0.1 * apart
+    return bool(alike.mean() < 0.5 or alike.sum() < _MIN_FOLLOWED)
+
+
 def _step(corners: _Corners, before: _Picture, after: _Picture) -> _Corners:
     """Tries one guess after another on the corners that are still missing."""
     moved = corners[:0]
@@ -140,7 +151,7 @@ def _step(corners: _Corners, before: _Picture, after: _Picture) -> _Corners:
         moved += _follow(corners[~np.isin(corners.track, moved.track)], before, after, homography)
         if len(moved.xy) > (0.85 if attempt == 0 else 0.55) * len(corners.xy):
             break
-    return moved
+    return corners[:0] if _by_chance(corners, moved) else moved
 
 
 def _sweep(rgb: Array) -> Iterator[tuple[Array, Array, Array]]:
