@@ -1,8 +1,13 @@
 """DROID's raw release: a folder for each episode, with metadata, `trajectory.h5` and ZED recordings."""
 
+import re
+
 from motionshards.sources.base import Source
 from motionshards.sources.droid import layout, opening, published, sdk
 from motionshards.sources.droid.metadata import CAMERAS
+
+_RELEASED_ID = re.compile(r"(AUTOLab|CLVR|GuptaLab|ILIAD|IPRL|IRIS|PennPAL|RAD|RAIL|REAL|RPL|TRI|WEIRD)\+\w+\+202[34]-")
+"""The release's ids name one of its labs and a day of its collection. Other rigs write the same layout."""
 
 SOURCE = Source(
     recognises=layout.recognises,
@@ -17,6 +22,7 @@ SOURCE = Source(
     licence="CC BY 4.0 (DROID)",
     commercial_use=True,
     redistribution=True,
+    is_licensed=lambda episode_id: bool(_RELEASED_ID.match(episode_id)),
     describe=published.describe,
     check_machine=sdk.check_machine,
 )
