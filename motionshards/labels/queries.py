@@ -14,7 +14,7 @@ from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 KINDS = ("keypoints", "grid", "random", "given", "link")
-_AIMED_SHARE = 0.6
+_AIMED_SHARE = 0.55
 """Of the random queries. The rest stay uniform, so that the background always has some."""
 _ON_OBJECTS_SHARE = 0.4
 """Of the random queries, where there are masks. These take the place of aimed ones."""

@@ -11,30 +11,36 @@ from motionshards.schema.clip import Clip
 
 ROLES = ("background", "agent", "object")
 BACKGROUND, AGENT, OBJECT = range(3)
-P = dict(win=9, thr=0.5, floor=0.3, near=0.3, ag=0.5, agm=1.5)
+_STRETCH_FRAMES = 9
+_ON_MOVER = 0.8
+_JITTER_PX = 1.5
 
 
 def track_roles(clip: Clip, movers: Movers, queries: Array, xy: Array, visible: Array, confidence: Array) -> Array:
     """(N,) uint8, for tracks at the stored size."""
     if not len(queries):
         return np.empty(0, np.uint8)
-    trust = confidence * visible
-    on_mover = movers.at(xy, clip.size)
+    trust, on_wrist, extent_px = confidence * visible, is_on_wrist(clip), _extent_px(xy, visible)
     # A thing may move for only a part of the clip, so the stretch in which a track is most clearly on one decides.
-    window = 1, P["win"]
-    sums = (cv2.blur(each, window, borderType=cv2.BORDER_REFLECT) for each in (on_mover * trust, trust))
-    moves = (next(sums) / np.maximum(next(sums), P["floor"])).max(axis=0) > P["thr"]
+    on_mover, total = (cv2.blur(each, (1, _STRETCH_FRAMES)) for each in (movers.at(xy, clip.size) * trust, trust))
+    moves = (on_mover > _ON_MOVER * np.maximum(total, 0.3 * total.max(axis=0))).any(axis=0)
+    # Before a still camera, a point that stays where it is has only been crossed by a shadow or a reflection.
+    stays = length(extent_px) < _JITTER_PX
+    if not on_wrist and stays[~moves].sum() > 0.7 * (~moves).sum():
+        moves &= ~stays
 
-    # A track is surest to be on its own thing near its query.
-    nearness = trust / (1 + np.square((np.arange(len(xy))[:, None] - queries[:, 0]) / 6)) + 1e-9
     if (odds := agent_odds(clip, xy)) is not None:
-        is_agent = np.average(odds, axis=0, weights=nearness) + P["agm"] * moves > 1 + P["ag"]
+        # A track is surest to be on its own thing near its query.
+        nearness = trust / (1 + np.square((np.arange(len(xy))[:, None] - queries[:, 0]) / 6)) + 1e-9
+        is_agent = np.average(odds, axis=0, weights=nearness) > np.where(moves, 0, 1.5)
     else:
-        is_agent = is_on_wrist(clip) & moves & _stays_put(xy, visible, min(clip.size))
+        # A gripper's parts are in view throughout, and go no farther than its fingers do when they close.
+        stays_put = (extent_px < np.multiply((0.5, 0.1), min(clip.size))).all(axis=1)
+        is_agent = on_wrist & moves & stays_put & (visible.mean(axis=0) > 0.5)
     return np.select([is_agent, moves], [AGENT, OBJECT], BACKGROUND).astype(np.uint8)
 
 
-def _stays_put(xy: Array, visible: Array, side_px: int) -> Array:
-    """(N,): whether a track is in view for most of the clip and goes no farther than a closing finger does."""
-    span = np.where(visible[..., None], xy, -np.inf).max(axis=0) - np.where(visible[..., None], xy, np.inf).min(axis=0)
-    return (visible.mean(axis=0) > 0.5) & (span[:, 1] < 0.1 * side_px) & (length(span) < 0.5 * side_px)
+def _extent_px(xy: Array, visible: Array) -> Array:
+    """(N,2): the width and height of the box around each track's visible points."""
+    seen = visible[..., None]
+    return np.maximum(xy.max(axis=0, where=seen, initial=-np.inf) - xy.min(axis=0, where=seen, initial=np.inf), 0)

@@ -4,10 +4,10 @@ import numpy as np
 
 from motionshards.geometry.camera import inside
 from motionshards.models.interfaces import Flow, Tracks
-from motionshards.models.tracking.motion import fit_background
+from motionshards.models.tracking.frames import Pair, pairs_both_ways
 from motionshards.models.tracking.movers import Movers, find_movers
 from motionshards.models.tracking.patches import Patches, soften
-from motionshards.models.tracking.points import Frame, Pair, Points
+from motionshards.models.tracking.points import Points
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
@@ -39,7 +39,7 @@ class FlowTracker:
         confidence = visible.astype(np.float32)
         if frames > 1 and followed.size:
             images, results = soften(rgb), (xy, visible, confidence)
-            onwards, backwards = _pairs(images, flow, movers or find_movers(rgb, flow))
+            onwards, backwards = pairs_both_ways(images, flow, movers or find_movers(rgb, flow))
             followed = followed[np.argsort(start[followed], kind="stable")]
             for rows in np.split(followed, range(_QUERIES_A_SWEEP, len(followed), _QUERIES_A_SWEEP)):
                 patches = Patches.cut(images, start[rows], query_xy[rows])
@@ -60,14 +60,3 @@ class FlowTracker:
                 points[earlier:count].begin(pairs[t])
             for result, values in zip(results, points[:count].advance(pairs[t], self._align_steps), strict=True):
                 result[t + 1, rows[:count]] = values
-
-
-def _pairs(images: Array, flow: Flow, movers: Movers) -> tuple[list[Pair], list[Pair]]:
-    """The clip's pairs of frames, onwards and backwards."""
-    frames = [Frame.of(*parts) for parts in zip(images, movers.likelihood, strict=True)]
-    onwards, backwards = [], []
-    for t, (forward, backward) in enumerate(zip(flow.forward, flow.backward, strict=True)):
-        there, back = fit_background(images[t], forward, backward)
-        onwards.append(Pair(frames[t], frames[t + 1], forward, backward, there))
-        backwards.append(Pair(frames[t + 1], frames[t], backward, forward, back))
-    return onwards, backwards[::-1]

@@ -4,12 +4,11 @@ import numpy as np
 
 from motionshards.geometry.flow import length
 from motionshards.models.tracking.patches import Patches, soften
+from motionshards.models.tracking.points import HIDDEN_CONFIDENCE
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 
 _QUERIES_AT_ONCE = 1024
-_HIDDEN = 0.25
-"""The share of its confidence that a point keeps where it is not visible."""
 
 
 def confidence_from_pictures(rgb: Array, queries: Array, xy: Array, visible: Array) -> Array:
@@ -28,4 +27,4 @@ def confidence_from_pictures(rgb: Array, queries: Array, xy: Array, visible: Arr
     sums = np.cumsum(misses, axis=0)
     on_the_way = np.abs(sums - sums[start, np.arange(len(queries))])
     doubt = np.square(misses) + 0.05 * on_the_way
-    return (np.where(visible, 1, _HIDDEN) / (1 + doubt)).astype(np.float32)
+    return (np.where(visible, 1, HIDDEN_CONFIDENCE) / (1 + doubt)).astype(np.float32)

@@ -25,21 +25,6 @@ _PARALLAX_OVER_RIM = 2.5
 _PARALLAX_OVER_CAMERA = 3
 """Parallax is believed up to these multiples of the rim's parallax, and of the picture's typical motion."""
 _3X3 = np.ones((3, 3), np.uint8)
-P = dict(
-    fl=0.25,
-    noise=2.5,
-    lead=0.5,
-    nolead=0.05,
-    gate=(0.1, 0.2),
-    open=0.7,
-    on=0.3,
-    junk=1.0,
-    decay=0.7,
-    prior=0.03,
-    col=1.0,
-    fast=1e9,
-    rel=0.04,
-)
 
 
 def shrunk(image: Array, size: Size) -> Array:
@@ -78,18 +63,18 @@ class Cells:
 
         off_px = length(steps - scene)
         noise_px = weighted_quantile(off_px[_NODES], (trust * passing)[_NODES], 0.5)
-        allowed = P["fl"] ** 2 + (P["noise"] * noise_px) ** 2 + P["rel"] ** 2 * squared_length(scene)
+        allowed = 0.25**2 + (2.5 * noise_px) ** 2 + 0.04**2 * squared_length(scene)
         allowed += 0.1**2 * squared_length(scene_parallax)
         departs = 1 / (1 + np.square(2.25 * allowed / (np.square(off_px) + 1e-4)))
 
         # Flow is often wrong on plain surfaces and along edges. There the scene's motion fits the pictures as well.
         gain = self._misfit(first, second, scene) / (self._misfit(first, second, steps) + 0.5)
-        fits_better = np.clip((gain - 1.1) / P["lead"], 0, 1)
+        fits_better = np.clip((gain - 1.1) / 0.5, 0, 1)
         stays = inside(self.xy + scene, self.picture)
         moving = departs * fits_better * (0.3 + 0.7 * consistent) * (in_view & stays)
         doubted = moving * passing * _may_be_scenery(moving, off_px, stays, camera_px)
-        still = (1 - departs) * trust + P["on"] * doubted + P["nolead"] * departs * (1 - fits_better) * stays
-        return np.dstack([(moving - doubted) / (1 + (noise_px / P["junk"]) ** 2), still]).astype(np.float32)
+        still = (1 - departs) * trust + 0.3 * doubted + 0.2 * departs * (1 - fits_better) * stays
+        return np.dstack([(moving - doubted) / (1 + noise_px**2), still]).astype(np.float32)
 
     def _passing(self, steps: Array, trust: Array) -> Array | float:
         """Near 0 for cells that stay put before a wrist camera while the scene goes by, and 1 for all others."""
@@ -144,6 +129,6 @@ def _may_be_scenery(moving: Array, off_px: Array, stays: Array, camera_px: float
     flat = regions.ravel()
     contact = np.bincount(regions[shore], minlength=count) / np.sqrt(np.bincount(flat) + 1)
     speed_px = np.bincount(flat, (moving * off_px).ravel()) / (np.bincount(flat, moving.ravel()) + 1e-6)
-    doubt = np.minimum(contact / P["open"], 1) / (1 + (speed_px / (_PARALLAX_OVER_CAMERA * camera_px + 1e-3)) ** 4)
+    doubt = np.minimum(contact / 0.7, 1) / (1 + (speed_px / (_PARALLAX_OVER_CAMERA * camera_px + 1e-3)) ** 4)
     doubt[0] = 0.5
     return doubt.astype(np.float32)[regions]

@@ -12,8 +12,8 @@ _GRID = (22, 14)
 _COMPASS = np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(8) * np.pi / 4], np.float32)
 _NEAR_RINGS = np.concatenate([_COMPASS * radius for radius in (3, 6, 9)])
 _WIDE_RINGS = np.concatenate([_COMPASS * radius for radius in (4, 9, 16, 26, 42, 66)])
-_COASTING = 0.1
-"""The weight of a hidden point's own last step, against that of the moving places around it."""
+_COASTING = 0.01
+"""The weight of a hidden point's own pace, against that of the moving places around it."""
 
 
 def step_at(flow: Array, xy: Array) -> Array:
@@ -51,15 +51,20 @@ def with_background(poses: Array, coefficients: Array, size: Size) -> Array:
     return poses + steps
 
 
-def object_step(forward: Array, likelihood: Array, xy: Array, expected: Array) -> Array:
-    """(N,2): the mean flow near each hidden point, over moving things that go much as the point is `expected` to."""
+def object_step(forward: Array, likelihood: Array, xy: Array, background_step: Array, pace: Array) -> Array:
+    """(N,2): the mean flow near each hidden point, over moving things that go at about its own `pace`.
+
+    The pace is a step against the background.
+    """
     size, nodes = (forward.shape[1], forward.shape[0]), xy[:, None] + _WIDE_RINGS
-    steps = step_at(forward, nodes)
-    spread_px = 4 + 0.15 * length(expected)[:, None]
-    unlike = np.square(1 + squared_length(steps - expected[:, None]) / np.square(spread_px))
-    weights = np.square(likelihood_at(likelihood, nodes, size)) * inside(nodes, size)
-    weights /= unlike * (1 + squared_length(_WIDE_RINGS) / 20**2)
-    return ((weights[:, None] @ steps)[:, 0] + _COASTING * expected) / (weights.sum(axis=1, keepdims=True) + _COASTING)
+    own_steps = step_at(forward, nodes) - background_step[:, None]
+    spread_px = 4 + 0.15 * length(background_step + pace)[:, None]
+    unlike = np.square(1 + squared_length(own_steps - pace[:, None]) / np.square(spread_px))
+    unlike *= 1 + 0.5 * squared_length(pace)[:, None] / (squared_length(own_steps) + 1e-3)
+    unlike *= 1 + squared_length(_WIDE_RINGS) / 20**2
+    weights = np.square(likelihood_at(likelihood, nodes, size)) * inside(nodes, size) / unlike
+    total = (weights[:, None] @ own_steps)[:, 0] + _COASTING * pace
+    return background_step + total / (weights.sum(axis=1, keepdims=True) + _COASTING)
 
 
 def towards_movers(likelihood: Array, xy: Array, size: Size) -> Array:

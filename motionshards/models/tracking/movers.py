@@ -1,4 +1,4 @@
-"""Finds the things in a clip that move by themselves, from its flow and colours. docs/tracks.md tells how."""
+"""Finds the things in a clip that move by themselves, from its flow and colours. docs/cpu-models.md tells how."""
 
 import dataclasses
 
@@ -9,12 +9,18 @@ from motionshards.geometry.camera import resize_points
 from motionshards.geometry.flow import resize_flow, sample
 from motionshards.models.interfaces import Flow
 from motionshards.models.tracking.colours import colour_bins, colour_counts, log_ratio, spread
-from motionshards.models.tracking.evidence import Cells, P, shrunk
+from motionshards.models.tracking.evidence import Cells, shrunk
 from motionshards.schema.arrays import Array, Size
 
 _WORKING_SIDE_PX = 224
 _SPAN = 2
 """Evidence is gathered over this many frames at a time, which halves the work and doubles a slow motion."""
+_MEMORY = 0.7
+"""The share of the evidence that is carried from one such span to the next."""
+_PRESUMED_STILL = 0.06
+"""Evidence of stillness that every place starts with, so that a blank one counts as still."""
+_CONVINCING = 0.08, 0.16
+"""Between these strengths of a clip's best evidence, it goes from having no moving things to having them."""
 _COLOUR_FRAMES = 8
 """Colours are learned for this many frames at a time, from them and the like stretches before and after."""
 
@@ -23,6 +29,9 @@ _COLOUR_FRAMES = 8
 class Movers:
     likelihood: Array
     """(T,h,w) float32, at a reduced size: from 0 on the still scene to 1 on a thing that moves."""
+
+    evidence: Array
+    """(T,h/2,w/2), from 0 to 1: how plainly the motion shows. It is low on the blank parts of a moving thing."""
 
     def at(self, xy: Array, size: Size) -> Array:
         """(T,N): the likelihood along tracks (T,N,2) in pictures of `size`."""
@@ -39,18 +48,16 @@ def find_movers(rgb: Array, flow: Flow, on_wrist: bool = False) -> Movers:
         rgb = np.stack([shrunk(frame, size) for frame in rgb])
         flow = Flow(*(np.stack([resize_flow(pair, size) for pair in way]) for way in (flow.forward, flow.backward)))
     cells = Cells(size, on_wrist)
-    evidence = _gathered(rgb, flow, cells)
-    by_motion = evidence[..., 0] / (evidence[..., 0] + evidence[..., 1] + P["prior"])
-    frames = [by_motion[0]]
-    for t in range(1, len(rgb)):
-        key, since = divmod(t, _SPAN)
-        if key == len(by_motion):
-            key, since = key - 1, _SPAN
-        frames.append(_carried(by_motion[key], cells.follow(flow.backward[t - since : t][::-1]), cells))
-    # Weak evidence is everywhere in poor flow, so nothing counts as moving unless it is strong somewhere.
-    strength = np.quantile((evidence[..., 0] * by_motion).max(axis=(1, 2)), 0.9)
-    belief = np.float32(np.interp(strength, P["gate"], (0, 1)))
-    return Movers(belief * _fitted_to_colours(rgb, frames))
+    moving, still = np.moveaxis(_gathered(rgb, flow, cells), -1, 0)
+    keyframes = np.stack([moving / (moving + still + _PRESUMED_STILL), moving], axis=-1)
+    frames = []
+    for t in range(len(rgb)):
+        key = min(t // _SPAN, len(keyframes) - 1)
+        frames.append(_carried(keyframes[key], cells.follow(flow.backward[key * _SPAN : t][::-1]), cells))
+    by_motion, evidence = np.moveaxis(np.stack(frames), -1, 0).copy()
+    # Poor flow gives weak evidence everywhere, so nothing counts as moving unless the evidence is strong somewhere.
+    belief = np.interp(np.quantile(keyframes.prod(axis=-1).max(axis=(1, 2)), 0.9), _CONVINCING, (0, 1))
+    return Movers(np.float32(belief) * _fitted_to_colours(rgb, by_motion), evidence)
 
 
 def _carried(values: Array, sources: Array, cells: Cells) -> Array:
@@ -69,7 +76,6 @@ def _gathered(rgb: Array, flow: Flow, cells: Cells) -> Array:
         evidence = cells.evidence(first, second, ahead[-1], cells.follow(backward, ahead[-1]))
         own.append(cv2.GaussianBlur(evidence, (5, 5), 1))
     past, future = np.stack(own), np.stack(own)
-    _MEMORY = P["decay"]
     for key in range(1, len(own)):
         past[key] += _MEMORY * _carried(past[key - 1], behind[key - 1], cells)
         future[-1 - key] += _MEMORY * _carried(future[-key], ahead[-1 - key], cells)
@@ -82,7 +88,7 @@ def _grey(rgb: Array) -> Array:
     return cv2.GaussianBlur(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), (3, 3), 0)
 
 
-def _fitted_to_colours(rgb: Array, by_motion: list[Array]) -> Array:
+def _fitted_to_colours(rgb: Array, by_motion: Array) -> Array:
     """Flow spills over a thing's outline and misses its plain parts. Its colours, against its surroundings', do not."""
     size = max(rgb.shape[2] // 2, 1), max(rgb.shape[1] // 2, 1)
     colours = np.stack([colour_bins(frame, size) for frame in rgb])
@@ -92,9 +98,7 @@ def _fitted_to_colours(rgb: Array, by_motion: list[Array]) -> Array:
     for every in _SPAN, 1:
         ratios = _colour_ratios(colours, likelihood)
         for t in range(0, len(rgb), every):
-            odds = prior[t] * cv2.exp(
-                P["col"] * cv2.GaussianBlur(ratios[t // _COLOUR_FRAMES].take(colours[t]), (5, 5), 1)
-            )
+            odds = prior[t] * cv2.exp(cv2.GaussianBlur(ratios[t // _COLOUR_FRAMES].take(colours[t]), (5, 5), 1))
             likelihood[t] = odds / (odds + 1 - prior[t])
     return likelihood
 

@@ -12,8 +12,13 @@ from motionshards.schema.arrays import Array
 
 PAD = 12
 _ROWS, _COLUMNS, _MIDDLE = 15, 16, 7
-_SQUARED_RADII = np.square(np.mgrid[:_ROWS, :_COLUMNS] - _MIDDLE).sum(axis=0).astype(np.float32)
+_NEAR = (1 / (1 + np.square(np.mgrid[:_ROWS, :_COLUMNS] - _MIDDLE).sum(axis=0) / 4**2)).astype(np.float32)
 _NEIGHBOURS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (-1, 1), (1, -1), (-1, -1)])
+
+# In grey levels.
+_NOISE = 2
+_SAME_SURFACE = 45
+_MOST_DIFFERENT = 60
 
 
 def blank_looks(count: int) -> Array:
@@ -45,19 +50,23 @@ def refresh(looks: Array, image: Array, xy: Array, rates: Array) -> None:
 
 
 @compiled
-def _weigh(
-    look: Array, likelihood: Array, scale: float, x: float, y: float, weights: Array, evenness: float, p: Array
-) -> float:
-    """Fills `weights`, high near the point, on its colour and on moving things. Gives the look's weighted contrast."""
+def _likelihood_near(likelihood: Array, scale: float, x: float, y: float) -> float:
+    row = min(max(int((y + 0.5) * scale), 0), likelihood.shape[0] - 1)
+    return likelihood[row, min(max(int((x + 0.5) * scale), 0), likelihood.shape[1] - 1)]
+
+
+@compiled
+def _weigh(look: Array, likelihood: Array, scale: float, xy: Array, is_moving: bool, weights: Array) -> float:
+    """Fills `weights`: high near the point, on its colour, and on things that move if it does. Gives the contrast."""
     total = contrast = float32(0)
     for j in range(_ROWS):
-        moving = likelihood[min(max(int((y + j - _MIDDLE + 0.5) * scale), 0), likelihood.shape[0] - 1)]
         for i in range(_COLUMNS):
             unlike = float32(0)
             for k in range(3):
                 unlike += abs(look[j, 3 * i + k] - look[_MIDDLE, 3 * _MIDDLE + k])
-            weight = float32(evenness) + moving[min(max(int((x + i - _MIDDLE + 0.5) * scale), 0), len(moving) - 1)]
-            weight /= (float32(1) + _SQUARED_RADII[j, i] * p[0]) * (float32(1) + unlike * unlike * p[1])
+            weight = _NEAR[j, i] / (float32(1) + unlike * unlike * float32(1 / (3 * _SAME_SURFACE) ** 2))
+            on_mover = _likelihood_near(likelihood, scale, xy[0] + i - _MIDDLE, xy[1] + j - _MIDDLE)
+            weight *= float32(0.1 + on_mover if is_moving else 1)
             for k in range(3):
                 weights[j, 3 * i + k] = weight
             total += weight
@@ -70,7 +79,7 @@ def _weigh(
 
 
 @compiled
-def _difference(rows: Array, look: Array, weights: Array, x: int, y: int, cap) -> float:
+def _difference(rows: Array, look: Array, weights: Array, x: int, y: int) -> float:
     """In grey levels: how far `look` is from the image at the whole pixel `x`, `y`."""
     left = 3 * min(max(x + PAD - _MIDDLE, 0), rows.shape[1] // 3 - _COLUMNS)
     top = min(max(y + PAD - _MIDDLE, 0), rows.shape[0] - _ROWS)
@@ -78,25 +87,26 @@ def _difference(rows: Array, look: Array, weights: Array, x: int, y: int, cap) -
     for j in range(_ROWS):
         for i in range(3 * _COLUMNS):
             # Unsigned indices need no test for a negative one, which would stop the loop from being vectorised.
-            total += weights[j, i] * min(abs(float32(rows[uint64(top + j), uint64(left + i)]) - look[j, i]), cap)
+            off = abs(float32(rows[uint64(top + j), uint64(left + i)]) - look[j, i])
+            total += weights[j, i] * min(off, float32(_MOST_DIFFERENT))
     return total
 
 
 @compiled
 def pursue(
-    image: Array, likelihood: Array, looks: Array, chosen: Array, xy: Array, guesses: Array, evenness: float, p: Array
+    image: Array, before: Array, after: Array, looks: Array, chosen: Array, xy: Array, guesses: Array, cling: Array
 ) -> Array:
-    """(M,4): where `image` best shows each of the `chosen` looks, how far it differs there, and its contrast.
+    """(M,4): the x and y where `image` best shows each `chosen` look, its difference there, and its contrast.
 
-    The search runs downhill from each of `guesses` (M,G,2), and prefers places near the first. `xy` (M,2) is where the
-    points were in the frame before, and `likelihood` is that frame's map of moving things.
+    The search runs downhill from each of `guesses` (M,G,2), and prefers places near the first. `before` and `after` are
+    the maps of moving things in the last frame, where the points were at `xy` (M,2), and in this one. `cling` (M,) is
+    how much dearer a place off those things is for each point; it is negative for a still point.
     """
-    rows = image.reshape(image.shape[0], 3 * image.shape[1])
+    rows, scale = image.reshape(image.shape[0], 3 * image.shape[1]), before.shape[0] / (image.shape[0] - 2 * PAD)
     found, weights = np.empty((len(chosen), 4), np.float32), np.empty((_ROWS, 3 * _COLUMNS), np.float32)
-    cap, scale = p[3], likelihood.shape[0] / (image.shape[0] - 2 * PAD)
     for n in range(len(chosen)):
-        look, (prior_x, prior_y) = looks[chosen[n]], guesses[n, 0]
-        found[n, 3] = _weigh(look, likelihood, scale, xy[n, 0], xy[n, 1], weights, evenness, p)
+        look, prior = looks[chosen[n]], guesses[n, 0]
+        found[n, 3] = _weigh(look, before, scale, xy[n], cling[n] >= 0, weights)
         lowest, least, best_x, best_y = 1e9, 0.0, 0, 0
         for guess in range(guesses.shape[1]):
             x, y = round(guesses[n, guess, 0]), round(guesses[n, guess, 1])
@@ -107,10 +117,12 @@ def pursue(
                 from_x, from_y = x, y
                 for way in range(8 if stride else 1):
                     to_x, to_y = from_x + stride * _NEIGHBOURS[way, 0], from_y + stride * _NEIGHBOURS[way, 1]
-                    there = _difference(rows, look, weights, to_x, to_y, cap)
-                    if there + p[6] < cost:
-                        away_px = np.sqrt((to_x - prior_x) ** 2 + (to_y - prior_y) ** 2)
-                        price = (there + p[6]) * (1 + p[4] * np.log1p(away_px / p[5]))
+                    there = _difference(rows, look, weights, to_x, to_y)
+                    if there + _NOISE < cost:
+                        away_px = np.sqrt((to_x - prior[0]) ** 2 + (to_y - prior[1]) ** 2)
+                        price = (there + _NOISE) * (1 + 0.15 * np.log1p(away_px / 2))
+                        on_mover = _likelihood_near(after, scale, float(to_x), float(to_y))
+                        price *= 1 + max(cling[n], 0) * max(1 - 2 * on_mover, 0)
                         if price < cost:
                             cost, difference, x, y = price, there, to_x, to_y
                 if stride == 1 and x == from_x and y == from_y:
@@ -119,11 +131,10 @@ def pursue(
                 lowest, least, best_x, best_y = cost, difference, x, y
         # A parabola along each axis gives the part of a pixel. Where it is flat, the first guess decides.
         for axis in range(2):
-            before = _difference(rows, look, weights, best_x - 1 + axis, best_y - axis, cap) ** 2
-            after = _difference(rows, look, weights, best_x + 1 - axis, best_y + axis, cap) ** 2
-            whole, pull = best_y if axis else best_x, p[7] * (least**2 + 1)
-            curve = max(before + after - 2 * least**2, 0.0)
-            shift = (before - after) / 2 + pull * min(max(guesses[n, 0, axis] - whole, -1), 1)
-            found[n, axis] = whole + min(max(shift / (curve + pull), -1), 1)
+            lower = _difference(rows, look, weights, best_x - 1 + axis, best_y - axis) ** 2
+            higher = _difference(rows, look, weights, best_x + 1 - axis, best_y + axis) ** 2
+            whole, pull = best_y if axis else best_x, 0.2 * (least**2 + 1)
+            shift = (lower - higher) / 2 + pull * min(max(prior[axis] - whole, -1), 1)
+            found[n, axis] = whole + min(max(shift / (max(lower + higher - 2 * least**2, 0.0) + pull), -1), 1)
         found[n, 2] = least
     return found
