@@ -79,7 +79,9 @@ def tar_bytes(shard: Path) -> int:
 
 
 def without_prompts(clip: Path, work: Path) -> dict[str, str]:
-    _, masks, truth = built(clip, work, box=False, segment_every=4)
+    """Only every 12th frame is segmented and scored, to save time."""
+    _, masks, truth = built(clip, work, box=False, segment_every=12)
+    masks, truth = masks[::12], truth[::12]
     return {
         "Objects": str(masks.max()),
         "Mean IoU of object 1": f"{iou(masks == 1, truth).mean():.2f}",

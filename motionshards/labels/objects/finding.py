@@ -25,9 +25,8 @@ def _at(masks: KeyMasks, sighting: Sighting) -> Array:
 
 
 def _largest_cluster(sighting: Sighting, masks: KeyMasks, refused: KeyMasks, agents: int) -> Array:
-    ids = _at(masks, sighting)
-    taken = (ids > 0) | (_at(refused, sighting) > 0)
-    return max(clusters(sighting, taken, (ids > 0) & (ids <= agents)), key=len, default=np.empty(0, int))
+    taken = (_at(masks, sighting) > 0) | (_at(refused, sighting) > 0)
+    return max(clusters(sighting, taken, agents > 0), key=len, default=np.empty(0, int))
 
 
 def _is_new_mover(mask: Array, taken: Array, sighting: Sighting) -> bool:

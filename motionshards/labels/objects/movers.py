@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
+from motionshards.geometry.camera import inside
 from motionshards.geometry.masks import distance_to, pixels_at
 from motionshards.labels.roles import BACKGROUND, OBJECT
 from motionshards.labels.running import apply_labeller, load
@@ -22,6 +23,7 @@ _POINTS = 3
 _NEIGHBOURS = 4
 # Shares of the picture's shorter side.
 _REACH = 0.06
+_GRASP = 0.1
 _MASK_MARGIN = 0.02
 
 
@@ -38,6 +40,8 @@ class Sighting:
     """(F,N) bool."""
     role: Array
     """(N,)."""
+    in_reach: Array
+    """(N,) bool: whether a track comes close to one of the agent's fingertips."""
 
     def near(self, masks: Array, margin_px: float) -> Array:
         """(F,N) bool: where a track is visible and within a margin of `masks`, (F,H,W) bool at this size."""
@@ -49,27 +53,55 @@ class Sighting:
         return 2 * self.near(masks, margin_px).sum(axis=0) > self.visible.sum(axis=0)
 
 
+def _fingertips(clip: Clip) -> Array:
+    """(T,K,2) pixels; NaN where a tip is not in view."""
+    tips = [index for index, name in enumerate(clip.meta.get("keypoint_names", ())) if name.lower().endswith("tip")]
+    if not tips:
+        return np.empty((len(clip.rgb), 0, 2))
+    return np.where(clip.fields["keypoints_visible"][:, tips, None], clip.fields["keypoints"][:, tips], np.nan)
+
+
+def _queries_around(tips: Array, size: Size) -> Array:
+    """Aimed queries go to the arms, and would leave a small thing in the hand without any."""
+    rng, seen = np.random.default_rng(0), np.argwhere(np.isfinite(tips[..., 0]))
+    frame, tip = rng.choice(seen, _QUERIES).T
+    xy = tips[frame, tip] + rng.normal(0, _GRASP * min(size) / 2, (_QUERIES, 2))
+    return np.column_stack([frame, xy])[inside(xy, size)].astype(np.float32)
+
+
 def sight(clip: Clip, key_frames: Array) -> Sighting:
     """Tracks the clip with the CPU models' defaults, so that the masks depend on no setting of the stored tracks."""
     settings = Settings(store=("tracks",), grid_size=0, random_points=_QUERIES)
+
+    def labelled(clip: Clip, name: str) -> Clip:
+        row = labellers(settings)[name]
+        return apply_labeller(row, clip, load(row, settings), settings)
+
     fields = {name: clip.fields[name] for name in _KEPT_FIELDS if name in clip.fields}
-    clip = dataclasses.replace(clip, key="sighting", fields=fields, plan=None, flow=None, right=None, depth_m=None)
-    for row in labellers(settings)["flow"], labellers(settings)["tracks"]:
-        clip = apply_labeller(row, clip, load(row, settings), settings)
+    clip = labelled(dataclasses.replace(clip, key="sighting", fields=fields, plan=None), "flow")
+    found, tips = [labelled(clip, "tracks").fields], _fingertips(clip)
+    if np.isfinite(tips).any():
+        found.append(labelled(clip.with_fields(queries=_queries_around(tips, clip.size)), "tracks").fields)
     rows = np.flatnonzero(np.isin(fields["frame_index"], key_frames))
     rows = rows[:: -(-len(rows) // _MOST_FRAMES) or 1]
-    xy, visible = clip.fields["tracks"][rows], clip.fields["tracks_visible"][rows]
-    return Sighting(clip.size, fields["frame_index"][rows], xy, visible, clip.fields["tracks_role"])
+    xy, visible = (
+        np.concatenate([each[name][rows] for each in found], axis=1) for name in ("tracks", "tracks_visible")
+    )
+    role = np.concatenate([each["tracks_role"] for each in found])
+    at_tip = np.linalg.norm(xy[:, :, None] - tips[rows, None], axis=-1) < _GRASP * min(clip.size)
+    return Sighting(
+        clip.size, fields["frame_index"][rows], xy, visible, role, (at_tip.any(axis=2) & visible).any(axis=0)
+    )
 
 
-def clusters(sighting: Sighting, taken: Array, agent: Array) -> list[Array]:
-    """Groups of moving tracks that stay together and are off `taken`. Both that and `agent` are (F,H,W) bool.
+def clusters(sighting: Sighting, taken: Array, has_agent: bool) -> list[Array]:
+    """Groups of moving tracks that stay together and are off `taken`, (F,H,W) bool.
 
-    Where the agent has a mask, only what it touches counts. The mask is then a surer guide than the agent's role,
+    Where the agent has a mask, only what its fingers reach counts. The mask is then a surer guide than the agent's role,
     which a thing in the hand is often given too.
     """
     side_px = min(sighting.size)
-    moving = sighting.role != BACKGROUND if agent.any() else sighting.role == OBJECT
+    moving = sighting.role != BACKGROUND if has_agent else sighting.role == OBJECT
     free = moving & ~sighting.within(taken, _MASK_MARGIN * side_px)
     tracks = np.flatnonzero(free & (sighting.visible.sum(axis=0) >= min(2, len(sighting.frames))))
     xy, visible = sighting.xy[:, tracks], sighting.visible[:, tracks]
@@ -78,9 +110,8 @@ def clusters(sighting: Sighting, taken: Array, agent: Array) -> list[Array]:
     linked = together.any(axis=0) & (apart_px < _REACH * side_px)
     dense = linked.sum(axis=0) > _NEIGHBOURS
     count, group = connected_components(linked[dense][:, dense])
-    in_reach = sighting.near(agent, _REACH * side_px).any(axis=0) | ~agent.any()
     groups = [tracks[dense][group == each] for each in range(count)]
-    return [each for each in groups if len(each) >= _LEAST_TRACKS and in_reach[each].any()]
+    return [each for each in groups if len(each) >= _LEAST_TRACKS and (not has_agent or sighting.in_reach[each].any())]
 
 
 def prompt_for(sighting: Sighting, tracks: Array, taken: Array) -> Prompt:
