@@ -64,3 +64,10 @@ def is_behind(second: Sightings, first: Sightings) -> bool:
         return False
     ratio = areas[shown].mean() / max(spread(first)[shown].mean(), 1)
     return bool(ratio > _TIE or (ratio > 1 / _TIE and shown.mean() > 0.9 and _nearness(second) < _nearness(first)))
+
+
+def is_surrounded(fitted: Sightings, unexplained: Sightings) -> bool:
+    """Whether the corners of a motion lie, in nearly every frame, well inside others that it does not explain."""
+    if not 0.2 * len(fitted.xy) < len(unexplained.xy) < 2 * len(fitted.xy):
+        return False
+    return bool((spread(unexplained) > _TIE * spread(fitted)).mean() > 0.85)

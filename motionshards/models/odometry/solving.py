@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motionshards.models.odometry.background import fitting, is_behind, misfit
+from motionshards.models.odometry.background import fitting, is_behind, is_surrounded, misfit
 from motionshards.models.odometry.growing import travel
 from motionshards.models.odometry.scene import Scene
 from motionshards.models.odometry.sightings import MIN_POINTS, Sightings
@@ -47,5 +47,8 @@ def solve(seen: Sightings, intrinsics: Array, find_focal: bool) -> Scene:
         return scene
     others = others.longest_run()
     other = _one_motion(others, intrinsics, find_focal)
-    behind = is_behind(others.where(fitting(other, others)), seen.where(~strays & (around < 0.3)))
-    return other if behind else scene
+    fitted = seen.where(~strays & (around < 0.3))
+    # A surrounded motion is a mover's even if little of the background can be solved. No pose is better than its pose.
+    if scene.motion != "still" and is_surrounded(fitted, seen.where(strays & (around > 0.7))):
+        return other
+    return other if is_behind(others.where(fitting(other, others)), fitted) else scene
