@@ -16,9 +16,12 @@ import numpy as np
 from PIL import Image
 
 from beam_pipeline import build
-from motionshards import open_dataset
+from benchmarks.real_clips import kept_and_strayed, queries_on
+from benchmarks.scenes import FRAMES
+from motionshards import label, open_dataset
 from motionshards.geometry.masks import carry_ids, resize_ids
 from motionshards.labels.objects.following import key_frames
+from motionshards.labels.objects.on_tracks import held_to_masks, objects_under
 from motionshards.models.dis import DisFlow
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
@@ -64,7 +67,7 @@ def iou(masks: Array, truth: Array) -> Array:
 def from_a_box(clip: Path, work: Path) -> dict[str, str]:
     _, masks, truth = built(clip, work)
     scores = iou(masks > 0, truth)
-    size = sum(tar_bytes(shard) for shard in (work / f"{clip.name}-box").glob("data/**/*.tar"))
+    size = sum(_mask_bytes(shard) for shard in (work / f"{clip.name}-box").glob("data/**/*.tar"))
     return {
         "Mean IoU": f"{scores.mean():.2f}",
         "Lowest": f"{scores.min():.2f}",
@@ -73,7 +76,7 @@ def from_a_box(clip: Path, work: Path) -> dict[str, str]:
     }
 
 
-def tar_bytes(shard: Path) -> int:
+def _mask_bytes(shard: Path) -> int:
     with tarfile.open(shard) as tar:
         return sum(member.size for member in tar if ".masks." in member.name)
 
@@ -101,7 +104,18 @@ def between_key_frames(clip: Path, work: Path) -> dict[str, str]:
     return row
 
 
-TABLES = {"box": from_a_box, "automatic": without_prompts, "every": between_key_frames}
+def on_tracks(clip: Path, work: Path) -> dict[str, str]:
+    """The same tracks before and after they are held to the masks that one box gives."""
+    rgb, masks, truth = (each[:FRAMES] for each in built(clip, work))
+    queries = queries_on(truth)
+    sample = label(rgb, queries, store="tracks")
+    xy, visible = sample["tracks"], sample["tracks_visible"]
+    held = held_to_masks(masks, objects_under(masks, queries), xy, visible, sample["tracks_confidence"])[0]
+    before, after = kept_and_strayed(truth, xy, visible), kept_and_strayed(truth, xy, held)
+    return {name: f"{before[n]:.1%} to {after[n]:.1%}" for n, name in enumerate(("Kept", "Strayed"))}
+
+
+TABLES = {"box": from_a_box, "automatic": without_prompts, "every": between_key_frames, "tracks": on_tracks}
 
 
 def main() -> None:

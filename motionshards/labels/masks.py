@@ -19,7 +19,6 @@ from motionshards.models.interfaces import Segmenter
 from motionshards.processes.isolation import ChildProcess
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 _CAMERAS_KEPT = 16
@@ -38,7 +37,7 @@ class _Cameras(threading.local):
     """The cameras whose last clip has not come by yet. This only saves work: no result depends on it."""
 
     def __init__(self) -> None:
-        self.by_key: dict[Any, tuple[_Segmented | EpisodeError | None, int]] = {}
+        self.by_key: dict[Any, tuple[_Segmented | Exception | None, int]] = {}
 
 
 _cameras = _Cameras()
@@ -71,13 +70,13 @@ def _camera_of(clip: Clip, model: Segmenter, settings: Settings) -> _Segmented:
     try:
         if found is None or rows[0] < next_frame:
             found = _segment_camera(clip, model, settings)
-    except EpisodeError as error:
-        found = EpisodeError(str(error))
-    if isinstance(found, EpisodeError) or rows[-1] != found.key_frames[-1]:
+    except Exception as error:  # A plug-in may raise anything. The traceback would keep the clip alive.
+        found = error.with_traceback(None)
+    if isinstance(found, Exception) or rows[-1] != found.key_frames[-1]:
         kept[key] = found, rows[-1]
     if len(kept) > _CAMERAS_KEPT:
         del kept[next(iter(kept))]
-    if isinstance(found, EpisodeError):
+    if isinstance(found, Exception):
         raise found
     return found
 
