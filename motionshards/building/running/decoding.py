@@ -44,6 +44,9 @@ def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:
 
 
 def _reopen(job: Job, ref: EpisodeRef, number: int) -> Cutter:
+    # The first decoders keep their turns on the GPU while they wait for this one, so it needs turns beyond theirs.
+    turns = min(64, 2 * job.settings.zed_cameras_per_gpu)
+    job = dataclasses.replace(job, settings=dataclasses.replace(job.settings, zed_cameras_per_gpu=turns))
     return cutters_of(job, ref, open_episode(job, ref))[number]
 
 
