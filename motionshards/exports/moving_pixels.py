@@ -74,7 +74,7 @@ def moving_pixels(scene_flow: Array, intrinsics: Array, xy: Array, depth_m: Arra
     `xy` (N,2) and `depth_m` (N,) are the frame's tracks that have depth.
     """
     size = scene_flow.shape[1], scene_flow.shape[0]
-    known = np.isfinite(scene_flow).all(axis=-1)
+    known = np.asarray(np.isfinite(scene_flow).all(axis=-1))
     moving = np.zeros(known.shape, bool)
     if not (known.any() and len(xy)):
         return moving

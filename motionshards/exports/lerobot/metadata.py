@@ -51,7 +51,8 @@ def _element_names(features: Features, columns: Mapping[str, Any], meta: Mapping
 
 def _info(plans: Sequence[EpisodePlan], columns: Mapping[str, Any]) -> dict[str, Any]:
     features, meta = plans[0].features, plans[0].episode.samples[0].read()["meta"]
-    names, described = _element_names(features, columns, meta), {}
+    names = _element_names(features, columns, meta)
+    described: dict[str, dict[str, Any]] = {}
     for camera, size in features.form.cameras:
         video = {"height": size[1], "width": size[0], "codec": "h264", "pix_fmt": pixel_format(size)}
         video |= {"is_depth_map": False, "fps": features.fps, "channels": 3}

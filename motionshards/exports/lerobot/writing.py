@@ -95,7 +95,8 @@ def _labels(plan: EpisodePlan, camera: str, lengths: Sequence[int], output: Outp
 
 def _recorded(plan: EpisodePlan, sample: Sample, rows: range) -> dict[str, Array]:
     """The columns that do not depend on a camera, for the episode's `rows` that begin the sample."""
-    features, clip, columns = plan.features, sample.read("time", "action", "state"), {}
+    features, clip = plan.features, sample.read("time", "action", "state")
+    columns: dict[str, Array] = {}
     for field, whole in naming.POLICY_VECTORS.items():
         columns |= {key: clip[field][name] for name, key in features.columns(field).items()}
         if parts := [clip[field][name] for name in features.vector_parts(field)]:

@@ -82,7 +82,7 @@ class PointZeroClips(Clips):
                 members.setdefault(key, {})[name] = member.offset_data, member.size
                 if name == "json":
                     file.seek(member.offset_data)
-                    metas[key] = json.loads(_checked(file.read(member.size), name, crcs and crcs[key]))
+                    metas[key] = json.loads(_checked(file.read(member.size), name, crcs[key] if crcs else None))
             if not len(members) == len(metas) == self.counts[shard]:
                 raise ValueError(
                     f"it has {len(members)} samples, {len(metas)} of them with JSON, "
@@ -98,7 +98,7 @@ class PointZeroClips(Clips):
                     **{name: meta[name] for name in ("key", "episode") if name in meta},
                     "meta": meta,
                     "members": members[key],
-                    "crc32": crcs and crcs[key],
+                    "crc32": crcs[key] if crcs else None,
                 }
                 for key, meta in metas.items()
             ]
