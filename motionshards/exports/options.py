@@ -44,3 +44,9 @@ class ExportOptions(Declared):
     state: tuple[str, ...] | None = setting(
         None, "lerobot: the states to join as `observation.state`, comma-separated.", _in_order, metavar="NAMES"
     )
+    layers: tuple[str, ...] | None = setting(
+        None,
+        "mp4: what to draw, comma-separated, such as tracks,depth; by default the tracks, keypoints and masks.",
+        _in_order,
+        metavar="NAMES",
+    )
