@@ -37,6 +37,7 @@ batch = prepare(torch.utils.data.default_collate([training[int(row)] for row in 
 optimiser = torch.optim.SGD(policy.parameters(), 1e-4)
 before, _ = policy(batch)
 before.backward()
+torch.nn.utils.clip_grad_norm_(policy.parameters(), 0.1)  # A step this short can only lower the loss.
 optimiser.step()
 losses = [before.item(), policy(batch)[0].item()]
 np.savez(out, **found, losses=losses, inputs=sorted(config.input_features), length=len(plain))

@@ -6,7 +6,9 @@ import sys
 
 import pytest
 
+from motionshards.shards.index import read_index
 from motionshards.shards.keys import sample_key
+from motionshards.shards.manifest import manifest_bytes
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import clips, write_dataset
 from tests.stores import bucket  # noqa: F401
@@ -23,7 +25,8 @@ def edited(dataset, folder, change, manifest_path=MANIFEST):
     manifest = json.loads((shutil.copytree(dataset, folder) / manifest_path).read_text())
     for sample in manifest["samples"]:
         change(sample)
-    (folder / manifest_path).write_text(json.dumps(manifest))
+    (shard,) = (shard for shard in read_index(str(folder)).shards if shard.manifest == manifest_path)
+    (folder / manifest_path).write_bytes(manifest_bytes(shard, manifest["samples"]))
     return folder
 
 
