@@ -74,7 +74,7 @@ class Part(abc.ABC):
             entries = self._open[shard] = self._open.pop(shard, None) or self.clips.entries(shard)
         # Twice as many as are shuffled together, since an episode can run on into the next shard.
         for stale in list(self._open)[: -OPEN_SHARDS * (2 if self.selection.window else 1)]:
-            self._open.pop(stale, None)
+            self._open.pop(stale, ())
         return entries[number]
 
     def _every_shard(self) -> Iterator[tuple[int, Sequence[SampleEntry]]]:

@@ -130,7 +130,7 @@ def _decode_run(
     pixels, channels = math.prod(out.shape[:3]), math.prod(out.shape[3:])
     byte, bit = divmod(first * math.prod(out.shape[1:3]), 8)
     known = np.unpackbits(arrays["known"].flat(byte, byte + (bit + pixels + 7) // 8))[bit : bit + pixels]
-    nibbles = arrays["nibbles"].flat(start[0] // 2, (start[0] + channels * np.count_nonzero(known) + 1) // 2)
+    nibbles = arrays["nibbles"].flat(start[0] // 2, (start[0] + channels * int(np.count_nonzero(known)) + 1) // 2)
     small, large = arrays["bytes"].flat(start[1], end[1]), arrays["words"].flat(start[2], end[2]).astype(np.int64)
     step, shape = float(arrays["step"].flat()[0]), out.shape[:3]
     if not decode_frames(

@@ -1,5 +1,7 @@
 """The compiled pass that decodes a dense field. It stands apart because importing Numba takes a while."""
 
+from typing import Any
+
 import numba
 import numpy as np
 
@@ -50,7 +52,7 @@ def decode_frames(
 
                 taken = 0
                 for i in range(count):
-                    code = np.int64(codes[np.uint64(odd + i)])
+                    code: Any = np.int64(codes[np.uint64(odd + i)])
                     # All ones for an escape. Those come at random, so a branch would often be mispredicted.
                     chosen = (code - 1) >> 63
                     total += code - 8 + (chosen & (escapes[np.uint64(taken)] + 8))

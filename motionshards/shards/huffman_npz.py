@@ -72,11 +72,11 @@ class StoredArray:
             self._piece_bytes, *self._pieces = np.frombuffer(info.extra, "<u4", offset=4).tolist()
             header = zlib.decompressobj(-15).decompress(self._packed[: self._pieces[0]])
         else:
-            header = self._whole[:_PIECE_BYTES]
+            header = bytes(self._whole[:_PIECE_BYTES])
         self.shape, self.dtype = _described(header[: 10 + int.from_bytes(header[8:10], "little")])
 
     @functools.cached_property
-    def _whole(self) -> bytes:
+    def _whole(self) -> bytearray:
         return _inflated(self._packed, self._info.file_size)
 
     def flat(self, start: int = 0, end: int | None = None) -> Array:
@@ -116,7 +116,7 @@ def runs_of(rows: Array) -> list[tuple[int, int]]:
     return [(int(run[0]), int(run[-1]) + 1) for run in runs if len(run)]
 
 
-def _inflated(packed: bytes | memoryview, size: int) -> bytes:
+def _inflated(packed: bytes | memoryview, size: int) -> bytearray:
     try:
         return deflate.deflate_decompress(packed, size)
     except deflate.DeflateError as error:
