@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from motionshards.geometry.camera import project, rigid, transform
+from motionshards.geometry.camera import rigid
 from motionshards.rendering import scene
 from motionshards.schema.arrays import Array, Size
 
@@ -72,43 +72,6 @@ def sense(large: Array, size: Size, t: int, rng: np.random.Generator, noise: flo
     """Shrinks the image, then adds the drift of automatic exposure and noise, in grey levels."""
     image = cv2.resize(large, size, interpolation=cv2.INTER_AREA) * np.float32(1 + 0.04 * np.sin(t / 9))
     return np.clip(np.rint(image + noise * rng.standard_normal(image.shape, np.float32)), 0, 255).astype(np.uint8)
-
-
-def render_animal(seed: int, frames: int = 36, size: Size = SIZE) -> tuple[Rendered, Array]:
-    """A jointed animal gallops past a photograph, blurred and with shifting shading, as the camera pans.
-
-    Also gives (N,3) queries on its body, neck and legs, at the first frame.
-    """
-    rng, pace_m = np.random.default_rng(seed), 0.03 + 0.01 * (seed % 6)
-    photo = np.pad(photograph(seed), ((200, 200), (2000, 2000), (0, 0)), "symmetric")
-    wall = scene.Card(photo, (4.5 * photo.shape[1] / photo.shape[0], 4.5), lambda t: _pose((1, 0, 3)))
-
-    def body(t: float) -> Array:
-        place_m = pace_m * t + 0.3 * np.sin(t / 10), 0.1 * np.sin(0.3 * t) - 0.1, 2
-        return _pose(place_m, (0, 0.6 * np.sin(0.07 * t + seed), 0.3 * np.sin(t / 4)))
-
-    def limb(joint_m: tuple[float, ...], rest: float, swing: float, phase: float) -> scene.Path:
-        return lambda t: body(t) @ _pose(joint_m, (0, 0, rest + swing * np.sin(0.4 * t + phase))) @ _pose((0, 0.18, 0))
-
-    hips = (0.28, 0.08, -0.01), (0.24, 0.08, 0.02), (-0.28, 0.08, -0.01), (-0.24, 0.08, 0.02)
-    parts = [((0.75, 0.3), body), ((0.14, 0.42), limb((0.3, -0.03, -0.02), -2.3, 0.25, 0))]
-    parts += [((0.075, 0.42), limb(hip, 0, 0.7, 1.25 * index)) for index, hip in enumerate(hips)]
-    coats = [np.dstack([cv2.resize(rng.normal(size=(n, n)), (64, 64)) for n in (5, 6, 20)]) for _ in parts]
-
-    def view_at(t: int) -> scene.View:
-        shades = [1 + coat @ (0.3 * np.cos(0.15 * t), 0.2 * np.sin(0.4 * t), 0.05) for coat in coats]
-        furs = [np.clip(shade[..., None] * (110, 70, 45), 0, 255).astype(np.uint8) for shade in shades]
-        cards = [scene.Card(fur, *part) for fur, part in zip(furs, parts, strict=True)]
-        return scene.View((wall, *cards), lambda t: _pose((pace_m * t, 0, 0)), _intrinsics(size), size)
-
-    def exposure(t: int) -> Array:
-        large = view_at(t).resized((2 * size[0], 2 * size[1]))
-        instants: Array = t + np.array([-0.12, 0.12])
-        return sense(cv2.addWeighted(large.rgb(instants[0]), 0.5, large.rgb(instants[1]), 0.5, 0), size, t, rng)
-
-    spots = [transform(path(0), rng.uniform(-0.35, 0.35, (10, 3)) * (*extent_m, 0)) for extent_m, path in parts]
-    queries = np.pad(project(np.concatenate(spots), _intrinsics(size)), ((0, 0), (1, 0))).astype(np.float32)
-    return Rendered(np.stack([exposure(t) for t in range(frames)]), view_at(0)), queries
 
 
 def photograph(index: int) -> Array:

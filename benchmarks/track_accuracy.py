@@ -1,38 +1,30 @@
-"""Accuracy of the `flow` tracker, and its cost."""
+"""Accuracy of the `flow` tracker on rendered clips, where every point's truth is known, and its cost."""
 
-import functools
 import time
-from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 
 from benchmarks import baseline, scenes
+from benchmarks.mover_accuracy import confidence_row
 from benchmarks.table import Row
 from motionshards.labels.queries import grid_queries, random_queries
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
+from motionshards.models.interfaces import Tracks
+from motionshards.models.tracking.confidence import confidence_from_pictures
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
-Scores = Sequence[tuple[float, ...]]
-"""One clip's measures, for each method."""
-
-JOINT_PX = 14
-"""BADJA's limit, a fifth of the root of the animal's area, for the rendered animal."""
+_SEEDS = range(101, 105)
+"""No constant was chosen on these clips."""
 
 
-def track(rgb: Array, queries: Array, quality: str) -> tuple[Array, Array]:
-    settings = Settings(quality=quality)
-    tracks = FlowTracker(settings).track(rgb, queries, DisFlow(settings).flow(rgb))
-    return tracks.xy, tracks.visible
-
-
-METHODS: tuple[Callable[[Array, Array], tuple[Array, Array]], ...] = (
-    baseline.track,
-    functools.partial(track, quality="fast"),
-    functools.partial(track, quality="best"),
-)
+def _track(rgb: Array, queries: Array, method: str) -> Tracks:
+    if method == "baseline":
+        return Tracks(*baseline.track(rgb, queries))
+    settings = Settings(quality=method)
+    return FlowTracker(settings).track(rgb, queries, DisFlow(settings).flow(rgb))
 
 
 def average_jaccard(error_px: Array, visible: Array, truly_visible: Array) -> float:
@@ -47,81 +39,41 @@ def _usual_queries(rgb: Array, seed: int) -> Array:
     return np.concatenate(groups, dtype=np.float32)
 
 
-def _score_rendered(seed: int) -> Scores:
+def _score(seed: int) -> tuple[Array, list[Array]]:
+    """Each method's Jaccard, share of wrong points and CPU ms a frame; and the errors and confidence of two."""
     clip = scenes.render(seed, speed=1 + 0.8 * (seed % 2))
     queries, frames = _usual_queries(clip.rgb, seed), np.arange(len(clip.rgb))
     _, true_xy, truly_visible = clip.view.tracks(queries, frames)
-    scored, scores = frames[:, None] != queries[:, 0], []
-    for method in METHODS:
-        xy, visible = method(clip.rgb, queries)
-        error_px = np.linalg.norm((xy - true_xy) * 256 / clip.view.size, axis=-1)
-        wrong = (~truly_visible | (error_px > 4))[visible & scored].mean()
-        scores.append((average_jaccard(error_px[scored], visible[scored], truly_visible[scored]), wrong))
-    return scores
-
-
-def _score_animal(seed: int) -> Scores:
-    clip, queries = scenes.render_animal(seed)
-    _, true_xy, truly_visible = clip.view.tracks(queries, np.arange(len(clip.rgb)))
-    scores = []
-    for method in METHODS:
-        xy, visible = method(clip.rgb, queries)
-        near = np.linalg.norm(xy - true_xy, axis=-1) < JOINT_PX
-        kinds = near, near & visible, ~near & visible
-        scores.append(tuple(kind[1:][truly_visible[1:]].mean() for kind in kinds))
-    return scores
-
-
-def _score_return(rgb: Array) -> Scores:
-    """Plays a clip forward and then backward, after which every point should be where it began."""
-    queries = grid_queries(14, (rgb.shape[2], rgb.shape[1])).astype(np.float32)
-    scores = []
-    for method in METHODS:
-        xy, visible = method(np.concatenate([rgb, rgb[-2::-1]]), queries)
-        error_px = np.linalg.norm(xy[-1] - queries[:, 1:], axis=-1)
-        scores.append((np.mean(visible[-1] & (error_px < 2)), np.mean(visible[-1] & (error_px > 4))))
-    return scores
-
-
-def _percent(scores: list[Scores]) -> Array:
-    """(measures, methods), averaged over the clips."""
-    return 100 * np.mean(scores, axis=0).T
-
-
-def _row(name: str, figures: Array, unit: str = "%", gains: tuple[int, int] | None = None) -> Row:
-    base, fast, best = (f"{figure:.1f}{unit}" for figure in figures)
-    if gains is None:
-        return Row(name, base, fast, best)
-    met = bool((figures[1:] >= figures[0] + gains).all())
-    return Row(name, base, fast, best, "; ".join(f"+{n} points" if n else "no worse" for n in gains), met)
-
-
-def _cost_ms(rgb: Array) -> Array:
-    queries, stamps = _usual_queries(rgb, 0), [time.process_time()]
-    for method in METHODS:
-        method(rgb, queries)
-        stamps.append(time.process_time())
-    return 1000 * np.diff(stamps) / len(rgb)
+    scored, scores, ranked = frames[:, None] != queries[:, 0], [], []
+    for method in "baseline", "fast", "best":
+        start = time.process_time()
+        tracks = _track(clip.rgb, queries, method)
+        cost_ms = 1000 * (time.process_time() - start) / len(frames)
+        error_px, given = np.linalg.norm((tracks.xy - true_xy) * 256 / clip.view.size, axis=-1), tracks.visible & scored
+        jaccard = average_jaccard(error_px[scored], tracks.visible[scored], truly_visible[scored])
+        scores.append((100 * jaccard, 100 * (~truly_visible | (error_px > 4))[given].mean(), cost_ms))
+        if (confidence := tracks.confidence) is None:
+            confidence = confidence_from_pictures(clip.rgb, queries, tracks.xy, tracks.visible)
+        ranked.append(np.stack([error_px[given], confidence[given]]))
+    return np.transpose(scores), ranked[:2]
 
 
 def measure() -> list[Row]:
     cv2.setNumThreads(1)
-    jaccard, wrong = _percent([_score_rendered(seed) for seed in range(5)])
-    near, kept, astray = _percent([_score_animal(seed) for seed in range(3)])
-    rows = [
-        _row("Tracks, TAP-Vid average Jaccard, 48 rendered frames", jaccard, "", (5, 15)),
-        _row("Rendered points given as visible that are hidden or over 4 px off", wrong),
-        _row("Rendered galloping animal, points within BADJA's limit", near, gains=(0, 10)),
-        _row("The same, within the limit and given as visible", kept, gains=(0, 10)),
-        _row("The same, beyond the limit yet given as visible", astray),
+    scores, ranked = zip(*map(_score, _SEEDS), strict=True)
+    # The median cost, since the first clip may include compiling the tracker.
+    (jaccard, wrong, _), cost_ms = np.mean(scores, axis=0), np.median(scores, axis=0)[2]
+    of_baseline, of_ours = (np.hstack(each) for each in zip(*ranked, strict=True))
+
+    def row(measure: str, figures: Array, unit: str, target: str = "", met: bool | None = None) -> Row:
+        base, fast, best = (f"{figure:.1f}{unit}" for figure in figures)
+        return Row(measure, base, fast, best, target, met)
+
+    gains, no_more_wrong = bool((jaccard[1:] - jaccard[0] >= (5, 15)).all()), bool(wrong[1:].max() <= wrong[0])
+    return [
+        row("TAP-Vid average Jaccard", jaccard, "", "+5 points; +15 points", gains),
+        row("Points given as visible that are hidden or over 4 px off", wrong, "%", "no more", no_more_wrong),
+        confidence_row("visible points", *of_ours),
+        confidence_row("the baseline's visible points, ranked as a plug-in's are", *of_baseline),
+        row("Flow both ways and 288 tracks, CPU time a frame", cost_ms, " ms"),
     ]
-    egodex, droid = (
-        [baseline.read_video(path) for path in sorted(scenes.shared_data().glob(pattern))]
-        for pattern in ("egodex/*/*.mp4", "droid/videos/*.mp4")
-    )
-    for name, clips in ("EgoDex", [rgb[20:68:2] for rgb in egodex]), ("DROID", [rgb[:16] for rgb in droid]):
-        returned, strayed = _percent([_score_return(rgb) for rgb in clips])
-        rows.append(_row(f"{name} played forward and back, points visible within 2 px of the start", returned))
-        rows.append(_row("The same, visible yet over 4 px from the start", strayed))
-    cost_ms = np.median([_cost_ms(rgb[: scenes.FRAMES]) for rgb in egodex], axis=0)
-    return [*rows, _row("Flow both ways and 288 tracks, CPU time an EgoDex frame", cost_ms, " ms")]

@@ -14,9 +14,9 @@ from motionshards.schema.clip import Clip
 
 _WRIST = re.compile(r"wrist|gripper|(?<![a-z])hand(?![a-z])", re.IGNORECASE)
 _MAP_SIDE = 112
-_MOST_FRAMES = 12
+_MOST_FRAMES = 8
 _NEAREST_M = 0.03
-_BEADS = np.linspace(0, 1, 12)[:, None, None]
+_BEADS = np.linspace(0, 1, 8)[:, None, None]
 
 
 def is_on_wrist(clip: Clip) -> bool:
@@ -62,7 +62,8 @@ def _by_place(beads: Array, xy: Array) -> Array:
 def _counts(colours: Array, beads: Array, size: Size) -> Array:
     """(2,bins): the colours at the bones' cores, and those a little beyond where the agent can be."""
     core, within, around = np.zeros((3, size[1], size[0]), np.uint8)
-    for x, y, radius, slack in beads[np.abs(beads[:, :2]).max(axis=1, initial=0) < 10 * max(size)].tolist():
-        for image, reach in (core, 0.6 * radius), (within, radius + 0.5 * slack), (around, radius + 3 * slack):
-            cv2.circle(image, (round(x), round(y)), round(reach), 1, -1)
+    x, y, radius, slack = beads[np.abs(beads[:, :2]).max(axis=1, initial=0) < 10 * max(size)].T
+    for image, reach in (core, 0.6 * radius), (within, radius + 0.5 * slack), (around, radius + 3 * slack):
+        for *centre, reach_px in np.rint([x, y, reach]).astype(int).T.tolist():
+            cv2.circle(image, centre, reach_px, 1, -1)
     return colour_counts(colours, core, around > within)

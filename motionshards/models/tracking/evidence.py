@@ -8,7 +8,7 @@ from motionshards.geometry.flow import length, sample, squared_length, warp
 from motionshards.models.tracking.scene_motion import (
     centred,
     fit_epipole,
-    fit_plane,
+    fit_planes,
     parallax,
     plane_terms,
     weighted_quantile,
@@ -102,7 +102,7 @@ class Cells:
         """The steps of a still scene that are nearest to `steps`, their parallax, and the picture's typical motion."""
         outwardness, trust = self._outwardness[_NODES].ravel(), trust[_NODES].ravel()
         weights, nodes = trust * (0.3 + outwardness**2), steps[_NODES].reshape(-1, 2)
-        plane = self._terms @ fit_plane(self._terms[_NODES].reshape(-1, 6), nodes, weights)
+        plane = self._terms @ fit_planes(self._terms[_NODES].reshape(-1, 6), nodes[None], weights[None])[0]
         xy, departures = (self.xy + plane) / np.float32(self.picture[0]) - 0.5, steps - plane
         epipole = fit_epipole(
             *(each[_NODES].reshape(-1, 2) for each in (xy, departures)), trust * (0.1 + outwardness**4)

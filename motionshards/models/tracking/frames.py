@@ -11,6 +11,9 @@ from motionshards.models.tracking.movers import Movers
 from motionshards.models.tracking.pursuit import PAD
 from motionshards.schema.arrays import Array, Size
 
+_PAIRS_A_FIT = 256
+"""This bounds the working memory."""
+
 
 class Frame:
     def __init__(self, image: Array, likelihood: Array) -> None:
@@ -38,8 +41,10 @@ def pairs_both_ways(images: Array, flow: Flow, movers: Movers) -> tuple[list[Pai
     """The clip's pairs of frames, onwards and backwards."""
     frames = [Frame(*parts) for parts in zip(images, movers.likelihood, strict=True)]
     onwards, backwards = [], []
-    for t, (forward, backward) in enumerate(zip(flow.forward, flow.backward, strict=True)):
-        there, back = fit_background(images[t], forward, backward)
-        onwards.append(Pair(frames[t], frames[t + 1], forward, backward, there))
-        backwards.append(Pair(frames[t + 1], frames[t], backward, forward, back))
+    for first in range(0, len(flow.forward), _PAIRS_A_FIT):
+        block = slice(first, first + _PAIRS_A_FIT)
+        fits = fit_background(images[:-1][block], flow.forward[block], flow.backward[block])
+        for t, (there, back) in enumerate(zip(*fits, strict=True), first):
+            onwards.append(Pair(frames[t], frames[t + 1], flow.forward[t], flow.backward[t], there))
+            backwards.append(Pair(frames[t + 1], frames[t], flow.backward[t], flow.forward[t], back))
     return onwards, backwards[::-1]

@@ -4,7 +4,7 @@ import numpy as np
 
 from motionshards.geometry.camera import inside, pixel_grid, resize_points
 from motionshards.geometry.flow import length, sample, squared_length
-from motionshards.models.tracking.scene_motion import fit_plane, plane_terms
+from motionshards.models.tracking.scene_motion import fit_planes, plane_terms, reversed_planes
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 
@@ -26,20 +26,20 @@ def likelihood_at(likelihood: Array, xy: Array, size: Size) -> Array:
     return sample(likelihood, (xy + 0.5) * np.divide(likelihood.shape[::-1], size, dtype=np.float32) - 0.5)
 
 
-def fit_background(image: Array, forward: Array, backward: Array) -> tuple[Array, Array]:
-    """(6,2) each: the quadratic flow that most textured, consistent places of `image` follow, and the way back."""
-    size = image.shape[1], image.shape[0]
+def fit_background(images: Array, forward: Array, backward: Array) -> tuple[Array, Array]:
+    """(P,6,2) each: for P pairs, the quadratic flow that most textured, consistent places follow, and the way back.
+
+    `images` are the pairs' first frames.
+    """
+    size = images.shape[2], images.shape[1]
     nodes = resize_points(pixel_grid(_GRID), _GRID, size).reshape(-1, 2).astype(np.float32)
-    steps = step_at(forward, nodes)
-    landed = nodes + steps
-    texture = np.ptp(sample(image, nodes + 2 * _COMPASS[::2, None])[..., 1], axis=0) + np.float32(0.2)
-    trust = (
-        inside(landed, size) * texture / (texture + 12) / (1 + 4 * squared_length(steps + step_at(backward, landed)))
-    )
-    terms = plane_terms(nodes, size)
-    onwards = fit_plane(terms, steps, trust + np.float32(1e-6))
-    fitted = terms @ onwards
-    return onwards, np.linalg.lstsq(plane_terms(nodes + fitted, size), -fitted, rcond=1e-3)[0]
+    steps = np.stack([step_at(there, nodes) for there in forward])
+    returns = np.stack([step_at(back, nodes + step) for back, step in zip(backward, steps, strict=True)])
+    cross = nodes + 2 * _COMPASS[::2, None]
+    texture = np.stack([np.ptp(sample(image, cross)[..., 1], axis=0) for image in images]) + np.float32(0.2)
+    trust = inside(nodes + steps, size) * texture / (texture + 12) / (1 + 4 * squared_length(steps + returns))
+    onwards = fit_planes(plane_terms(nodes, size), steps, trust + np.float32(1e-6))
+    return onwards, reversed_planes(nodes, onwards, size)
 
 
 def with_background(poses: Array, coefficients: Array, size: Size) -> Array:

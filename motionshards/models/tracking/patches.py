@@ -45,7 +45,7 @@ def shifted(poses: Array, step: Array) -> Array:
 
 def _look(image: Array, poses: Array) -> Array:
     """The colours (..., 3, S) of the patches at `poses` (..., 3, 2)."""
-    return sample(image, _OFFSETS @ poses).swapaxes(-1, -2).astype(np.float32, order="C")
+    return sample(image, _OFFSETS @ poses).swapaxes(-1, -2)
 
 
 def _energy(colours: Array) -> Array:
@@ -62,7 +62,7 @@ def _looks_around(images: Array, frames: Array, poses: Array, shifts: list[tuple
     moved = shifted(poses, np.array(shifts, np.float32)[:, None] * poses[:, :1, 0])
     looks = np.empty((*moved.shape[:2], 3, len(_OFFSETS)), np.float32)
     for frame in np.unique(frames):
-        looks[:, frames == frame] = _look(images[frame], moved[:, frames == frame])
+        looks[:, frames == frame] = _look(images[frame].astype(np.float32), moved[:, frames == frame])
     return looks
 
 

@@ -24,7 +24,7 @@ _STILL_PX = 1.2
 """A frame, against the background."""
 _STILL_MOBILITY = 0.25
 _SLIP_TO_RETURN_PX = 3
-_LOOK_RATE = 0.6
+_LOOK_RATE = 0.8
 """The share of a point's recent look that each frame replaces."""
 HIDDEN_CONFIDENCE = 0.25
 """The share of its confidence that a point keeps while it is covered or out of view."""
@@ -165,7 +165,9 @@ class Points:
 
         # Where the query's patch is not found, the point is either covered or has changed its look.
         self._pursue(pair, ~found & still & was_seen, poses, [coasted], np.full_like(change, -1), change)
-        on_mover = pair.after.on_mover(poses[:, 2])
+        # The map loses a thing that comes to look like its background, but a point that keeps its pace is still on it.
+        keeps_pace = was_seen & (length(poses[:, 2] - step.carried - self.pace) < 0.4 * length(self.pace) - 0.3)
+        on_mover = np.maximum(pair.after.on_mover(poses[:, 2]), 0.9 * self.mobility * keeps_pace)
         seen = found | self._looks_alike(change, match.mismatch, on_mover, step)
         # A point that has left its thing and suddenly keeps pace with the background has slid onto it.
         stopped = length(poses[:, 2] - step.carried) < 0.4 * length(self.pace) - 0.3
@@ -206,8 +208,8 @@ class Points:
     def _looks_alike(self, change: Array, mismatch: Array, on_mover: Array, step: _Step) -> Array:
         """Whether each `change` of look is small enough for the point to be in view, given other signs of cover."""
         # A thing that bends loses its likeness to the query slowly, and a covered one at once.
-        suspicion = 1 + 2 * np.maximum(mismatch - self.usual_mismatch - 0.1, 0)
-        suspicion *= 1 + np.maximum(self.mobility - on_mover, 0)
+        suspicion = 1 + np.maximum(mismatch - self.usual_mismatch - 0.1, 0)
+        suspicion *= 1 + 0.5 * np.maximum(self.mobility - on_mover, 0)
         # Flow pushes a still point along in front of an occluder.
         pushed = self.trusted & (step.surprise_px > 1) | (step.round_trip_px > 1.5)
         suspicion *= 1 + step.still * (0.3 + 1.5 * pushed)
@@ -233,7 +235,7 @@ class Points:
         unlike = np.minimum(sighting.mismatch / (self.patches.distinctness + 0.1), 2)
         tint = np.log1p(np.abs(pursuit.centre_colours(self.looks) - self.colour).mean(axis=1) / 10)
         by_look = 1.6 * unlike + (0.3 + 0.5 * step.still) * tint
-        return np.log1p(self.doubt_px) + by_look + 1.5 * self.astray - 0.8 * sighting.on_mover - 5.5
+        return np.log1p(self.doubt_px) + by_look + 1.5 * self.astray - 0.8 * sighting.on_mover - 5.65
 
     def _remember(self, frame: Frame, poses: Array, step: _Step, sighting: _Sighting) -> None:
         seen, on_mover, trusted = sighting.seen, sighting.on_mover, sighting.found & (sighting.mismatch < _TRUSTED)

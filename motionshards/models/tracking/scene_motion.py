@@ -32,18 +32,29 @@ def weighted_quantile(values: Array, weights: Array, share: float) -> float:
     return float(values.take(order[np.searchsorted(sums, share * sums[-1])]))
 
 
-def fit_plane(terms: Array, steps: Array, weights: Array) -> Array:
-    """(6,2): the quadratic flow that most of the weighted `steps` (N,2) follow, given their `terms` (N,6).
+def fit_planes(terms: Array, steps: Array, weights: Array) -> Array:
+    """(P,6,2): for each of P pairs, the quadratic flow that most of its `steps` (P,N,2) follow, by their `weights`.
 
-    A quadratic is how a plane moves, or any scene when the camera only turns.
+    `terms` (N,6) are those of the steps' starts. A quadratic is how a plane moves, or any scene when the camera turns.
     """
-    fitted = np.array([weighted_quantile(part, weights, 0.5) for part in steps.T], np.float32)
+    medians = [
+        [weighted_quantile(part, each, 0.5) for part in pair.T] for pair, each in zip(steps, weights, strict=True)
+    ]
+    fitted = np.array(medians, np.float32)[:, None]
     for outlier_px in _OUTLIER_PX:
         robust = weights / np.square(1 + squared_length(steps - fitted) / outlier_px**2) + 1e-20
-        weighted = terms.T * (robust / robust.sum())
+        weighted = terms.T * (robust / robust.sum(axis=1, keepdims=True))[:, None]
         coefficients = np.linalg.solve(weighted @ terms + _RIDGE, weighted @ steps)
         fitted = terms @ coefficients
     return coefficients
+
+
+def reversed_planes(nodes: Array, coefficients: Array, size: Size) -> Array:
+    """(P,6,2): the quadratic flows that undo those of `coefficients` at `nodes` (N,2)."""
+    steps = plane_terms(nodes, size) @ coefficients
+    terms = plane_terms(nodes + steps, size)
+    averaging = terms.swapaxes(1, 2) / len(nodes)
+    return np.linalg.solve(averaging @ terms + _RIDGE, averaging @ -steps)
 
 
 def fit_epipole(xy: Array, departures: Array, weights: Array) -> Array:
