@@ -3,7 +3,6 @@
 import dataclasses
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from motionshards.geometry.camera import inside
 from motionshards.geometry.masks import distance_to, pixels_at
@@ -97,9 +96,11 @@ def sight(clip: Clip, key_frames: Array) -> Sighting:
 def clusters(sighting: Sighting, taken: Array, has_agent: bool) -> list[Array]:
     """Groups of moving tracks that stay together and are off `taken`, (F,H,W) bool.
 
-    Where the agent has a mask, only what its fingers reach counts. The mask is then a surer guide than the agent's role,
-    which a thing in the hand is often given too.
+    Where the agent has a mask, only what its fingers reach counts. The mask is then a surer guide than the agent's
+    role, which a thing in the hand is often given too.
     """
+    from scipy.sparse.csgraph import connected_components  # Slow to load, and few builds get here.
+
     side_px = min(sighting.size)
     moving = sighting.role != BACKGROUND if has_agent else sighting.role == OBJECT
     free = moving & ~sighting.within(taken, _MASK_MARGIN * side_px)

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode
 from motionshards.schema.errors import EpisodeError
 from motionshards.schema.objects import MAX_OBJECTS, Objects, Prompt
-from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry, read_annotation_file
 from motionshards.sources.annotations.id_images import IdImages, mask_files
 from motionshards.sources.lenses import moved_queries
 from motionshards.storage import uris
+
+if TYPE_CHECKING:
+    from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry
 
 _BOX_SLACK_PX = 1
 """Tools differ on whether a box ends at the centre of its last pixel or at the far edge."""
@@ -43,7 +46,7 @@ def _checked_box(given: Sequence[float], camera: Camera, where: str) -> Array:
     return np.clip(box, -0.5, np.subtract(camera.size, 0.5)).ravel()
 
 
-def _prompt(entry: ObjectEntry, id: int, camera: Camera, where: str) -> Prompt:
+def _prompt(entry: "ObjectEntry", id: int, camera: Camera, where: str) -> Prompt:
     if entry.frame is None:
         raise EpisodeError(f'{where} needs "frame"')
     _check_frame(entry.frame, camera, where)
@@ -58,7 +61,7 @@ def _prompt(entry: ObjectEntry, id: int, camera: Camera, where: str) -> Prompt:
     return Prompt(id, int(entry.frame), points, box)
 
 
-def _objects(given: AnnotationFile, camera: Camera, uri: str) -> Objects:
+def _objects(given: "AnnotationFile", camera: Camera, uri: str) -> Objects:
     names = list(dict.fromkeys(entry.name for entry in given.objects or ()))
     if len(names) > MAX_OBJECTS:
         raise EpisodeError(f"{uri} names {len(names)} objects, past the limit of {MAX_OBJECTS}")
@@ -87,7 +90,7 @@ def _objects(given: AnnotationFile, camera: Camera, uri: str) -> Objects:
     return Objects(tuple(names), read_masks=images.read)
 
 
-def _queries(given: AnnotationFile, camera: Camera, uri: str) -> Array | None:
+def _queries(given: "AnnotationFile", camera: Camera, uri: str) -> Array | None:
     if not given.queries:
         return camera.queries
     if camera.queries is not None:
@@ -101,6 +104,8 @@ def _queries(given: AnnotationFile, camera: Camera, uri: str) -> Array | None:
 
 
 def _annotated(camera: Camera, uri: str) -> Camera:
+    from motionshards.sources.annotations.file import read_annotation_file  # Most builds can spare pydantic's models.
+
     given = read_annotation_file(uri)
     return dataclasses.replace(camera, queries=_queries(given, camera, uri), objects=_objects(given, camera, uri))
 
