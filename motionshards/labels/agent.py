@@ -24,21 +24,25 @@ def is_on_wrist(clip: Clip) -> bool:
     return bool(_WRIST.search(clip.camera))
 
 
-def agent_odds(clip: Clip, xy: Array) -> Array | None:
-    """(T,N): the log of the odds that each point of the tracks `xy` is on the agent. None without keypoints."""
+def agent_odds(clip: Clip, xy: Array) -> Array:
+    """(2,T,N): the log of the odds that each point of the tracks `xy` is on the agent, by its colour and by its place.
+
+    Without keypoints, colour says nothing and no place is the agent's.
+    """
+    odds = np.zeros((2, *xy.shape[:2]), np.float32)
     if not (skeleton := bones(clip)):
-        return None
+        odds[1] = _by_place(np.empty((0, 4)), xy[0])
+        return odds
     scale = min(1, _MAP_SIDE / min(clip.size))
     size = round(scale * clip.size[0]), round(scale * clip.size[1])
     beads = _beads(skeleton, resize_intrinsics(clip.fields["intrinsics"], clip.size, size))
     frames = range(0, len(clip.rgb), -(-len(clip.rgb) // _MOST_FRAMES))
     counts = sum(_counts(colour_bins(clip.rgb[t], size), beads[t], size) for t in frames)
     by_colour, points = log_ratio(np.asarray(counts)).clip(-3, 2), resize_points(xy, clip.size, size)
-    odds = []
-    for rgb, frame_beads, frame_points in zip(clip.rgb, beads, points, strict=True):
+    for t, rgb in enumerate(clip.rgb):
         colours = cv2.blur(by_colour.take(colour_bins(rgb, size)), (3, 3))
-        odds.append(sample(colours, frame_points) + _by_place(frame_beads, frame_points))
-    return np.stack(odds)
+        odds[:, t] = sample(colours, points[t]), _by_place(beads[t], points[t])
+    return odds
 
 
 def _beads(skeleton: list[Bone], intrinsics: Array) -> list[Array]:

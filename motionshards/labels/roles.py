@@ -29,14 +29,14 @@ def track_roles(clip: Clip, movers: Movers, queries: Array, xy: Array, visible: 
     if not on_wrist and stays[~moves].sum() > 0.7 * (~moves).sum():
         moves &= ~stays
 
-    if (odds := agent_odds(clip, xy)) is not None:
-        # A track is surest to be on its own thing near its query.
-        nearness = trust / (1 + np.square((np.arange(len(xy))[:, None] - queries[:, 0]) / 6)) + 1e-9
-        is_agent = np.average(odds, axis=0, weights=nearness) > np.where(moves, 0, 1.5)
-    else:
+    # A track is surest to be on its own thing near its query.
+    nearness = trust / (1 + np.square((np.arange(len(xy))[:, None] - queries[:, 0]) / 6)) + 1e-9
+    by_colour, by_place = (agent_odds(clip, xy) * nearness).sum(axis=1) / nearness.sum(axis=0)
+    is_agent = by_colour + by_place > np.where(moves, 0, 1.5)
+    if on_wrist:
         # A gripper's parts are in view throughout, and go no farther than its fingers do when they close.
-        stays_put = (extent_px < np.multiply((0.5, 0.1), min(clip.size))).all(axis=1)
-        is_agent = on_wrist & moves & stays_put & (visible.mean(axis=0) > 0.5)
+        rides = (extent_px < np.multiply((0.5, 0.1), min(clip.size))).all(axis=1) & (visible.mean(axis=0) > 0.5)
+        is_agent |= moves & rides & (by_colour > -0.5)
     return np.select([is_agent, moves], [AGENT, OBJECT], BACKGROUND).astype(np.uint8)
 
 

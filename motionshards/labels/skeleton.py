@@ -16,6 +16,7 @@ _ELBOW_M = {"right": (0.25, 0.4, 0.0), "left": (-0.25, 0.4, 0.0)}
 _FRANKA = ((0, 0.333, 0), (0, 0, -1), (0, 0.316, 1), (0.0825, 0, 1), (-0.0825, 0.384, -1), (0, 0, 1), (0.088, 0, 1))
 """For each joint, Franka's Denavit-Hartenberg a and d in metres, and alpha in quarter turns."""
 _FRANKA_FLANGE_M = 0.107
+_TIPS = ("left_fingertip", "right_fingertip")
 _PALM_M = 0.08
 """How far a Robotiq gripper's body reaches beyond the flange."""
 
@@ -31,7 +32,7 @@ class Bone:
 
 
 def bones(clip: Clip) -> list[Bone]:
-    """None for a clip without keypoints."""
+    """The list is empty for a clip without keypoints."""
     if "keypoint_poses" not in clip.fields:
         return []
     cam_to_world = clip.fields["cam_to_world"]
@@ -41,21 +42,18 @@ def bones(clip: Clip) -> list[Bone]:
 
     names, poses = list(clip.meta["keypoint_names"]), clip.fields["keypoint_poses"]
     joints = dict(zip(names, seen_from_camera(poses[..., :3, 3]), strict=True))
-    if {"flange", "left_fingertip", "right_fingertip"} <= joints.keys():
+    if {"flange", *_TIPS} <= joints.keys():
+        tips = [joints[name] for name in _TIPS]
         flange = poses[:, names.index("flange")]
         [palm] = seen_from_camera(transform(flange, np.array([[0, 0, _PALM_M]])))
         arm = seen_from_camera(_franka_joints(clip.fields.get("state", {}).get("joint_positions"), flange))
         return [
             Bone(joints["flange"], palm, 0.045, 0.02),
-            *(Bone(palm + joints[tip] - _between_tips(joints), joints[tip], 0.012, 0.015) for tip in names[1:3]),
+            *(Bone(palm + tip - sum(tips) / 2, tip, 0.012, 0.015) for tip in tips),
             *(Bone(start, end, 0.06, 0.03) for start, end in zip(arm, [*arm[1:], joints["flange"]], strict=True)),
         ]
     hands = [bone for side in _ELBOW_M if f"{side}IndexFingerKnuckle" in joints for bone in _hand(side, joints)]
     return hands or [Bone(joint, joint, 0.02, 0.02) for joint in joints.values()]
-
-
-def _between_tips(joints: dict[str, Array]) -> Array:
-    return (joints["left_fingertip"] + joints["right_fingertip"]) / 2
 
 
 def _hand(side: str, joints: dict[str, Array]) -> Iterator[Bone]:

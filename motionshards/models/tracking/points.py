@@ -24,6 +24,7 @@ _STILL_PX = 1.2
 """A frame, against the background."""
 _STILL_MOBILITY = 0.25
 _SLIP_TO_RETURN_PX = 3
+_JUMP_PX = 2.5
 _LOOK_RATE = 0.8
 """The share of a point's recent look that each frame replaces."""
 HIDDEN_CONFIDENCE = 0.25
@@ -172,6 +173,9 @@ class Points:
         # A point that has left its thing and suddenly keeps pace with the background has slid onto it.
         stopped = length(poses[:, 2] - step.carried) < 0.4 * length(self.pace) - 0.3
         seen &= proven | ~stopped | (self.mobility - on_mover < 0.3)
+        # A point that was at rest, and now jumps and has lost its patch, is being pushed along by what covers it.
+        jumped = length(poses[:, 2] - step.carried - self.own_step) > _JUMP_PX
+        seen &= found | ~(still & jumped & (self.drift_count > 1))
         poses[~seen, 2] = np.where(still[:, None], step.homes[:, 2], coasted)[~seen]
         if (rows := np.flatnonzero(~found & ~still & (on_mover < 0.4))).size:
             pull_px = 5 * (0.4 - on_mover[rows]) * self.mobility[rows]

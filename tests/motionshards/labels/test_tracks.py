@@ -104,3 +104,13 @@ def test_the_trackers_notes_are_kept():
 def test_a_wrong_result_names_the_model(result, cause):
     with pytest.raises(EpisodeError, match=f"--tracker my.module:Model.*{cause}"):
         giving(result)
+
+
+def test_a_clip_that_holds_none_of_the_given_queries_says_so():
+    assert "none of the given queries" in tracked(CLIP.with_fields(queries=np.empty((0, 3)))).absent["queries"]
+    assert not tracked(CLIP.with_fields(queries=np.ones((1, 3)))).absent
+    assert not tracked(grid_size=0, random_points=0).absent
+
+
+def test_there_are_no_ids_without_links():
+    assert "tracks_id" not in tracked().fields
