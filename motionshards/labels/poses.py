@@ -1,7 +1,9 @@
 """The pose step: estimates a clip's camera poses, or refines the source's."""
 
+import ctypes
 import dataclasses
 import importlib
+import signal
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,15 +19,21 @@ if TYPE_CHECKING:
     from motionshards.models.odometry.estimating import Estimate
 
 _LANDMARKS = 250
+_get_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int)(("PyOS_getsig", ctypes.pythonapi))
+_set_handler = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_int, ctypes.c_void_p)(("PyOS_setsig", ctypes.pythonapi))
 
 
 def load_solver(settings: Settings) -> Any:
     """The module that estimates poses. It is imported only here, since it needs an extra and is slow to load."""
+    # Importing COLMAP takes over SIGTERM, which must stay the program's. `signal` works on the main thread only.
+    handler = _get_handler(signal.SIGTERM)
     try:
         return importlib.import_module("motionshards.models.odometry.estimating")
     except ImportError as error:
         chosen = f"--depth {settings.depth}" if settings.poses == "given" else f"--poses {settings.poses}"
         raise UsageError(f"{chosen} cannot load its solver ({error}): pip install 'motionshards[poses]'") from error
+    finally:
+        _set_handler(signal.SIGTERM, handler)
 
 
 def _rounded(values: Array, digits: int) -> list[float | None]:

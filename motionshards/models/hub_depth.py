@@ -50,7 +50,7 @@ class HubDepth:
         depth = np.empty(rgb.shape[:3], np.float32)
         with self._runtime.inference():
             for start in range(0, len(rgb), batch):
-                images = self._runtime.upload(rgb[start : start + batch])
+                images = self._runtime.upload(rgb[start : start + batch]).byte()
                 inputs = self._processor(list(images), input_data_format="channels_first", return_tensors="pt")
                 with self._runtime.mixed_precision():
                     outputs = self._network(**inputs.to(self._runtime.device))

@@ -15,6 +15,8 @@ from motionshards.schema.arrays import Array
 __all__ = ["Estimate", "corners_under", "estimate_poses", "guessed_intrinsics", "refine_poses"]
 
 _CLEARLY_BETTER = 0.7
+_SWING_FOR_FOCAL_PX = 10
+"""Only turning tells the focal length. A camera that turns less than this keeps the guess."""
 _NO_CORNERS = "too few corners could be followed into this frame"
 _NO_AGREEMENT = "too few of this frame's corners agree with the frames that were posed"
 _NO_SCALE = "too few corners have a depth to give the poses the depth's scale"
@@ -61,6 +63,8 @@ def estimate_poses(
     """
     corners = Corners.of(rgb, intrinsics, depth_m, stereo)
     scene = solve(corners.seen, corners.intrinsics, find_focal)
+    if find_focal and scene.motion != "still" and scene.swing_px < _SWING_FOR_FOCAL_PX:
+        scene = solve(corners.seen, corners.intrinsics, find_focal=False)
     scene.world_to_cam[corners.scores(scene)[0] < MIN_POINTS] = np.nan
     scale = _scale(corners, scene, metric=depth_m is not None)
     if np.isnan(scale):

@@ -69,6 +69,12 @@ class Scene:
         """How far the posed cameras are from their middle, as a root mean square."""
         return path_extent(self.cam_to_world[self.posed])
 
+    @property
+    def swing_px(self) -> float:
+        """How far the picture's middle is carried by the camera's turns, at most."""
+        ahead = self.world_to_cam[self.posed, 2, :3]
+        return float(self.intrinsics[0, 0] * np.linalg.norm(ahead - ahead[:1], axis=1).max(initial=0))
+
     def in_camera(self, sightings: Sightings) -> Array:
         """(M,3) each sighting's point in the axes of its frame."""
         poses = self.world_to_cam[sightings.frame, :3]

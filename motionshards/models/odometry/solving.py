@@ -11,6 +11,8 @@ from motionshards.schema.arrays import Array
 
 _WORTH_TRAVELLING = 0.8
 """Travel has three more unknowns a frame and one more a corner, so it always fits a little better than turning."""
+_TREMOR_PX = 0.8
+"""Turns that never move the picture further than this are the noise of a still camera's frames."""
 _SECOND_MOTION = 0.12
 """When this share of the sightings lies in patches that do not fit, those are solved for too."""
 
@@ -23,12 +25,14 @@ def _one_motion(seen: Sightings, intrinsics: Array, find_focal: bool) -> Scene:
     if is_still(seen):
         return solve_turning(seen, intrinsics, still=True)
     turning_intrinsics = focal_of_turning(seen, intrinsics) if find_focal else intrinsics
-    if not seen.has_depth and only_turns(seen, turning_intrinsics):
-        return solve_turning(seen, turning_intrinsics)
+    turning = solve_turning(seen, turning_intrinsics)
+    if turning_intrinsics[0, 0] * np.abs(turning.world_to_cam[turning.posed, :3, :3] - np.eye(3)).max() < _TREMOR_PX:
+        turning = solve_turning(seen, intrinsics, still=True)
+    if (turning.motion == "still" or not seen.has_depth) and only_turns(seen, turning_intrinsics):
+        return turning
     travelling = travel(seen, intrinsics, find_focal)
     if seen.has_depth:
         return travelling
-    turning = solve_turning(seen, turning_intrinsics)
     both = seen.where(travelling.posed[seen.frame])
     if len(both.xy) and _cost(travelling, both) < _WORTH_TRAVELLING * _cost(turning, both):
         return travelling

@@ -1,3 +1,4 @@
+import subprocess
 import sys
 
 import numpy as np
@@ -142,6 +143,14 @@ def test_a_missing_solver_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "motionshards.models.odometry.estimating", None)
     with pytest.raises(UsageError, match=r"--poses estimate .*motionshards\[poses\]"):
         load_solver(Settings(poses="estimate"))
+
+
+def test_loading_the_solver_leaves_the_program_its_sigterm_handler():
+    program = (
+        "import signal, sys; from motionshards.labels.poses import load_solver; "
+        "signal.signal(signal.SIGTERM, lambda *_: sys.exit(7)); load_solver(None); signal.raise_signal(signal.SIGTERM)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 7
 
 
 def test_a_real_walk_from_colour_alone(shared):
