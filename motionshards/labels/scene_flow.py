@@ -45,7 +45,8 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
         before = depth
     if not with_tracks:
         return clip
-    track_depth_m = on_one_surface(track_depth_m, xy, clip.fields["queries"][:, 0], depth_m, intrinsics, poses)
+    query_frame = clip.fields["queries"][:, 0] if "queries" in clip.fields else np.zeros(visible.shape[1])
+    track_depth_m = on_one_surface(track_depth_m, xy, query_frame, depth_m, intrinsics, poses)
     if settings.poses != "given" and poses is not None:
         background = clip.fields.get("tracks_role", np.zeros(visible.shape[1])) == 0
         track_depth_m = held_still(track_depth_m, xy, background, intrinsics, poses)

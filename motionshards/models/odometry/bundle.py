@@ -13,6 +13,7 @@ _FAR_M = 1e5
 focal length as small as that is large, the view's x is a multiple of the inverse depth, and its y is zero."""
 _LOSS_PX = 0.5
 _OFFSET_PATH = 0.1
+"""A stereo offset is solved for once the path is this share of the typical depth."""
 
 
 def colour_camera(intrinsics: Array) -> pycolmap.Camera:

@@ -17,7 +17,9 @@ from motionshards.schema.arrays import Array
 
 _CORNERS = 350
 _MIN_STRENGTH = 1e-5
+"""Fainter corners than this are the noise of compression."""
 _ALIKE = 0.8
+"""A corner is lost when its patch correlates less than this."""
 _STALE = 0.9
 """Below this correlation, or past this change of size, a corner's patch is cut afresh."""
 _STALE_ZOOM = 1.4

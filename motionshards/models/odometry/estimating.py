@@ -63,7 +63,8 @@ def estimate_poses(
     """
     corners = Corners.of(rgb, intrinsics, depth_m, stereo)
     scene = solve(corners.seen, corners.intrinsics, find_focal)
-    if find_focal and scene.motion != "still" and scene.swing_px < _SWING_FOR_FOCAL_PX:
+    believable = 0.2 < scene.intrinsics[0, 0] / corners.intrinsics[0, 0] < 8
+    if find_focal and scene.motion != "still" and not (believable and scene.swing_px >= _SWING_FOR_FOCAL_PX):
         scene = solve(corners.seen, corners.intrinsics, find_focal=False)
     scene.world_to_cam[corners.scores(scene)[0] < MIN_POINTS] = np.nan
     scale = _scale(corners, scene, metric=depth_m is not None)

@@ -14,7 +14,7 @@ from motionshards.models.odometry.turning import turn_misses_px
 from motionshards.schema.arrays import Array
 
 INLIER_PX = 2.0
-_KEY_STEP_PX = 10
+_KEY_STEP_PX = 20
 _KEY_SHARED = 0.7
 _KEY_GAP = 4
 _WINDOW, _ADJUST_EVERY = 6, 3
@@ -31,7 +31,7 @@ def key_frames(seen: Sightings) -> Array:
         if (
             following - keys[-1] > _KEY_GAP
             or len(one) < _KEY_SHARED * len(seen.rows(keys[-1]))
-            or np.median(np.linalg.norm(seen.xy[one] - seen.xy[other], axis=1)) > 2 * _KEY_STEP_PX
+            or np.median(np.linalg.norm(seen.xy[one] - seen.xy[other], axis=1)) > _KEY_STEP_PX
         ):
             keys.append(t)
     return np.unique(keys + frames[-1:])
@@ -56,15 +56,13 @@ def locate(scene: Scene, seen: Sightings, t: int) -> bool:
     return True
 
 
-def _two_views(seen: Sightings, first: int, second: int, intrinsics: Array) -> tuple[float, Array]:
-    """How good a start two frames make, and the second's (4,4) pose from the first's, a unit away."""
+def _two_views(seen: Sightings, first: int, second: int, intrinsics: Array) -> Array:
+    """The second frame's (4,4) pose from the first's, a unit away; the identity if no motion fits."""
     one, other = (seen.xy[rows] for rows in seen.shared(first, second))
     camera = colour_camera(intrinsics)
     ransac = pycolmap.RANSACOptions(max_error=0.7, random_seed=0, min_num_trials=50, max_num_trials=200)
     found = pycolmap.estimate_essential_matrix(one, other, camera, camera, ransac)
-    if found is None:
-        return 0.0, np.eye(4)
-    return float(found["num_inliers"]), np.vstack([found["cam2_from_cam1"].matrix(), (0, 0, 0, 1)])
+    return np.eye(4) if found is None else np.vstack([found["cam2_from_cam1"].matrix(), (0, 0, 0, 1)])
 
 
 def _promise(seen: Sightings, first: int, second: int, intrinsics: Array) -> float:
@@ -90,6 +88,7 @@ class Growth:
         return t
 
     def start_from_parallax(self) -> int | None:
+        """Poses the most promising pair of key frames, if there is one, and those between. Returns the first."""
         keys = np.unique(self.seen.frame).tolist()
         pairs = [
             (a, b) for gap in (1, 2, 4, 8) for a, b in list(zip(keys, keys[gap:], strict=False))[:: max(gap // 2, 1)]
@@ -98,10 +97,8 @@ class Growth:
         if not max(promise, default=0):
             return None
         first, second = pairs[int(np.argmax(promise))]
-        self.scene.world_to_cam[[first, second]] = (
-            np.eye(4),
-            _two_views(self.seen, first, second, self.scene.intrinsics)[1],
-        )
+        self.scene.world_to_cam[first] = np.eye(4)
+        self.scene.world_to_cam[second] = _two_views(self.seen, first, second, self.scene.intrinsics)
         self._place([first, second])
         between = [t for t in keys if first < t < second and locate(self.scene, self.seen, t)]
         self._place(between)
@@ -133,7 +130,7 @@ class Growth:
         seen = self.seen.where(np.isin(self.seen.frame, frames))
         seen = seen.where(self.scene.errors_px(seen) < limit_px)
         if len(seen.xy) and len((seen := _longest(seen, corners)).xy):
-            adjust(self.scene, seen, int(frames[0]) if frames[0] in seen.frame else int(seen.frame[0]), steps, focal)
+            adjust(self.scene, seen, frames[0] if frames[0] in seen.frame else int(seen.frame[0]), steps, focal)
             self._place(frames)
 
     def adjust_all(self, limit_px: float) -> None:
@@ -160,7 +157,8 @@ def travel(seen: Sightings, intrinsics: Array, find_focal: bool) -> Scene:
         growth.spread(start)
         growth.adjust_all(2 * INLIER_PX)
         # A scene grown with a wrong focal length is bent further than adjustment can undo.
-        if abs(np.log(growth.scene.intrinsics[0, 0] / intrinsics[0, 0])) < 0.06:
+        change = growth.scene.intrinsics[0, 0] / intrinsics[0, 0]
+        if change <= 0 or abs(np.log(change)) < 0.06:
             break
         intrinsics = growth.scene.intrinsics
     growth.finish(seen)

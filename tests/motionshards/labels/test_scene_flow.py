@@ -9,11 +9,12 @@ from motionshards.geometry.camera import pixel_grid, rigid
 from motionshards.labels.scene_flow import add_scene_flow
 from motionshards.models.interfaces import Flow
 from motionshards.rendering.scene import Card, View
-from motionshards.schema.clip import Clip, EpisodeTag
+from motionshards.schema.clip import Clip, EpisodeTag, LabelPlan
 from motionshards.settings import Settings
 
 SIZE = (160, 120)
 INTRINSICS = np.array([[150.0, 0, 81], [0, 140, 57], [0, 0, 1]])
+ONLY_TRACKS = LabelPlan(("scene_flow",), frozenset({"tracks_3d"}), {}, {})
 TOLERANCE_M = 2e-4
 """OpenCV 4 reads between pixels in steps of 1/32, which is worth this much on these slopes."""
 
@@ -93,7 +94,7 @@ def test_tracks_are_lifted_into_the_world(size):
     queries = np.random.default_rng(0).uniform(0, (1, *size), (300, 3)) * (0, 0.98, 0.98)
     world, xy, visible = view.resized(size).tracks(queries, np.arange(3))
     clip = exact_clip(view, size).with_fields(tracks=xy.astype(np.float32), tracks_visible=visible)
-    labelled = add_scene_flow(dataclasses.replace(clip, flow=None), Settings(store=("tracks",))).fields
+    labelled = add_scene_flow(dataclasses.replace(clip, flow=None, plan=ONLY_TRACKS), Settings()).fields
     found = labelled["tracks_3d"]
     assert "scene_flow" not in labelled
     assert found.dtype == np.float32
