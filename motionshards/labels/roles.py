@@ -35,7 +35,7 @@ def track_roles(clip: Clip, movers: Movers, queries: Array, xy: Array, visible: 
     is_agent = by_colour + by_place > np.where(moves, 0, 1.5)
     if on_wrist:
         # A gripper's parts are in view throughout, and go no farther than its fingers do when they close.
-        rides = (extent_px < np.multiply((0.5, 0.1), min(clip.size))).all(axis=1) & (visible.mean(axis=0) > 0.5)
+        rides = (extent_px < np.multiply((0.5, 0.15), min(clip.size))).all(axis=1) & (visible.mean(axis=0) > 0.5)
         is_agent |= moves & rides & (by_colour > -0.5)
     return np.select([is_agent, moves], [AGENT, OBJECT], BACKGROUND).astype(np.uint8)
 

@@ -40,7 +40,9 @@ class Movers:
 
 
 def find_movers(rgb: Array, flow: Flow, on_wrist: bool = False) -> Movers:
-    """`rgb` is (T,H,W,3) uint8, with at least two frames. `on_wrist` says that a gripper may ride with the camera."""
+    """`rgb` is (T,H,W,3) uint8. `on_wrist` says that a gripper may ride with the camera."""
+    if len(rgb) == 1:
+        return Movers(*np.zeros((2, 1, 1, 1), np.float32))
     height, width = rgb.shape[1:3]
     size = width, height
     if (scale := _WORKING_SIDE_PX / min(size)) < 0.75:

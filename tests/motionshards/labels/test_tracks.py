@@ -114,3 +114,9 @@ def test_a_clip_that_holds_none_of_the_given_queries_says_so():
 
 def test_there_are_no_ids_without_links():
     assert "tracks_id" not in tracked().fields
+
+
+def test_a_single_frame_gives_its_queries_as_background_tracks():
+    fields = tracked(dataclasses.replace(CLIP, rgb=RGB[:1], label_rgb=RGB[:1])).fields
+    np.testing.assert_array_equal(fields["tracks"][0], fields["queries"][:, 1:])
+    assert not fields["tracks_role"].any()
