@@ -37,6 +37,7 @@ _TIMED_PASSES = """
 import sys, time
 from motionshards.loaders import TrainStream
 stream = TrainStream(sys.argv[1], epoch_samples=int(sys.argv[2]))
+stream.set_epoch(0)
 next(iter(stream))
 for _ in sys.stdin:
     started = time.process_time()
@@ -68,6 +69,13 @@ def _rates(*passes: Callable[[], Iterable[Any]], clock: Callable[[], float] = ti
             counts[number] += sum(1 for _ in one_pass())
             seconds[number] += clock() - started
     return (counts / seconds).tolist()
+
+
+def _repeating(dataset: Path | str, **options: Any) -> TrainStream:
+    """A stream that gives the same samples on each pass."""
+    stream = TrainStream(dataset, **options)
+    stream.set_epoch(0)
+    return stream
 
 
 def _samples(dataset: Path) -> int:
@@ -122,14 +130,14 @@ def against_release(release: Path, old: Path, new: Path) -> Iterator[Row]:
 
 def against_stock(dataset: Path, case: str) -> Row:
     fields, target = CASES[case]
-    stream = TrainStream(dataset, epoch_samples=_samples(dataset), fields=fields)
+    stream = _repeating(dataset, epoch_samples=_samples(dataset), fields=fields)
     rates = _rates(lambda: stock(dataset, fields), lambda: stream)
     return _ratio(f"Loading {case}, samples a CPU second, against stock `webdataset`", *rates, target)
 
 
 def window_cost(dataset: Path) -> Row:
-    clips = TrainStream(dataset, epoch_samples=6, timesteps=48)
-    windows = TrainStream(dataset, epoch_samples=24, timesteps=48, window=Window(8))
+    clips = _repeating(dataset, epoch_samples=6, timesteps=48)
+    windows = _repeating(dataset, epoch_samples=24, timesteps=48, window=Window(8))
     clip_ms, window_ms = np.divide(1000, _rates(lambda: clips, lambda: windows))
     return Row(
         "An 8-frame window with all fields, CPU ms, against its 48-frame clip",
@@ -148,11 +156,11 @@ def from_a_store(dataset: Path) -> Iterator[Row]:
     }
     with slow_store(dataset) as uri:
         for case, options in cases.items():
-            local, remote = TrainStream(dataset, **options), TrainStream(uri, **options)
+            local, remote = _repeating(dataset, **options), _repeating(uri, **options)
             rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
             measure = f"{case} from S3 with {LATENCY_S * 1000:.0f} ms a request, samples a second, against local"
             yield _ratio(measure, *rates, 0.7)
-        local, remote = (TrainStream(each, epoch_samples=500, fields=TRACKS) for each in (dataset, uri))
+        local, remote = (_repeating(each, epoch_samples=500, fields=TRACKS) for each in (dataset, uri))
         rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
         # The S3 client's own work for a request is several times that of decoding a sample's tracks.
         yield dataclasses.replace(_ratio("Only tracks, in the same way", *rates, 0.7), target="", met=None)
