@@ -14,7 +14,7 @@ from beam_pipeline.quiet import beam_silenced
 from motionshards.processes.isolation import ONE_THREAD
 from motionshards.schema.errors import MotionShardsError, UsageError
 
-COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "export")
+COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "view", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
 _GRACE_S = 8
 

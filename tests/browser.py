@@ -1,17 +1,26 @@
 """Drives headless Chromium through its DevTools protocol, over a pair of pipes."""
 
+import base64
 import contextlib
 import json
 import os
 import select
 import subprocess
 
+import cv2
+import numpy as np
+import pytest
+
+from tests.tools import tool
+
 _FLAGS = (
     *("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"),
     *("--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--remote-debugging-pipe"),
-    "--host-resolver-rules=MAP * ~NOTFOUND",
+    *("--enable-unsafe-swiftshader", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"),
 )
 _PATIENCE_S = 120
+HOSTILE = "<img src=x onerror=window.ran=1><!--<script>${ran=1}$style\"'&amp;\u2028é"
+"""Text that would run or break something if it were taken for markup. It can also be a file's name."""
 
 
 class Browser:
@@ -21,7 +30,7 @@ class Browser:
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
         for domain in ("Page", "Runtime", "Network", "Log"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=1280, height=1000, deviceScaleFactor=1, mobile=False)
+        self.resize(1280)
 
     def _receive(self):
         while b"\0" not in self._unread:
@@ -47,7 +56,7 @@ class Browser:
 
     def open(self, path):
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=path if isinstance(path, str) else path.as_uri())
         while not self.heard("Page.loadEventFired"):
             self._receive()
 
@@ -63,6 +72,22 @@ class Browser:
         """Evaluates `expression` for each matching element, `e`."""
         found = f"[...document.querySelectorAll({json.dumps(selector)})]"
         return self.evaluate(f"Promise.all({found}.map(async (e) => ({expression})))")
+
+    def wait_for(self, expression):
+        """The expression's value, once it is true."""
+        pause = "await new Promise((done) => setTimeout(done, 50))"
+        return self.evaluate(f"(async () => {{ while (!({expression})) {pause}; return {expression}; }})()")
+
+    def resize(self, width, height=1000):
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+
+    def unnamed_controls(self):
+        """The roles of the controls and pictures that have no name for a screen reader."""
+        roles = {"button", "slider", "checkbox", "combobox", "searchbox", "link", "image", "Iframe"}
+        nodes = [node for node in self.call("Accessibility.getFullAXTree")["nodes"] if not node["ignored"]]
+        found = [(node["role"]["value"], node["name"]["value"]) for node in nodes if node["role"]["value"] in roles]
+        assert found
+        return [role for role, name in found if not name.strip()]
 
     def click(self, selector):
         [box] = self.on(selector, "e.scrollIntoView({block: 'nearest'}), e.getBoundingClientRect().toJSON()")
@@ -85,3 +110,14 @@ def chromium(program, profile):
             yield Browser(process)
         finally:
             process.terminate()
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    with chromium(tool("chromium"), tmp_path_factory.mktemp("profile")) as running:
+        yield running
+
+
+def decoded(data_uri):
+    """A picture from a page, as BGR or BGRA."""
+    return cv2.imdecode(np.frombuffer(base64.b64decode(data_uri.partition(",")[2]), np.uint8), cv2.IMREAD_UNCHANGED)

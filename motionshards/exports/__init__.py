@@ -8,5 +8,6 @@ LAYOUTS = {
     "camera-tars": "motionshards.exports.camera_tars",
     "torchdrive": "motionshards.exports.torchdrive",
     "rerun": "motionshards.exports.rerun_recordings",
+    "mp4": "motionshards.exports.mp4",
 }
 """Each module has a `LAYOUT`, and is imported only when it is chosen."""

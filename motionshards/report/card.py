@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from motionshards import storage
 from motionshards.report.licences import terms_of
-from motionshards.report.totals import readable_bytes, totals_of
+from motionshards.report.totals import cut_short, readable_bytes, totals_of
 from motionshards.schema.fields import fields_of
 from motionshards.shards import layout
 from motionshards.shards.index import Index
@@ -70,6 +70,7 @@ def _paragraphs(index: Index) -> Iterator[str]:
     yield "Built by motionshards. A sample is one clip of one camera, with the fields below."
     terms = [(name, each) for name, record in records.items() for each in terms_of(record)]
     yield from (f"> **Warning ({_plain(name)}).** {_plain(each.warning)}" for name, each in terms if each.forbids)
+    yield from (_plain(note) for each in records.items() if (note := cut_short(*each)))
     yield "## Contents"
     heading = ("Component", "Source", "Episodes", "Rejected", "Failed", "Frames", "Samples", "Size")
     yield _table(heading, (_counts(index, name) for name in records))

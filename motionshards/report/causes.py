@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-_EXAMPLES = 3
+MAX_EPISODES = 100
+"""Listed for each cause."""
 _LEADING_PATH = re.compile(r"^(?:/|\w+://).*?(?:: |(\.\w{2,5} ))")
 """It may hold spaces. Before a colon it only says where; otherwise it is what the sentence is about."""
 _PATH = re.compile(r"(?<!\S)[^\s/]*/\S*[^\s:;,]")
@@ -18,12 +19,12 @@ def cause_of(reason: str) -> str:
 
 
 def group_by_cause(failures: Iterable[Mapping[str, str]]) -> list[dict[str, Any]]:
-    """The commonest first, each with a few of its lines."""
+    """The commonest first, each with its first lines. `cause` is only what they have in common, and not for reading."""
     groups: dict[tuple[str, ...], dict[str, Any]] = {}
     for line in failures:
         about = {"kind": line["kind"], "stage": line["stage"], "cause": cause_of(line["reason"])}
         group = groups.setdefault(tuple(about.values()), {**about, "count": 0, "examples": []})
         group["count"] += 1
-        if group["count"] <= _EXAMPLES:
+        if group["count"] <= MAX_EPISODES:
             group["examples"].append({name: line[name] for name in ("episode", "reason")})
     return sorted(groups.values(), key=lambda group: -group["count"])

@@ -1,23 +1,23 @@
 """The report: one HTML file that needs nothing else, of bounded size for any dataset."""
 
-import base64
-import hashlib
-import importlib.resources
+import itertools
 import json
 import os
-import string
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from motionshards import storage
+from motionshards.drawing.colours import ROLES
 from motionshards.quality.flags import LIMITS
 from motionshards.report.causes import group_by_cause
 from motionshards.report.licences import terms_of
 from motionshards.report.player import player_of
 from motionshards.report.scores import MEANINGS
+from motionshards.report.single_file import single_file
 from motionshards.report.survey import Scored, Survey, episodes_of
-from motionshards.report.totals import readable_bytes, totals_of
+from motionshards.report.totals import cut_short, readable_bytes, totals_of
 from motionshards.schema.errors import UsageError
+from motionshards.shards import layout
 from motionshards.shards.failures import read_failures
 from motionshards.shards.index import Index, read_index
 from motionshards.storage import uris
@@ -30,9 +30,9 @@ _MAX_TEXT = 400
 
 
 def _clipped(value: Any) -> Any:
-    """Cuts long text short, except for pictures."""
+    """Cuts long text short, except for pictures and for commands, which must still run."""
     if isinstance(value, dict):
-        return {name: each if name == "layers" else _clipped(each) for name, each in value.items()}
+        return {name: each if name in ("layers", "command") else _clipped(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [_clipped(each) for each in value]
     return value[: _MAX_TEXT - 1] + "…" if isinstance(value, str) and len(value) > _MAX_TEXT else value
@@ -70,50 +70,61 @@ def _component(index: Index, name: str, survey: Survey) -> dict[str, Any]:
 
 
 def _shown(survey: Survey) -> list[tuple[str, Scored]]:
+    """The first is the typical sample that moves most, since a still one shows no trails."""
     worst = [each.sample for each in survey.worst[: min(MAX_PLAYERS, survey.counts["samples"]) // 2]]
     typical = survey.typical(MAX_PLAYERS // 2, besides=worst)
+    typical.sort(key=lambda sample: -(sample.quality.get("motion_px") or 0))
     return [*(("typical", sample) for sample in typical), *(("worst", sample) for sample in worst)]
 
 
-def page_content(dataset: str) -> dict[str, Any]:
-    index = read_index(dataset)
+def _chosen(samples: Sequence[Scored]) -> list[tuple[str, Scored]]:
+    """Each camera's worst sample, then each one's second worst, and so on."""
+    cameras: dict[tuple[str, str], list[Scored]] = {}
+    for sample in sorted(samples, key=lambda sample: sample.badness, reverse=True):
+        cameras.setdefault((sample.shard.component, sample.camera), []).append(sample)
+    in_turn = [sample for rank in itertools.zip_longest(*cameras.values()) for sample in rank if sample]
+    return [("sample", sample) for sample in in_turn[:MAX_PLAYERS]]
+
+
+def page_content(dataset: str, episode_id: str | None = None) -> dict[str, Any]:
+    index, failures = read_index(dataset), read_failures(dataset)
     names = sorted(index.components)
-    whole, parts = Survey(), {name: Survey() for name in names[:MAX_ROWS]}
+    whole, parts, asked = Survey(), {name: Survey() for name in names[:MAX_ROWS]}, []
     for episode in episodes_of(dataset, index.shards):
         whole.add(episode)
         if part := parts.get(episode[0].shard.component):
             part.add(episode)
+        if episode[0].episode == episode_id:
+            asked += episode
+    if episode_id is not None and not asked:
+        why = next((f"; it was left out: {line['reason']}" for line in failures if line["episode"] == episode_id), "")
+        raise UsageError(f"{dataset} has no episode {episode_id!r}{why}")
     warnings = {each.warning for record in index.components.values() for each in terms_of(record) if each.forbids}
+    shown = _chosen(asked) if asked else _shown(whole)
     return {
         "name": uris.name(dataset),
         "totals": _totals(index, *names),
+        "partial": _first([note for name in names if (note := cut_short(name, index.components[name]))]),
         "warnings": _first(sorted(warnings)),
         "meanings": MEANINGS,
         "limits": LIMITS,
+        "roles": ROLES,
         "survey": whole.described(),
         "components": {"rows": [_component(index, *part) for part in parts.items()], "more": len(names) - len(parts)},
-        "causes": _first(group_by_cause(read_failures(dataset))),
-        "players": [{"kind": kind, **player_of(dataset, sample)} for kind, sample in _shown(whole)],
+        "causes": _first(group_by_cause(failures)),
+        "failures": uris.join(dataset, layout.FAILURES),
+        "asked": {"episode": episode_id, "samples": len(asked)} if asked else None,
+        "players": [{"kind": kind, **player_of(dataset, index, sample)} for kind, sample in shown],
     }
 
 
-def _asset(name: str) -> str:
-    return (importlib.resources.files("motionshards.report") / "assets" / name).read_text(encoding="utf-8")
-
-
-def write_report(dataset: str | os.PathLike[str], page_uri: str | os.PathLike[str]) -> None:
+def write_report(dataset: str | os.PathLike[str], page_uri: str | os.PathLike[str], episode: str | None = None) -> None:
+    """With `episode`, the players show that episode's samples. The rest of the page covers the whole dataset."""
     page_uri = uris.absolute(page_uri)
     if uris.suffix(page_uri) not in (".html", ".htm") or (
         storage.exists(page_uri) and storage.info(page_uri).is_folder
     ):
         raise UsageError(f"--output {page_uri} must name a file that ends in .html")
-    content = json.dumps(_clipped(page_content(uris.absolute(dataset))), separators=(",", ":"))
-    script = "\n".join(map(_asset, ("elements.js", "player.js", "page.js")))
-    page = string.Template(_asset("page.html")).substitute(
-        style=_asset("page.css"),
-        script=script,
-        script_sha256=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        # Without a "<", no text can close the element that holds it.
-        content=content.replace("<", "\\u003c"),
-    )
-    storage.write_bytes(page_uri, page.encode())
+    content = _clipped(page_content(uris.absolute(dataset), episode))
+    scripts = ("report/assets/player.js", "report/assets/page.js")
+    storage.write_bytes(page_uri, single_file("report/assets/page.html", (), scripts, content))

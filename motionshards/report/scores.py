@@ -3,6 +3,7 @@
 import bisect
 import collections
 import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -43,9 +44,13 @@ class Distribution:
             self.flagged[rounded] += 1
 
     def quantile(self, share: float) -> float | None:
-        values = sorted(self.known)
-        ranks = list(itertools.accumulate(self.known[value] for value in values))
-        return values[bisect.bisect_left(ranks, share * ranks[-1])] if values else None
+        """Between two values it is interpolated, so the median of an even count is the mean of the middle two."""
+        if not (values := sorted(self.known)):
+            return None
+        counts = list(itertools.accumulate(self.known[value] for value in values))
+        rank = share * (counts[-1] - 1)
+        below, above = (values[bisect.bisect_right(counts, each)] for each in (math.floor(rank), math.ceil(rank)))
+        return float(f"{below + rank % 1 * (above - below):.4g}")
 
     def histogram(self) -> dict[str, list[Any]]:
         """Equal bins from zero. The last also holds the outliers, which would squeeze the rest into the first."""

@@ -1,6 +1,7 @@
 """A dataset's counts, and how they are worded."""
 
 import collections
+from collections.abc import Mapping
 from typing import Any
 
 from motionshards.shards.index import Index
@@ -31,3 +32,12 @@ def totals_of(index: Index, *components: str) -> dict[str, Any]:
         "shards": len(shards),
         "bytes": sum(shard.bytes for shard in shards),
     }
+
+
+def cut_short(name: str, record: Mapping[str, Any]) -> str | None:
+    """What to say of a component whose last build stopped at --limit."""
+    if "limit" not in record:
+        return None
+    return (
+        f"This is only a part: {name} was built with --limit {record['limit']}, and its input may have more episodes."
+    )

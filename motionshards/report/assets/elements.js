@@ -27,9 +27,31 @@ function scoreText(name, value) {
   return unit === "share" ? `${rounded(100 * value)}%` : `${rounded(value)} ${unit}`;
 }
 
+// On a narrow screen each row becomes a block, in which a cell shows its column's heading.
 function table(headings, rows) {
-  const row = (tag, cells) => el("tr", cells.map((cell) => el(tag, cell)));
-  return el(".scrolls", el("table", row("th", headings), rows.map((cells) => row("td", cells))));
+  const cell = (value, column) => {
+    const element = el("td", value);
+    element.dataset.heading = headings[column];
+    return element;
+  };
+  const top = el("tr.headings", headings.map((heading) => el("th", heading)));
+  return el("table", top, rows.map((cells) => el("tr", cells.map(cell))));
+}
+
+const picture = (src, selector = "img") => withProperties(el(selector), { src, alt: "" });
+const cssColour = (rgb, alpha = 1) => `rgb(${rgb.join(" ")} / ${alpha})`;
+
+function swatches(named) {
+  return named.map(([name, rgb]) => {
+    const spot = el("i");
+    spot.style.background = cssColour(rgb);
+    return el("span.swatch", spot, name);
+  });
+}
+
+function scaleKey({ key, low, high, unit }, isWheel) {
+  if (isWheel) return [picture(key, "img.wheel"), `0 to ${rounded(high)} ${unit}`];
+  return [rounded(low), picture(key, "img.strip"), `${rounded(high)} ${unit}`];
 }
 
 // Makes buttons exclusive, and presses one.

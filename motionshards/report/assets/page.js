@@ -1,4 +1,4 @@
-function totalsView({ totals, survey, warnings }) {
+function totalsView({ totals, survey, partial, warnings }) {
   const { written, rejected, failed } = totals.episodes;
   const { samples, frames, size, shards } = totals;
   const tile = (value, label, detail, bad) => el(".tile", badIf(bad, value, "b"), label, note(detail));
@@ -12,22 +12,27 @@ function totalsView({ totals, survey, warnings }) {
     tile(size, "stored", `in ${counted(shards, "shard")}`),
     tally(flagged, "flagged sample", `in ${counted(survey.flagged_episodes, "episode")}`, flagged > 0),
   ];
-  return [el(".tiles", tiles), ...warnings.rows.map((text) => el("p.warning", text)), more(warnings, "warning")];
+  const alerts = (some) => [...some.rows.map((text) => el("p.warning", text)), more(some, "warning")];
+  return [el(".tiles", tiles), ...alerts(partial), ...alerts(warnings)];
 }
 
-function samplesView({ players }) {
+function samplesView({ players, asked }) {
   if (!players.length) return [note("This dataset has no samples.")];
   const stage = el("");
-  const buttons = players.map((sample) => {
+  const components = new Set(players.map((sample) => sample.component));
+  const buttons = players.map((sample, index) => {
     const [first] = Object.values(sample.layers);
-    const kind = el(sample.flags.length ? "b.bad" : "b", sample.kind, sample.flags.length > 0 && " ⚑");
-    const names = el("span", kind, el("span", sample.camera), el("span", sample.episode));
-    return el("button", first && picture(first.frames[0]), names);
+    const rank = players.slice(0, index + 1).filter(({ kind }) => kind === sample.kind).length;
+    const kind = el(sample.flags.length ? "b.bad" : "b", `${sample.kind} ${rank}`, sample.flags.length > 0 && " ⚑");
+    const where = `${sample.camera}, frames ${sample.span.join("–")}`;
+    const episode = components.size > 1 ? `${sample.component}: ${sample.episode}` : sample.episode;
+    const names = el("span", kind, el("span", where), el("span", episode));
+    const ariaLabel = `${sample.kind} ${rank}${sample.flags.length ? ", flagged" : ""}: ${episode}, ${where}`;
+    return withProperties(el("button", first && picture(first.frames[0]), names), { ariaLabel });
   });
-  // The page opens on the sample that moves most, since a still one shows no trails.
-  const motions = players.map((sample) => sample.quality.motion_px ?? 0);
-  chooseOne(buttons, (index) => stage.replaceChildren(player(players[index])), motions.indexOf(Math.max(...motions)));
-  return [el(".picker", buttons), stage];
+  chooseOne(buttons, (index) => stage.replaceChildren(player(players[index])));
+  const part = asked && `${players.length} of the ${counted(asked.samples, "sample")} of ${asked.episode}, worst first.`;
+  return [part && note(part), el(".picker", buttons), stage];
 }
 
 function histogram(name, score) {
@@ -78,16 +83,22 @@ function qualityView({ survey, components }) {
   return [components.rows.length > 1 && el(".tabs", buttons), stage];
 }
 
-function leftOutView({ causes }) {
-  const groups = causes.rows.map(({ count, kind, stage, cause, examples }) =>
+function leftOutView({ causes, failures }) {
+  const groups = causes.rows.map(({ count, kind, stage, examples }) =>
     el(
       "details.card",
-      el("summary", badIf(kind === "failed", `${number(count)} ${kind}`, "b"), el("span.note", ` at ${stage} `), cause),
+      el(
+        "summary",
+        badIf(kind === "failed", `${number(count)} ${kind}`, "b"),
+        el("span.note", ` at ${stage}${count > 1 ? ", such as" : ":"} `),
+        examples[0].reason,
+      ),
       pairs(examples.map(({ episode, reason }) => [episode, reason])),
+      more({ more: count - examples.length }, "episode"),
     ),
   );
   if (!groups.length) return [note("No episode was left out.")];
-  return [...groups, more(causes, "cause"), note("failures.jsonl lists every one.")];
+  return [...groups, more(causes, "cause"), note(`The full list, with a line for each episode, is ${failures}`)];
 }
 
 function componentView({ name, source, totals, fields, absent, licences, settings, versions }) {

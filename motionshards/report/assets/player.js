@@ -1,5 +1,6 @@
 const LAYERS = {
   rgb: ["Image", ""],
+  masks: ["Masks", ""],
   flow: ["Flow", "Hue is direction, white is still, dim is not valid."],
   depth: ["Depth", "Along the optical axis. Grey is unknown."],
   scene_flow: ["Scene flow", "Length of the 3D motion. Grey is unknown."],
@@ -7,17 +8,16 @@ const LAYERS = {
 const TRAIL_FRAMES = 10;
 const POINT_SCALE = 10000;
 
-const picture = (src, selector = "img") => withProperties(el(selector), { src, alt: "" });
+// What the reader has chosen, which holds for every sample.
+const chosen = { layer: "rgb", on: { error: true, tracks: true, trails: true, keypoints: true } };
 
 function layerLegend(sample, name) {
-  const { key, low, high, unit } = sample.layers[name] ?? {};
-  if (!key) return el("span", `${sample.size.join(" × ")} px`);
-  const scale =
-    name === "flow"
-      ? [picture(key, "img.wheel"), `0 to ${rounded(high)} ${unit}`]
-      : [rounded(low), picture(key, "img.strip"), `${rounded(high)} ${unit}`];
+  const layer = sample.layers[name];
+  if (name === "masks") return el("span", sample.objects.length ? swatches(sample.objects) : "No object was found.");
+  if (!layer?.key) return el("span", `${sample.size.join(" × ")} px`);
   const motion = `The camera's own motion is ${sample.ego_motion_removed ? "removed" : "included"}.`;
-  return el("span", scale, el("span.note", LAYERS[name][1], name === "scene_flow" && ` ${motion}`));
+  const explanation = el("span.note", LAYERS[name][1], name === "scene_flow" && ` ${motion}`);
+  return el("span", scaleKey(layer, name === "flow"), explanation);
 }
 
 function drawMarks(canvas, sample, frame, on) {
@@ -36,29 +36,43 @@ function drawMarks(canvas, sample, frame, on) {
     pen.stroke();
   };
   pen.clearRect(0, 0, canvas.width, canvas.height);
-  for (const track of on.tracks ? sample.tracks : []) {
-    if (!track[frame]) continue;
-    const hue = (280 * track.find(Boolean)[1]) / POINT_SCALE;
+  const error = on.error && sample.error?.frames[frame];
+  pen.globalAlpha = error ? 0.2 : 1;
+  (on.tracks ? (sample.tracks ?? []) : []).forEach((track, index) => {
+    if (!track[frame]) return;
+    const role = sample.roles?.[index] ?? content.roles.length - 1;
+    const rgb = content.roles[role][1];
     for (let t = frame; on.trails && t > frame - TRAIL_FRAMES && track[t - 1]; t--) {
-      line(track[t], track[t - 1], `hsl(${hue} 100% 62% / ${1 - (frame - t) / TRAIL_FRAMES})`, 3);
+      line(track[t], track[t - 1], cssColour(rgb, 1 - (frame - t) / TRAIL_FRAMES), role ? 3 : 2);
     }
-    dot(track[frame], 4.5, `hsl(${hue} 100% 62%)`, "#000a", 1.5);
-  }
-  (on.keypoints ? sample.keypoints : []).forEach((joint, index) => {
+    dot(track[frame], role ? 4.5 : 3.5, cssColour(rgb), "#000a", 1.5);
+  });
+  (on.keypoints ? (sample.keypoints ?? []) : []).forEach((joint, index) => {
     const tracked = sample.keypoint_tracks?.[index]?.[frame];
     if (!joint[frame]) return;
     if (tracked) line(joint[frame], tracked, "#ff4fa3", 2.5);
     dot(joint[frame], 9, "#0005", "#fff", 3);
     if (tracked) dot(tracked, 4.5, "#ff4fa3", "#000a", 1.5);
   });
+  pen.globalAlpha = 1;
+  for (const [level, x, y, ...expected] of error ? error.points : []) {
+    const colour = cssColour(sample.error.swatches[level][1]);
+    if (expected.length) {
+      line(expected, [x, y], colour, 3);
+      dot(expected, 8, "#0000", "#fff", 2);
+    }
+    dot([x, y], expected.length ? 5.5 : 9, colour, "#000a", 1.5);
+  }
 }
 
 function markLegends(sample) {
   const mark = (kind, text) => el("span", el(`i.${kind}`), text);
   const count = sample.tracks?.length;
+  const share = count && `${number(count)} of ${counted(sample.track_count, "track")}`;
   return {
+    ...(sample.error && { error: el("span", swatches(sample.error.swatches), el("span", sample.error.explanation)) }),
     ...(count && {
-      tracks: mark("track", `${number(count)} of ${counted(sample.track_count, "track")}, coloured by starting height`),
+      tracks: el("span", swatches(sample.roles ? content.roles : []), share),
       trails: mark("trail", `the last ${TRAIL_FRAMES} frames shown`),
     }),
     ...(sample.keypoints && {
@@ -80,7 +94,16 @@ function sampleFacts(sample) {
     sample.language && el("blockquote", sample.language),
     pairs(scores),
     el("code.note", sample.key),
+    note("To see the whole episode, in 2D and 3D:"),
+    el("code.command", sample.command),
   );
+}
+
+function errorText({ error, start }, frame) {
+  const now = error.frames[frame];
+  const against = now?.against ? ` against ${now.against}` : "";
+  const where = frame === start ? "in this, the worst frame" : "in this frame";
+  return `${content.meanings[error.score][0]} ${where}: ${scoreText(error.score, now?.value)}${against}`;
 }
 
 function player(sample) {
@@ -90,11 +113,11 @@ function player(sample) {
   const scale = 1280 / Math.max(width, height);
   const image = withProperties(el("img"), { alt: "", hidden: !names.length });
   const canvas = withProperties(el("canvas"), { width: Math.ceil(width * scale), height: Math.ceil(height * scale) });
-  const slider = withProperties(el("input"), { type: "range", max: last, value: last >> 1, ariaLabel: "Frame" });
+  const slider = withProperties(el("input"), { type: "range", max: last, value: sample.start, ariaLabel: "Frame" });
   const [play, clock, legend] = [el("button.play", "Play"), el("output"), el(".legend")];
   const thumbnails = names.map(() => withProperties(el("img"), { alt: "" }));
   const marks = markLegends(sample);
-  const on = Object.fromEntries(Object.keys(marks).map((name) => [name, true]));
+  const verdict = el("p.verdict.bad");
   let layer, timer;
 
   function draw() {
@@ -102,7 +125,9 @@ function player(sample) {
     names.forEach((name, index) => (thumbnails[index].src = sample.layers[name].frames[frame]));
     if (layer) image.src = sample.layers[layer].frames[frame];
     clock.value = `frame ${sample.frame_index[frame]} · ${sample.time[frame].toFixed(2)} s`;
-    drawMarks(canvas, sample, frame, on);
+    slider.ariaValueText = clock.value;
+    if (sample.error) verdict.textContent = errorText(sample, frame);
+    drawMarks(canvas, sample, frame, chosen.on);
   }
 
   function setPlaying(playing) {
@@ -112,7 +137,7 @@ function player(sample) {
     };
     const pause = (1000 * (sample.time[last] - sample.time[0])) / last;
     clearInterval(timer);
-    timer = playing && setInterval(step, Math.min(Math.max(pause, 60), 500));
+    timer = playing && setInterval(step, Math.min(Math.max(pause, 16), 1000));
     play.textContent = playing ? "Pause" : "Play";
   }
 
@@ -122,9 +147,9 @@ function player(sample) {
     draw();
   };
   const switches = Object.entries(marks).map(([name, key]) => {
-    const box = withProperties(el("input"), { type: "checkbox", name, checked: true });
+    const box = withProperties(el("input"), { type: "checkbox", name, checked: chosen.on[name] });
     box.onchange = () => {
-      on[name] = box.checked;
+      chosen.on[name] = box.checked;
       draw();
     };
     return el("label", box, el("b", name), key);
@@ -133,17 +158,24 @@ function player(sample) {
     withProperties(el("button", thumbnails[index], LAYERS[name][0]), { name }),
   );
   legend.append(layerLegend(sample));
-  chooseOne(buttons, (index) => {
+  const showLayer = (index) => {
     layer = names[index];
     legend.replaceChildren(layerLegend(sample, layer));
     draw();
-  });
+  };
+  chooseOne(buttons, showLayer, Math.max(0, names.indexOf(chosen.layer)));
+  // Only now, so that passing through a sample that lacks the chosen layer does not forget it.
+  buttons.forEach((button) => button.addEventListener("click", () => (chosen.layer = button.name)));
   draw();
+  clock.ariaLive = "off";
+  withProperties(canvas, { role: "img", ariaLabel: `Camera ${sample.camera} of ${sample.episode}, with its labels` });
+  const skips = last + 1 < sample.frames && `Only ${last + 1} of this clip's ${sample.frames} frames are shown here.`;
+  const remarks = [sample.error && verdict, skips && note(`${skips} The viewer plays them all.`)];
   const screen = el(".screen", el("", image, canvas));
   screen.style.setProperty("--aspect", width / height);
   return el(
     ".player.card",
-    el("", screen, el(".transport", play, slider, clock), legend, el(".switches", switches)),
+    el("", screen, el(".transport", play, slider, clock), remarks, legend, el(".switches", switches)),
     el("", el(".layers", buttons), sampleFacts(sample)),
   );
 }

@@ -1,7 +1,5 @@
-import dataclasses
 import hashlib
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -10,16 +8,15 @@ from PIL import Image
 from motionshards.quality.flags import with_scores
 from motionshards.shards.index import Index, Shard, read_index
 from motionshards.shards.layout import manifest_path, shard_path
-from tests.browser import chromium
+from motionshards.shards.manifest import manifest_bytes
+from tests.browser import HOSTILE, browser  # noqa: F401
 from tests.recordings import INTRINSICS, egodex_episode, rig_episode
 from tests.support import build, panning_video
-from tests.tools import tool
 
 
 @pytest.fixture(scope="session")
 def hostile():
-    """Text that would run or break something if it were taken for markup. It can also be a file's name."""
-    return "<img src=x onerror=window.ran=1><!--<script>${ran=1}$style\"'&amp;\u2028é"
+    return HOSTILE
 
 
 @pytest.fixture(scope="session")
@@ -64,6 +61,7 @@ def invent(mixed):
 
     def write(folder, components, playable=False):
         shards = []
+        folder.mkdir(parents=True, exist_ok=True)
         for name, listed in components.items():
             for number, rows in enumerate(listed):
                 path = shard_path(name, "train", number)
@@ -74,20 +72,14 @@ def invent(mixed):
                     for row, (episode, scores) in enumerate(rows)
                 ]
                 shard = Shard(name, "train", path, manifest_path(path), len(samples), real.bytes, real.sha256)
-                manifest = {"sha256": real.sha256, "bytes": real.bytes, "trajectories": len(samples)}
-                (folder / shard.manifest).parent.mkdir(parents=True, exist_ok=True)
-                (folder / shard.manifest).write_text(json.dumps(manifest | {"samples": samples}))
-                shards.append(dataclasses.replace(shard, path=real.path) if playable else shard)
-        if playable:
-            shutil.copytree(mixed / "data", folder / "data")
+                for each in (shard.manifest, path):
+                    (folder / each).parent.mkdir(parents=True, exist_ok=True)
+                (folder / shard.manifest).write_bytes(manifest_bytes(shard, samples))
+                if playable:
+                    (folder / path).symlink_to(mixed / real.path)
+                shards.append(shard)
         records = dict.fromkeys(components, index.components["frames"])
         (folder / "dataset.json").write_bytes(Index(records, tuple(shards)).to_bytes())
         return folder
 
     return write
-
-
-@pytest.fixture(scope="session")
-def browser(tmp_path_factory):
-    with chromium(tool("chromium"), tmp_path_factory.mktemp("profile")) as running:
-        yield running

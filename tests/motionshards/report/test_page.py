@@ -1,5 +1,7 @@
 import base64
 import json
+import re
+import shlex
 
 import numpy as np
 import pytest
@@ -7,8 +9,8 @@ import pytest
 from beam_pipeline.cli import main
 from motionshards.report import player
 from motionshards.report.causes import group_by_cause
-from motionshards.report.colours import UNKNOWN_RGB, paint_depth, paint_flow, paint_scene_flow
 from motionshards.report.page import MAX_PLAYERS, MAX_ROWS, page_content, write_report
+from motionshards.report.scores import Distribution
 from motionshards.shards.members import decode_image
 from tests.recordings import encode
 from tests.support import build
@@ -29,15 +31,27 @@ def test_failures_that_differ_in_paths_and_numbers_have_one_cause():
     ]
 
 
-def test_flow_has_the_colour_that_its_legend_shows_in_that_direction():
-    painted = paint_flow(np.float32([[[[4, 0], [0, 4], [-4, 0], [0, 0]]]]), np.ones((1, 1, 4), bool))
-    assert painted.high == 4
-    np.testing.assert_allclose(painted.frames[0, 0], painted.key[[32, 63, 32, 32], [63, 32, 0, 32]], atol=10)
+@pytest.mark.parametrize("values", [[1, 2], [1, 2, 4, 9], [3, 3, 5, 5], [1, 2, 9], [7]])
+def test_the_median_of_an_even_count_is_the_mean_of_the_middle_two(values):
+    distribution = Distribution("motion_px")
+    for value in values:
+        distribution.add(value)
+    described = distribution.described()
+    assert [described[name] for name in ("min", "median", "max")] == [min(values), np.median(values), max(values)]
 
 
-def test_fields_that_are_unknown_everywhere_are_grey():
-    assert (paint_depth(np.full((2, 3, 4), np.nan)).frames == UNKNOWN_RGB).all()
-    assert (paint_scene_flow(np.full((2, 3, 4, 3), np.nan)).frames == UNKNOWN_RGB).all()
+def test_an_episode_can_be_chosen(mixed, tmp_path, capsys):
+    assert [shown["episode"] for shown in page_content(str(mixed), "wave/0")["players"]] == ["wave/0"]
+    assert main(["report", str(mixed), "--output", str(tmp_path / "page.html"), "--episode", "short 3"]) == 2
+    assert re.search("no episode 'short 3'; it was left out: .*3 frames", capsys.readouterr().err)
+
+
+def test_a_players_command_names_its_sample_whatever_the_text(mixed, hostile):
+    shown = page_content(str(mixed))["players"][0]
+    assert shlex.split(shown["command"]) == [
+        *("motionshards", "view", str(mixed)),
+        *("--component=frames", f"--episode={hostile}", "--camera=front", "--frame=6"),
+    ]
 
 
 def test_more_samples_components_and_failures_do_not_make_the_page_larger(invent, tmp_path):
@@ -58,11 +72,11 @@ def test_more_samples_components_and_failures_do_not_make_the_page_larger(invent
 
 def test_a_long_clip_of_large_noisy_frames_is_cut_down(tmp_path):
     noise = np.random.default_rng(0).integers(0, 256, (200, 300, 3), np.uint8).repeat(2, 0).repeat(2, 1)
-    video = encode(tmp_path / "noise.mp4", [noise] * 30, options={"preset": "ultrafast"})
-    assert build(video, "--output", tmp_path / "out", "--store", "rgb", "--size", "native") == 0
+    video = encode(tmp_path / "noise.mp4", [noise] * 50, options={"preset": "ultrafast"})
+    assert build(video, "--output", tmp_path / "out", "--store", "rgb", "--size", "native", "--clip-frames", 60) == 0
     [shown] = page_content(str(tmp_path / "out"))["players"]
     pictures = [base64.b64decode(frame.partition(",")[2]) for frame in shown["layers"]["rgb"]["frames"]]
-    assert (len(pictures), shown["frame_index"][0], shown["frame_index"][-1]) == (player.MAX_FRAMES, 0, 29)
+    assert (len(pictures), shown["frame_index"][0], shown["frame_index"][-1]) == (player.MAX_FRAMES, 0, 49)
     assert max(map(len, pictures)) <= player.MAX_PICTURE_BYTES
     assert decode_image(pictures[0]).shape[1] <= player.MAX_SIDE
 

@@ -1,0 +1,117 @@
+"""The colours of every label, and the scales that read them."""
+
+import base64
+import colorsys
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import cv2
+import numpy as np
+
+from motionshards.schema.arrays import Array
+
+Colour = tuple[int, int, int]
+Swatches = Sequence[tuple[str, Colour]]
+
+UNKNOWN_RGB = np.array([74, 80, 92], np.uint8)
+WHITE: Colour = (255, 255, 255)
+PINK: Colour = (255, 79, 163)
+ROLES: Swatches = (("background", (205, 212, 224)), ("agent", (255, 140, 0)), ("object", (0, 200, 255)))
+"""By the value of `tracks_role`."""
+ERROR_COLOURS: Sequence[Colour] = ((70, 170, 255), (255, 225, 60), (255, 45, 45))
+"""For an error within its limit, within `FAR_PAST` times its limit, and beyond that."""
+FAR_PAST = 3
+_COLOUR_MAPS = {
+    "depth": (cv2.COLORMAP_TURBO, -1),
+    "scene_flow": (cv2.COLORMAP_INFERNO, 1),
+    "confidence": (cv2.COLORMAP_VIRIDIS, 1),
+}
+
+
+def _lengths(vectors: Array) -> Array:
+    return np.sqrt(np.einsum("...i,...i", vectors, vectors))
+
+
+def _wheel(flow: Array, high: float) -> Array:
+    x, y = np.nan_to_num(flow).T.astype(np.float32)
+    hsv = np.stack([np.degrees(np.arctan2(y, x)) % 360, np.minimum(np.hypot(x, y) / high, 1), np.ones_like(x)]).T
+    return (255 * cv2.cvtColor(np.ascontiguousarray(hsv), cv2.COLOR_HSV2RGB)).round().astype(np.uint8)
+
+
+@dataclasses.dataclass(frozen=True)
+class Scale:
+    """Turns the values of `flow`, `depth`, `scene_flow` or `confidence` into colours."""
+
+    field: str
+    low: float
+    high: float
+    unit: str
+
+    @property
+    def key(self) -> Array:
+        """RGB: a strip from `low` to `high`, or for flow a square that spans ±`high`."""
+        if self.field == "flow":
+            return _wheel(np.dstack(np.meshgrid(*[np.linspace(-self.high, self.high, 64)] * 2)), self.high)
+        colour_map, direction = _COLOUR_MAPS[self.field]
+        return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None, ::direction], colour_map)[..., ::-1]
+
+    def paint(self, values: Array, valid: Array | None = None) -> Array:
+        """One frame in RGB. For flow, hue is direction and saturation is length, and what is not `valid` is dimmed."""
+        if self.field == "flow":
+            rgb = _wheel(values, self.high)
+            return rgb if valid is None else np.where(valid[..., None], rgb, rgb // 3 + UNKNOWN_RGB // 2)
+        if self.field == "scene_flow":
+            values = 1000 * _lengths(values)
+        levels = np.clip((values - self.low) / (self.high - self.low), 0, 1) * 255
+        return np.vstack([self.key[0], UNKNOWN_RGB]).take(np.nan_to_num(levels, nan=256).round().astype(int), axis=0)
+
+    def described(self) -> dict[str, Any]:
+        return {"key": data_uri(jpeg(self.key, 95)), "low": self.low, "high": self.high, "unit": self.unit}
+
+
+CONFIDENCE = Scale("confidence", 0, 1, "")
+
+
+def _quantile(values: Array, share: float) -> float:
+    known = values[np.isfinite(values)]
+    return float(f"{np.quantile(known, share):.2g}") if known.size else 0.0
+
+
+def fit_scale(field: str, values: Array, metric: bool = True) -> Scale:
+    """A scale that covers nearly all of `values`, which are depths or vectors in any arrangement."""
+    if field == "flow":
+        return Scale(field, 0, max(_quantile(_lengths(values), 0.98), 1), "px a frame")
+    if field == "depth":
+        near = _quantile(values, 0.01)
+        return Scale(field, near, max(_quantile(values, 0.98), 1.1 * near, 0.01), "m" if metric else "units")
+    # It reaches at least 5 mm, so that a still scene's noise stays dark.
+    high = max(_quantile(1000 * _lengths(values), 0.995), 5)
+    return Scale(field, 0, high, "mm a frame" if metric else "thousandths of a unit a frame")
+
+
+def distinct_colour(number: int) -> Colour:
+    """Neighbouring numbers get hues that lie far apart."""
+    red, green, blue = colorsys.hsv_to_rgb((0.38 + 0.382 * number) % 1, 0.8, 1)
+    return round(255 * red), round(255 * green), round(255 * blue)
+
+
+OBJECT_COLOURS = np.array([ROLES[0][1], *map(distinct_colour, range(255))], np.uint8)
+"""By the value of `masks` and `tracks_object`."""
+
+
+def object_swatches(names: Sequence[str]) -> Swatches:
+    return [(name, distinct_colour(number)) for number, name in enumerate(names)]
+
+
+def with_masks(rgb: Array, masks: Array) -> Array:
+    """The picture with each object tinted."""
+    return np.where(masks[..., None] > 0, cv2.addWeighted(rgb, 0.45, OBJECT_COLOURS[masks], 0.55, 0), rgb)
+
+
+def jpeg(rgb: Array, quality: int) -> bytes:
+    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def data_uri(jpeg_bytes: bytes) -> str:
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes).decode()

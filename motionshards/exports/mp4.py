@@ -1,0 +1,78 @@
+"""A video of each episode, at its true rate, with its cameras side by side and chosen layers drawn on them."""
+
+import functools
+import shutil
+import tempfile
+from collections.abc import Sequence
+from fractions import Fraction
+from pathlib import Path
+
+import av
+import numpy as np
+
+from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers
+from motionshards.drawing.playback import Playback
+from motionshards.drawing.sheet import Sheet
+from motionshards.exports.episodes import Episode
+from motionshards.exports.layout import Layout, Task
+from motionshards.exports.names import distinct_paths
+from motionshards.exports.options import ExportOptions
+from motionshards.exports.output import Output
+from motionshards.schema.errors import UsageError
+
+_TICK_S = Fraction(1, 90_000)
+
+
+def _drawable(episode: Episode, layers: Sequence[str]) -> list[str]:
+    return [name for name in layers if any(can_draw(name, sample.fields) for sample in episode.samples)]
+
+
+def _encode(playback: Playback, sheet: Sheet, path: Path) -> None:
+    """Each frame keeps its own time, so a recording whose rate varies plays as it happened."""
+    step_s = float(np.median(np.diff(playback.times))) if len(playback.times) > 1 else 1
+    rate = Fraction(float(np.clip(1 / step_s, 0.1, 240))).limit_denominator(1001)
+    with av.open(str(path), "w", options={"movflags": "+faststart"}) as container:
+        stream = container.add_stream("libx264", rate, options={"crf": "20", "preset": "veryfast", "threads": "1"})
+        stream.width, stream.height = sheet.size
+        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK_S
+        ticks = -1
+        for moment, time in enumerate(playback.times - playback.times[0]):
+            frame = av.VideoFrame.from_ndarray(sheet.picture(moment), "rgb24")
+            ticks = max(ticks + 1, round(time / _TICK_S))
+            frame.pts, frame.time_base = ticks, _TICK_S
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
+def _write(path: str, episode: Episode, asked: Sequence[str] | None, output: Output) -> None:
+    layers = _drawable(episode, asked or DEFAULT_LAYERS)
+    output.left_out.update(f"episodes' layer {name}: it is not stored" for name in asked or () if name not in layers)
+    playback = Playback(episode)
+    with tempfile.TemporaryDirectory() as folder:
+        local = Path(folder) / "episode.mp4"
+        _encode(playback, Sheet(playback, layers), local)
+        with local.open("rb") as source, output.open(path) as file:
+            shutil.copyfileobj(source, file)
+
+
+def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
+    check_layers(options.layers or ())
+    for name in options.layers or ():
+        if not any(_drawable(episode, [name]) for episode in episodes):
+            needs = ", ".join(LAYERS[name].needs).replace("|", " or ")
+            raise UsageError(f"the layer {name} needs {needs}, which no chosen sample stores; see --store of build")
+    paths = distinct_paths({episode.key: f"{episode.id}.mp4" for episode in episodes}, nested=True)
+    paths = {key: path.removesuffix(".mp4") + ".mp4" for key, path in paths.items()}
+    return [
+        Task(path, functools.partial(_write, path, episode, options.layers), (path, episode.listing))
+        for episode, path in ((episode, paths[episode.key]) for episode in episodes)
+    ]
+
+
+LAYOUT = Layout(
+    _plan,
+    needs=(),
+    build_with="any dataset",
+    wants={"rgb": "their labels are drawn on a plain background"},
+    index=lambda listings: {"episodes.json": dict(listings)},
+)

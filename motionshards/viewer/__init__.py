@@ -1,0 +1,1 @@
+"""`motionshards view`: a page on loopback that plays any episode. docs/viewer.md is the manual."""

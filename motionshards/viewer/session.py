@@ -1,0 +1,184 @@
+"""What the page can ask of one dataset. It knows nothing of HTTP."""
+
+import functools
+import threading
+import urllib.parse
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from motionshards import storage
+from motionshards.drawing import colours
+from motionshards.drawing.finding import episode_around
+from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers, legend_of
+from motionshards.drawing.painting import fitted, paint
+from motionshards.drawing.playback import Playback, Reel
+from motionshards.exports.names import readable
+from motionshards.quality.flags import LIMITS, limit_of
+from motionshards.report.scores import MEANINGS
+from motionshards.report.single_file import single_file
+from motionshards.report.totals import cut_short
+from motionshards.schema.errors import UsageError
+from motionshards.shards.index import read_index
+from motionshards.shards.name_lists import read_names, set_listed
+from motionshards.storage import uris
+from motionshards.viewer import space
+from motionshards.viewer.catalogue import PAGE_ROWS, Catalogue
+from motionshards.viewer.timeline import frame_scores
+
+if TYPE_CHECKING:
+    from motionshards.viewer.scene import Scene
+
+_SCRIPTS = ("asking", "finder", "timeline", "space", "player", "page")
+_MOMENTS_SCORED_AT_ONCE = 16
+
+
+def _flags(reel: Reel) -> dict[str, float]:
+    """The worst stored value of each score that flags any of a camera's samples."""
+    flagged = [(score, meta["quality"][score]) for meta in reel.metas for score in meta.get("quality_flags", ())]
+    return dict(sorted(flagged))
+
+
+def _within(number: int, items: Sequence[Any], what: str) -> int:
+    if not 0 <= number < len(items):
+        raise UsageError(f"this episode has no {what} {number}")
+    return number
+
+
+class Session:
+    def __init__(self, dataset: str, bad_list: str, scene_port: int | None = None) -> None:
+        self.dataset, self._bad_list, self._scene_port = uris.absolute(dataset), uris.absolute(bad_list), scene_port
+        self._index = read_index(self.dataset)
+        self.catalogue = Catalogue(self.dataset, self._index)
+        self._opened = functools.lru_cache(2)(self._open)
+        self._opening, self._marking, self._showing = threading.Lock(), threading.Lock(), threading.Lock()
+        self._scene: Scene | None = None
+        self._view: tuple[Any, Any] = (None, None)
+        """Whose world the 3D view was last fitted to, and the transform from it."""
+        self.marked()
+
+    def close(self) -> None:
+        self.catalogue.close()
+        if self._scene:
+            self._scene.close()
+
+    def _open(self, component: str | None, name: str | None) -> Playback:
+        return Playback(episode_around(self.dataset, self._index, *self.catalogue.locate(component, name)))
+
+    def playback(self, component: str | None, name: str | None) -> Playback:
+        with self._opening:
+            return self._opened(component, name)
+
+    def link(self, component: str | None, name: str | None, camera: str | None, frame: int | None) -> str:
+        """The query of the page's address. Raises UsageError for what the dataset does not have."""
+        shard, episode = self.catalogue.locate(component, name and readable(name))
+        reels = {readable(reel.name): reel for reel in self.playback(shard.component, readable(episode)).reels}
+        camera = next(iter(reels)) if camera is None else readable(camera)
+        if camera not in reels:
+            raise UsageError(f"the episode {episode!r} has no camera {camera!r}; it has {', '.join(reels)}")
+        first, last = reels[camera].frames[0], reels[camera].frames[-1]
+        if frame is not None and not first <= frame <= last:
+            raise UsageError(f"there is no frame {frame}: the camera {camera!r} has the frames {first} to {last}")
+        place = {"component": shard.component, "episode": readable(episode), "camera": camera, "frame": frame or first}
+        return "?" + urllib.parse.urlencode(place)
+
+    def page(self) -> bytes:
+        content = {
+            "name": readable(uris.name(self.dataset)),
+            "partial": [note for each in self._index.components.items() if (note := cut_short(*each))],
+            "components": len(self._index.components),
+            "meanings": MEANINGS,
+            "layers": {
+                name: {"title": each.title, "kind": each.kind, "score": each.score} for name, each in LAYERS.items()
+            },
+            "default_layers": DEFAULT_LAYERS,
+            "page_rows": PAGE_ROWS,
+            "bad_list": readable(self._bad_list),
+        }
+        scripts = [f"viewer/assets/{name}.js" for name in _SCRIPTS]
+        return single_file("viewer/assets/page.html", ["viewer/assets/page.css"], scripts, content)
+
+    def described(self, playback: Playback) -> dict[str, Any]:
+        episode, reels = playback.episode, playback.reels
+        cameras = [
+            {
+                "name": readable(reel.name),
+                "size": reel.size,
+                "colour": colours.distinct_colour(number),
+                "frames": reel.frames,
+                "positions": playback.positions[number],
+                "flags": _flags(reel),
+                "limits": {score: limit_of(score, reel.size) for score in LIMITS},
+                "has_3d": bool({"cam_to_world", "tracks_3d"} & reel.fields) or {"depth", "intrinsics"} <= reel.fields,
+            }
+            for number, reel in enumerate(reels)
+        ]
+        return {
+            **episode.listing,
+            "episode": readable(episode.id),
+            "language": reels[0].metas[0].get("language"),
+            "times": playback.times.round(6).tolist(),
+            "cameras": cameras,
+            "layers": [name for name in LAYERS if any(can_draw(name, reel.fields) for reel in reels)],
+            "is_bad": episode.id in self.marked(),
+        }
+
+    def picture(self, playback: Playback, camera: int, position: int, layers: Sequence[str]) -> bytes:
+        check_layers(layers)
+        reel = playback.reels[_within(camera, playback.reels, "camera")]
+        size = fitted(reel.size, int(np.clip(max(reel.size), 960 if len(playback.reels) == 1 else 640, 1280)))
+        return colours.jpeg(paint(playback, reel, _within(position, reel.frames, "frame"), layers, size), 88)
+
+    def legends(self, playback: Playback, layers: Sequence[str]) -> list[dict[str, Any]]:
+        check_layers(layers)
+        drawn = [name for name in layers if name != "rgb" and any(can_draw(name, r.fields) for r in playback.reels)]
+        legends = {name: legend_of(playback, name) for name in drawn}
+        return [
+            {**vars(legend), "name": name, "scale": legend.scale and legend.scale.described()}
+            for name, legend in legends.items()
+        ]
+
+    def scores(self, playback: Playback, start: int) -> list[list[dict[str, float]]]:
+        """For the next few moments, each camera's scores."""
+        moments = range(_within(start, playback.positions[0], "moment"), len(playback.times))[:_MOMENTS_SCORED_AT_ONCE]
+        cameras = list(zip(playback.reels, playback.positions, strict=True))
+        return [[frame_scores(playback, reel, positions[moment]) for reel, positions in cameras] for moment in moments]
+
+    def marked(self) -> frozenset[str]:
+        return read_names(self._bad_list) if storage.exists(self._bad_list) else frozenset()
+
+    def mark(self, playback: Playback, is_bad: bool) -> None:
+        with self._marking:
+            set_listed(self._bad_list, playback.episode.id, is_bad)
+
+    def show_in_3d(
+        self, playback: Playback, camera: int, moment: int, layers: Sequence[str], by_camera: bool, turns: int | None
+    ) -> dict[str, Any]:
+        """`turns` points the view anew, at what is seen now. Returns viser's port, and what the view lacks."""
+        from motionshards.viewer.scene import Scene
+
+        check_layers(layers)
+        _within(moment, playback.positions[_within(camera, playback.reels, "camera")], "moment")
+        cameras, reel = space.cameras_with(playback, camera), playback.reels[camera]
+        sights = {n: sight for n in cameras if (sight := space.sight_of(playback, n, moment, layers, by_camera))}
+        meta = reel.clip(playback.positions[camera][moment])[0]["meta"]
+        world = (playback.episode.key, cameras, meta["world"])
+        with self._showing:
+            self._scene = self._scene or Scene(self._scene_port or 0)
+            if sights and (turns is not None or world != self._view[0]):
+                source = self._index.components[playback.episode.component]["source"]
+                known_up = source if space.shares_world(reel) else None
+                self._view = world, space.world_to_view(list(sights.values()), known_up)
+                self._scene.look(turns or 0)
+            self._scene.show(sights, self._view[1])
+            port = self._scene.port
+        notes = {
+            "Only the chosen camera and those in its world are shown.": len(cameras) < len(playback.reels),
+            "This camera has no poses, so it stands still and the scene moves.": "cam_to_world" not in reel.fields,
+            "The poses are estimated.": meta.get("pose_source") == "estimated",
+            "This clip cannot be joined to the first, so it has a world of its own.": meta["world"] > 0,
+            "A camera whose pose is unknown at this frame is left out.": len(sights) < len(cameras),
+            "There is no point cloud, since no depth is stored; see --store of build.": "depth" not in reel.fields,
+        }
+        return {"port": port, "cameras": cameras, "notes": [note for note, holds in notes.items() if holds]}
