@@ -3,6 +3,7 @@
 import copy
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
@@ -30,7 +31,7 @@ _PROMPTED_FRAMES_IN_MEMORY = 2
 
 def _at_side(network: Sam2VideoModel, side: int) -> Sam2VideoModel:
     """A network with the same weights, held once, for pictures of `side` by `side` pixels."""
-    config = copy.deepcopy(network.config)
+    config: Any = copy.deepcopy(network.config)
     config.image_size = config.prompt_encoder_config.image_size = side
     config.vision_config.backbone_config.image_size = [side, side]
     config.vision_config.backbone_feature_sizes = [[side // stride] * 2 for stride in (4, 8, 16)]
@@ -44,7 +45,7 @@ def _at_side(network: Sam2VideoModel, side: int) -> Sam2VideoModel:
 def _load_network(files: Sam2Files) -> Sam2VideoModel:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
-    network, loading = Sam2VideoModel.from_pretrained(
+    loaded: Any = Sam2VideoModel.from_pretrained(
         None,
         config=Sam2VideoConfig.from_json_file(files.config()),
         state_dict=load_file(files.fetch()),
@@ -52,6 +53,7 @@ def _load_network(files: Sam2Files) -> Sam2VideoModel:
         use_kernels=False,
         output_loading_info=True,
     )
+    network, loading = loaded
     if missing := sorted(loading["missing_keys"]):
         raise UsageError(
             f"--segmenter {files.chosen} is not a SAM 2 video model: it lacks weights such as {missing[0]}"
@@ -73,8 +75,8 @@ class Sam2:
 
     def __init__(self, settings: Settings, network: Sam2VideoModel | None = None) -> None:
         self._runtime = Runtime(settings)
-        self._prompted = network or _load_network(Sam2Files(str(settings.segmenter)))
-        self._following = _at_side(self._prompted, settings.segment_size or self._prompted.config.image_size)
+        self._prompted: Any = network or _load_network(Sam2Files(str(settings.segmenter)))
+        self._following: Any = _at_side(self._prompted, settings.segment_size or self._prompted.config.image_size)
         self._runtime.prepare(self._prompted)
         self._runtime.prepare(self._following, self._following.vision_encoder)
 
@@ -140,7 +142,7 @@ class Sam2:
         self, network: Sam2VideoModel, session: Sam2VideoInferenceSession, t: int, rgb: Array
     ) -> Iterator[tuple[int, Array]]:
         """Each object's id, and its (H,W) scores, which are positive where it shows."""
-        side = network.config.image_size
+        side: Any = network.config.image_size
         pixels = self._runtime.upload(resize_image(rgb, (side, side))[None]) / 255
         mean, spread = pixels.new_tensor([IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD])[..., None, None]
         with self._runtime.inference(), self._runtime.mixed_precision():
@@ -154,7 +156,7 @@ class Sam2:
     def _forget(self, session: Sam2VideoInferenceSession, t: int) -> None:
         """Drops what no later frame reads. A session would otherwise keep up to 20 MB of every frame."""
         config = self._following.config
-        session.processed_frames.clear()
+        session.processed_frames = None
         for index, outputs in session.output_dict_per_obj.items():
             session.frames_tracked_per_obj[index].clear()
             session.remove_mask_inputs(index, t)

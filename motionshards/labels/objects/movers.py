@@ -125,9 +125,10 @@ def prompt_for(sighting: Sighting, tracks: Array, taken: Array) -> Prompt:
     xy = sighting.xy[t, tracks[shown[t]]].astype(float)
     apart_px = np.linalg.norm(xy[:, None] - xy, axis=-1)
     spread_px = np.median(apart_px) + 1
-    crowding, chosen = np.exp(-np.square(4 * apart_px / spread_px)).sum(axis=0), []
+    crowding = np.exp(-np.square(4 * apart_px / spread_px)).sum(axis=0)
+    chosen: list[int] = []
     least = crowding.max() / 3
     while len(chosen) < _POINTS and crowding.max() >= least:
-        chosen.append(crowding.argmax())
+        chosen.append(int(crowding.argmax()))
         crowding[apart_px[chosen[-1]] < 0.8 * spread_px] = 0
     return Prompt(1, int(sighting.frames[t]), np.clip(xy[chosen], 0, np.subtract(sighting.size, 1)))

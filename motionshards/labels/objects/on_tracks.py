@@ -49,7 +49,7 @@ def held_to_masks(masks: Array, objects: Array, xy: Array, visible: Array, confi
 
     That holds for the background too: a point of it that lies deep inside an object is covered or dragged along.
     """
-    off_px = np.zeros(visible.shape, np.float32)
+    off_px: Array = np.zeros(visible.shape, np.float32)
     for t, ids in enumerate(masks):
         has_left = pixels_at(ids[None], np.zeros(len(objects)), xy[t]) != objects
         for id in np.unique(objects[has_left]):
