@@ -11,7 +11,6 @@ import os
 import sys
 import tempfile
 import time
-import traceback
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -35,18 +34,10 @@ COLUMNS = {
 _BYTES_A_PROCESS = 8e9
 
 
-def _attempt(check: Check, subject: Subject) -> dict[str, Finding]:
-    try:
-        return check(subject)
-    except Exception:
-        print(f"{subject.name}, {check.__name__}:", traceback.format_exc(), file=sys.stderr)
-        return {}
-
-
 def _run(tasks: list[tuple[Check, Subject]], at_once: int, findings: dict[str, dict[str, Finding]]) -> None:
     """Each check has a process of its own, so that one fault does not hide the others."""
     with ProcessPoolExecutor(at_once, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
-        for (_, subject), found in zip(tasks, pool.map(_attempt, *zip(*tasks, strict=True)), strict=True):
+        for (_, subject), found in zip(tasks, pool.map(checks.attempt, *zip(*tasks, strict=True)), strict=True):
             findings[subject.name] |= found
 
 

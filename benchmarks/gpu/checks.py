@@ -2,7 +2,9 @@
 
 import dataclasses
 import gc
+import sys
 import time
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -102,3 +104,11 @@ def speed(subject: Subject) -> dict[str, Finding]:
 
 
 Check = Callable[[Subject], dict[str, Finding]]
+
+
+def attempt(check: Check, subject: Subject) -> dict[str, Finding]:
+    try:
+        return check(subject)
+    except Exception:
+        print(f"{subject.name}, {check.__name__}:", traceback.format_exc(), file=sys.stderr)
+        return {}
