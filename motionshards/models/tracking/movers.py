@@ -29,7 +29,6 @@ _COLOUR_FRAMES = 8
 class Movers:
     likelihood: Array
     """(T,h,w) float32, at a reduced size: from 0 on the still scene to 1 on a thing that moves."""
-
     evidence: Array
     """(T,h/2,w/2), from 0 to 1: how plainly the motion shows. It is low on the blank parts of a moving thing."""
 

@@ -24,7 +24,9 @@ _STILL_PX = 1.2
 """A frame, against the background."""
 _STILL_MOBILITY = 0.25
 _SLIP_TO_RETURN_PX = 3
-_JUMP_PX = 2.5
+_JUMP_PX = 3.4
+_TOO_RISKY = 5.65
+"""The sum of the reasons for doubt at which a point is given as invisible."""
 _LOOK_RATE = 0.8
 """The share of a point's recent look that each frame replaces."""
 HIDDEN_CONFIDENCE = 0.25
@@ -239,7 +241,7 @@ class Points:
         unlike = np.minimum(sighting.mismatch / (self.patches.distinctness + 0.1), 2)
         tint = np.log1p(np.abs(pursuit.centre_colours(self.looks) - self.colour).mean(axis=1) / 10)
         by_look = 1.6 * unlike + (0.3 + 0.5 * step.still) * tint
-        return np.log1p(self.doubt_px) + by_look + 1.5 * self.astray - 0.8 * sighting.on_mover - 5.65
+        return np.log1p(self.doubt_px) + by_look + 1.5 * self.astray - 0.8 * sighting.on_mover - _TOO_RISKY
 
     def _remember(self, frame: Frame, poses: Array, step: _Step, sighting: _Sighting) -> None:
         seen, on_mover, trusted = sighting.seen, sighting.on_mover, sighting.found & (sighting.mismatch < _TRUSTED)
