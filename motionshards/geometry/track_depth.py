@@ -85,9 +85,10 @@ def on_one_surface(
 
 
 def held_still(track_depth_m: Array, xy: Array, background: Array, intrinsics: Array, cam_to_world: Array) -> Array:
-    """The depths (T,N), with the sensor's noise taken out of those `background` (N,) tracks that never leave it.
+    """The depths (T,N), with the sensor's noise taken out of those `background` (N,) tracks that hardly leave it.
 
     Such a track is given, in every frame, the depth of its median point. It still lies on its own pixel's ray.
+    The few frames in which it does leave the noise become NaN.
     """
     points = transform(cam_to_world, lift(xy, track_depth_m, intrinsics))
     known = np.isfinite(points[..., 0])
@@ -97,5 +98,5 @@ def held_still(track_depth_m: Array, xy: Array, background: Array, intrinsics: A
     )
     near = np.abs(held[:, rows] - steady) < steady * (_TOLERANCE + _NOISE_ALLOWED * _noise(held) * steady)
     still = near.sum(axis=0) >= 0.9 * known[:, rows].sum(axis=0)
-    held[:, rows] = np.where(near & still, steady, held[:, rows])
+    held[:, rows] = np.where(still, np.where(near, steady, np.nan), held[:, rows])
     return held

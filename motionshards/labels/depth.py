@@ -56,9 +56,10 @@ def add_depth(clip: Clip, model: DepthModel, settings: Settings) -> Clip:
     """Gives the clip its depth. Relative output is set aside for a later step to fit, when the poses are known."""
     name, relative = model_name("depth", settings), output_of(settings) != "metric"
     if clip.depth_m is not None:
-        clip = dataclasses.replace(clip, depth_m=_cleaned(clip.depth_m))
+        recorded_m = _cleaned(clip.depth_m)
         if not settings.depth_is_predicted:
-            return with_depth(clip, clip.depth_m, settings)
+            return with_depth(clip, recorded_m, settings)
+        clip = dataclasses.replace(clip, depth_m=recorded_m)
     depth = _predict(clip, model, name)
     clip = clip.with_meta(depth_source=name)
     if relative:

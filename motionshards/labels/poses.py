@@ -74,7 +74,7 @@ def _estimate(clip: Clip, solver: Any) -> Clip:
     if not metric:
         ends = {"first": 0, "last": len(clip.rgb) - 1}
         clip = clip.with_meta(pose_landmarks={end: _landmarks(clip, estimate.corners, t) for end, t in ends.items()})
-    if "keypoint_poses" in clip.fields:
+    if given is not None and "keypoint_poses" in clip.fields:
         # Joints are measured from the camera, so they follow it into the new world, if that is in metres.
         joints = (estimate.cam_to_world @ np.linalg.inv(given))[:, None] @ clip.fields["keypoint_poses"]
         clip = clip.with_fields(keypoint_poses=np.where(metric, joints, np.nan).astype(np.float32))

@@ -68,7 +68,7 @@ def adjust(scene: Scene, seen: Sightings, held: int, steps: int, focal: bool = F
     options = pycolmap.BundleAdjustmentOptions(
         refine_focal_length=focal, refine_principal_point=offset, refine_sensor_from_rig=False, print_summary=False
     )
-    options.ceres.loss_function_type, options.ceres.loss_function_scale = "CAUCHY", _LOSS_PX
+    options.ceres.loss_function_type, options.ceres.loss_function_scale = pycolmap.LossFunctionType.CAUCHY, _LOSS_PX
     solver = options.ceres.solver_options
     solver.max_num_iterations, solver.function_tolerance, solver.num_threads = steps, 1e-3, 1
     pycolmap.create_default_bundle_adjuster(options, config, model).solve()

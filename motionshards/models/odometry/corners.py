@@ -126,7 +126,8 @@ def _follow(corners: _Corners, before: _Picture, after: _Picture, homography: Ar
     warps = np.nan_to_num(warps).astype(np.float32)
     likeness = align(after.smooth, corners.patches, corners.solvers, warps)
     kept = found & (likeness > _ALIKE) & (np.linalg.norm(warps[:, :, 2] - xy, axis=1) < 1.5)
-    kept &= inside(warps[:, :, 2] - RADIUS, np.subtract(after.even.shape[::-1], 2 * RADIUS))
+    height, width = after.even.shape
+    kept &= inside(warps[:, :, 2] - RADIUS, (width - 2 * RADIUS, height - 2 * RADIUS))
     moved = dataclasses.replace(corners, warps=warps)[kept]
     zoom = np.abs(np.log(np.linalg.norm(moved.warps[:, :, :2], axis=1) + 1e-9)).max(axis=1)
     stale = (likeness[kept] < _STALE) | (zoom > np.log(_STALE_ZOOM))

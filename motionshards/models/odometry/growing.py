@@ -47,9 +47,9 @@ def locate(scene: Scene, seen: Sightings, t: int) -> bool:
         return False
     xy, points, camera = seen.xy[rows], scene.points[seen.track[rows]], colour_camera(scene.intrinsics)
     ransac = {"max_error": 1.5 * INLIER_PX, "random_seed": 0, "min_num_trials": 20, "max_num_trials": 200}
-    found = pycolmap.estimate_and_refine_absolute_pose(
-        xy, points, camera, {"ransac": ransac}, {"loss_function_scale": 0.5, "max_num_iterations": 6}
-    )
+    search = pycolmap.AbsolutePoseEstimationOptions(ransac=ransac)
+    polish = pycolmap.AbsolutePoseRefinementOptions(loss_function_scale=0.5, max_num_iterations=6)
+    found = pycolmap.estimate_and_refine_absolute_pose(xy, points, camera, search, polish)
     if found is None or found["num_inliers"] < MIN_POINTS:
         return False
     scene.world_to_cam[t] = [*found["cam_from_world"].matrix(), (0, 0, 0, 1)]
@@ -141,7 +141,7 @@ class Growth:
         self.seen = self.seen.where(misfit(self.scene, self.seen)[1] < 0.6)
         self.adjust_all(INLIER_PX)
         trusted = everything.where(np.isin(everything.track, self.seen.track))
-        for t in np.flatnonzero(~self.scene.posed):
+        for t in np.flatnonzero(~self.scene.posed).tolist():
             locate(self.scene, trusted, t)
         self.scene.place(everything)
 

@@ -1,9 +1,9 @@
 """Corrects poses that a source gives, and keeps their world and their scale."""
 
 import numpy as np
-import pycolmap
+from scipy.spatial.transform import Rotation
 
-from motionshards.geometry.camera import transform
+from motionshards.geometry.camera import rigid, transform
 from motionshards.geometry.worlds import Similarity
 from motionshards.models.odometry.growing import Growth, key_frames
 from motionshards.models.odometry.scene import Scene, path_extent
@@ -17,8 +17,9 @@ _MIN_PATH = 0.01
 def _overlay(found: Array, given: Array, scale: float, reach: float) -> Similarity:
     """Lays one path over another. A straight path leaves a turn about itself open, so the axes are matched too."""
     tips = np.vstack([np.zeros(3), reach * np.eye(3), -reach * np.eye(3)])
-    points = [transform(poses, tips).reshape(-1, 3) for poses in (Similarity(scale).poses(found), given)]
-    return Similarity(scale, np.vstack([pycolmap.estimate_rigid3d(*points).matrix(), (0, 0, 0, 1)]))
+    start, end = (transform(poses, tips).reshape(-1, 3) for poses in (Similarity(scale).poses(found), given))
+    turn = Rotation.align_vectors(end - end.mean(axis=0), start - start.mean(axis=0))[0].as_matrix()
+    return Similarity(scale, rigid(turn, end.mean(axis=0) - turn @ start.mean(axis=0)))
 
 
 def refine(seen: Sightings, intrinsics: Array, cam_to_world: Array) -> Scene:

@@ -28,8 +28,8 @@ class Sightings:
 
     def where(self, kept: Array) -> "Sightings":
         """Some of the rows. Frames and tracks keep their numbers."""
-        columns = self.frame, self.track, self.xy, self.depth_m
-        return Sightings(self.frames, self.tracks, *(column[kept] for column in columns), stereo=self.stereo)
+        frame, track, xy, depth_m = (column[kept] for column in (self.frame, self.track, self.xy, self.depth_m))
+        return dataclasses.replace(self, frame=frame, track=track, xy=xy, depth_m=depth_m)
 
     @property
     def has_depth(self) -> bool:
