@@ -14,7 +14,7 @@ from motionshards.geometry.camera import transform
 from motionshards.schema.arrays import Array
 from motionshards.viewer.space import Coloured, Sight
 
-_POINT_SIZES = {"cloud": 0.007, "tracks": 0.011, "keypoints": 0.03}
+_POINT_SIZES = {"cloud": 0.007, "tracks": 0.011, "keypoints": 0.022}
 _DISTANCE, _TILT = 2.7, math.radians(28)
 
 

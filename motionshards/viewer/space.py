@@ -102,7 +102,7 @@ def world_to_view(sights: Sequence[Sight], source: str | None) -> Array:
     So a table and a street both fill the view, and a map's large coordinates lose no precision in it.
     """
     poses = np.stack([sight.cam_to_world for sight in sights])
-    surfaces = [sight.parts[name].points for sight in sights for name in ("cloud", "tracks") if name in sight.parts]
+    surfaces = [part.points.reshape(-1, 3) for sight in sights for part in sight.parts.values()]
     seen = np.concatenate([*surfaces, poses[:, :3, 3] + poses[:, :3, 2]])
     centre, up = np.median(seen, axis=0), up_axis(poses, source)
     distance = max(float(np.linalg.norm(poses[:, :3, 3] - centre, axis=1).max()), 1e-3)

@@ -71,8 +71,11 @@ const openLink = oneAtATime(async () => {
   pause();
   const search = location.search;
   const link = Object.fromEntries(new URLSearchParams(search));
-  const episode = await askAbout(link, "episode");
+  const episode = await askAbout(link, "episode").catch((error) => showProblem(error.message));
   if (search !== location.search) return void openLink();
+  if (!state.episode && !episode) document.querySelector("h1").textContent = "Choose an episode";
+  if (!episode) return;
+  for (const part of document.querySelectorAll("main > .card, .lower")) part.hidden = false;
   const named = episode.cameras.findIndex(({ name }) => name === link.camera);
   const flagged = episode.cameras.findIndex(({ flags }) => Object.keys(flags).length > 0);
   showProblem(link.camera && named < 0 ? `This episode has no camera ${link.camera}.` : "");
