@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import urllib.parse
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,3 +121,30 @@ def test_the_command_prints_a_link_and_stops_at_ctrl_c(flat):
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
+
+
+def test_every_layer_score_and_3d_view_of_the_first_releases_dataset_can_be_asked_for(serve):
+    [index] = (Path(__file__).parents[2] / "released/format-1").rglob("dataset.json")
+    session = serve(index.parent).session
+    episodes = found(session)
+    assert episodes
+    for name in episodes:
+        playback = session.playback(None, name)
+        last = len(playback.reels[0].frames) - 1
+        for layer in session.described(playback)["layers"]:
+            assert decode_image(session.picture(playback, 0, last, [layer])).any()
+            assert len(session.legends(playback, [layer])) == (layer != "rgb")
+        assert session.scores(playback, 0)[0][0]
+        port = session.show_in_3d(playback, 0, last, ["tracks", "keypoints"], False, None)["port"]
+    assert request(port, "/")[0] == 200
+
+
+def test_a_cloud_lies_at_its_depth_in_the_world_and_a_frame_without_a_pose_is_left_out(serve, tmp_path):
+    samples = list(robot_clips("e", 5))
+    samples[0]["cam_to_world"][0] = np.nan
+    session = serve(write_dataset(tmp_path / "in", samples)).session
+    playback = session.playback(None, "e")
+    assert "pose is unknown" in " ".join(session.show_in_3d(playback, 0, 0, ["tracks"], False, None)["notes"])
+    cloud = space.sight_of(playback, 0, 3, [], by_camera=False).parts["cloud"]
+    np.testing.assert_allclose(cloud.points[[0, 1]], [(3, 0, 4), (7, 0, 4)], atol=0.01)
+    assert (cloud.rgb == 60).all()
