@@ -15,7 +15,9 @@ demo: $(BASE_ENV)
 
 install: $(BASE_ENV)
 
+# The tests start hundreds of processes, and each would otherwise compile the source where bytecode is not kept.
 test: lint
+	$(BIN)/python -m compileall -q motionshards transforms beam_pipeline
 	$(BIN)/pytest -n 2 --dist worksteal $(PYTEST_FLAGS)
 
 lint: $(TEST_ENV)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import threading
 import warnings
 from collections.abc import Iterator
 
@@ -12,7 +13,11 @@ def beam_silenced() -> Iterator[None]:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     warnings.filterwarnings("ignore", module=r"(apache_beam|google)\..*")
     logging.disable(logging.CRITICAL)
+    usual_hook = threading.excepthook
+    # Beam's threads die noisily once a worker has gone, some of them later than the error that says so.
+    threading.excepthook = lambda failure: None
     try:
         yield
+        threading.excepthook = usual_hook
     finally:
         logging.disable(logging.NOTSET)

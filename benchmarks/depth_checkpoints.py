@@ -25,7 +25,10 @@ def write_depth_anything(folder: Path, *, tiny: bool = False, metric: bool = Fal
     for layer in (*network.neck.modules(), *network.head.modules()):
         if isinstance(layer, torch.nn.Conv2d | torch.nn.ConvTranspose2d):
             layer.reset_parameters()
-    torch.nn.init.ones_(network.head.conv3.bias)
+    # The output must be positive, but a large constant in it would leave float16 no digits for the part that varies.
+    torch.nn.init.constant_(network.head.conv3.bias, 1 if tiny else 0)
+    if not tiny:
+        network.head.conv3.weight.data.abs_()
     network.save_pretrained(folder)
     processor = DPTImageProcessor(size={"height": side, "width": side}, keep_aspect_ratio=True, ensure_multiple_of=14)
     processor.save_pretrained(folder)

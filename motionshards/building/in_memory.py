@@ -23,6 +23,7 @@ from motionshards.sources.arrays import camera_of_frames, with_arrays
 from motionshards.storage import uris
 
 _ONLY_IN_A_BUILD = ("annotations", "calibration", "cameras")
+_ONE_SAMPLE: dict[str, Any] = {"clip_frames": "episode", "min_frames": 2}
 _loaded: dict[str, tuple[object, Any]] = {}
 """For each labeller, the settings that its model was last loaded with, and that model."""
 
@@ -88,8 +89,8 @@ def label(
         raise UsageError(f"{unusable[0]} applies to the episodes of a build, and label() has none")
     is_path = isinstance(rgb, str | os.PathLike)
     # `depth` is both an argument and a flag, which a name cannot be mistaken for.
-    flags = {"fps": fps if is_path else None, "depth": depth if isinstance(depth, str) else None}
-    chosen = Settings(**{"clip_frames": "episode", "min_frames": 2} | settings | flags)
+    flags: dict[str, Any] = {"fps": fps if is_path else None, "depth": depth if isinstance(depth, str) else None}
+    chosen = Settings(**{**_ONE_SAMPLE, **settings, **flags})
     try:
         camera = _video(rgb, chosen) if is_path else camera_of_frames(rgb, fps)
         depth_m = None if isinstance(depth, str) else depth

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from motionshards import storage
 from motionshards.exports.names import readable
 from motionshards.schema.errors import UsageError
+from motionshards.schema.fields import ROLES
 from motionshards.shards.filters import SCORES
 from motionshards.shards.index import Shard, read_index
 from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
@@ -17,7 +18,6 @@ from motionshards.shards.members import META, field_of
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 
-_ROLES = ("background", "agent", "object")
 _TEXTS = ("key", "component", "episode", "camera", "split", "language", "pose_source")
 _SCHEMA = pa.schema(
     {
@@ -27,7 +27,7 @@ _SCHEMA = pa.schema(
         **dict.fromkeys(SCORES, pa.float64()),
         "flagged": pa.bool_(),
         "quality_flags": pa.list_(pa.string()),
-        **{f"{role}_tracks": pa.int64() for role in _ROLES},
+        **{f"{role}_tracks": pa.int64() for role in ROLES},
         "fields": pa.list_(pa.string()),
     }
 )

@@ -26,7 +26,7 @@ def _digest(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {name: _digest(each) for name, each in value.items()}
     if isinstance(value, np.ndarray):
-        return [value.dtype.str, value.shape, hashlib.sha256(np.ascontiguousarray(value)).hexdigest()]
+        return [value.dtype.str, value.shape, hashlib.sha256(value.tobytes()).hexdigest()]
     return value
 
 

@@ -9,7 +9,6 @@ from motionshards.models.tracking.movers import Movers
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
 
-ROLES = ("background", "agent", "object")
 BACKGROUND, AGENT, OBJECT = range(3)
 _STRETCH_FRAMES = 9
 _ON_MOVER = 0.8

@@ -11,7 +11,7 @@ from motionshards.labels.checks import checked_array
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.objects.on_tracks import held_to_masks, objects_under, roles_by_object
 from motionshards.labels.queries import KINDS, Queries, choose_queries
-from motionshards.labels.roles import AGENT, ROLES, track_roles
+from motionshards.labels.roles import AGENT, track_roles
 from motionshards.models import tracker_needs_flow
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Tracker
@@ -19,7 +19,7 @@ from motionshards.models.tracking.movers import Movers, find_movers
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip
 from motionshards.schema.errors import EpisodeError
-from motionshards.schema.fields import FIELDS
+from motionshards.schema.fields import FIELDS, ROLES
 from motionshards.settings import Settings
 
 _NO_QUERIES = "a clip holds none of the given queries, so its sample has no tracks of them"

@@ -71,7 +71,7 @@ class Part(abc.ABC):
     def _entry(self, shard: int, number: int) -> SampleEntry:
         locks = _manifest_locks(os.getpid())
         with locks[shard % len(locks)]:
-            entries = self._open[shard] = self._open.pop(shard, None) or self.clips.entries(shard)
+            entries = self._open[shard] = self._open.pop(shard, ()) or self.clips.entries(shard)
         # Twice as many as are shuffled together, since an episode can run on into the next shard.
         for stale in list(self._open)[: -OPEN_SHARDS * (2 if self.selection.window else 1)]:
             self._open.pop(stale, ())

@@ -12,11 +12,9 @@ from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import UsageError
-from motionshards.schema.fields import along, fields_of
+from motionshards.schema.fields import ROLES, along, fields_of
 from motionshards.shards.filters import take_tracks
 
-ROLES = ("background", "agent", "object")
-"""The name of each value of `tracks_role`."""
 Role = str | int
 Roles = Role | Iterable[Role]
 TrackCount = int | Mapping[Role, int]

@@ -3,7 +3,7 @@
 import copy
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -16,6 +16,7 @@ from transformers.utils import logging
 from motionshards.geometry.camera import resize_points
 from motionshards.media.images import resize_image
 from motionshards.models.interfaces import Masks
+from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
 from motionshards.models.sam2_files import Sam2Files
 from motionshards.models.zoom import Window, holds, whole_window, window_around
@@ -76,11 +77,17 @@ class Sam2:
     def __init__(self, settings: Settings, network: Sam2VideoModel | None = None) -> None:
         self._runtime = Runtime(settings)
         self._prompted: Any = network or _load_network(Sam2Files(str(settings.segmenter)))
-        self._following: Any = _at_side(self._prompted, settings.segment_size or self._prompted.config.image_size)
+        self._following: Any = _at_side(
+            self._prompted, settings.segment_size or cast(int, self._prompted.config.image_size)
+        )
         self._runtime.prepare(self._prompted)
         self._runtime.prepare(self._following, self._following.vision_encoder)
 
     def segment(self, rgb: Array, prompts: Sequence[Prompt], memory: bytes | None) -> Masks:
+        fix = "lower --segment-size, or choose a smaller --segmenter"
+        return with_halving(lambda _: self._segment(rgb, prompts, memory), 1, "frame", fix)[0]
+
+    def _segment(self, rgb: Array, prompts: Sequence[Prompt], memory: bytes | None) -> Masks:
         # As bytes, the memory can pass through a process that must not touch the GPU.
         session, done, ids = pickle.loads(memory) if memory else (self._session(), 0, None)
         most_zoom = self._prompted.config.image_size / self._following.config.image_size

@@ -114,6 +114,8 @@ FIELDS = {
     ),
 }
 ATTACHMENTS = "attachments"
+ROLES = ("background", "agent", "object")
+"""The name of each value of `tracks_role`."""
 STORABLE = tuple(dict.fromkeys(field.stored_as for field in FIELDS.values() if field.stored_as))
 
 

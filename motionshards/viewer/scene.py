@@ -36,7 +36,8 @@ class Scene:
         """Looks at the origin from a little above, after so many twelfths of a turn around it."""
         angle = (turns + 1) * math.tau / 12
         position = _DISTANCE * np.array([math.sin(angle), -math.cos(angle), math.tan(_TILT)]) * math.cos(_TILT)
-        for camera in (self._server.initial_camera, *(each.camera for each in self._server.get_clients().values())):
+        cameras: list[Any] = [each.camera for each in self._server.get_clients().values()]
+        for camera in (self._server.initial_camera, *cameras):
             camera.position = position
             camera.look_at = (0, 0, 0)
 

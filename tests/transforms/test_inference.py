@@ -20,11 +20,15 @@ from motionshards.rendering.tabletop import painted_texture
 REPOSITORY = Path(__file__).parents[2]
 STEP = (2, 1)
 
+TWO_COUNTED = """
+import sys, types
+cuda = types.SimpleNamespace(device_count=lambda: 2)
+sys.modules["torch"] = types.SimpleNamespace(cuda=cuda, Tensor=type("Tensor", (), {}))
+"""
 TWO_GPUS = """
-import os, torch
+import os
 from plug_ins import Farneback, LucasKanade
 
-torch.cuda.device_count = lambda: 2
 
 
 def logged(model):
@@ -120,9 +124,11 @@ def test_the_documented_plug_ins_label_a_dataset(rig, build):
     assert record(rig / "out")["models"]["depth"]["weights_sha256"] == hashlib.sha256(b"0.5").hexdigest()
 
 
-def test_worker_processes_share_one_copy_of_each_model_on_each_gpu(rig):
+def test_worker_processes_share_one_copy_of_each_model_on_each_gpu(rig, monkeypatch):
     """Only the count of GPUs is faked; the plug-ins do real work in the processes that Beam shares them from."""
     (rig / "two_gpus.py").write_text(TWO_GPUS)
+    (rig / "sitecustomize.py").write_text(TWO_COUNTED)
+    monkeypatch.setenv("PYTHONPATH", f"{rig}{os.pathsep}{REPOSITORY}")
     command = (
         "-m beam_pipeline build rig --output out --store rgb,flow,tracks --depth none --clip-frames 4 "
         "--workers 2 --device cuda --flow two_gpus:Flow --tracker two_gpus:Tracker"

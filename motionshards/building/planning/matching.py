@@ -39,9 +39,9 @@ def _perhaps_renamed(refs: list[Spool[EpisodeRef]], outcomes: list[Spool[Outcome
     sizes.update(each.episode.source_bytes for each in gone)
     elsewhere = collections.defaultdict(list)
     for each in gone:
-        part = part_with.get(each.episode.source_bytes)
-        if sizes[each.episode.source_bytes] == 2 and part not in (None, _part_of(each.episode.id, len(refs))):
-            elsewhere[part or 0].append(each)
+        size, own_part = each.episode.source_bytes, _part_of(each.episode.id, len(refs))
+        if sizes[size] == 2 and part_with.get(size, own_part) != own_part:
+            elsewhere[part_with[size]].append(each)
     return elsewhere
 
 

@@ -104,9 +104,8 @@ class Cells:
         weights, nodes = trust * (0.3 + outwardness**2), steps[_NODES].reshape(-1, 2)
         plane = self._terms @ fit_planes(self._terms[_NODES].reshape(-1, 6), nodes[None], weights[None])[0]
         xy, departures = (self.xy + plane) / np.float32(self.picture[0]) - 0.5, steps - plane
-        epipole = fit_epipole(
-            *(each[_NODES].reshape(-1, 2) for each in (xy, departures)), trust * (0.1 + outwardness**4)
-        )
+        at_nodes = xy[_NODES].reshape(-1, 2), departures[_NODES].reshape(-1, 2)
+        epipole = fit_epipole(*at_nodes, trust * (0.1 + outwardness**4))
         along = parallax(xy, departures, epipole)
 
         # A lone moving thing also lines up with some epipole, so parallax needs support from the rim and the camera.

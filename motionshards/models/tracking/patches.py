@@ -190,7 +190,7 @@ def _align(
                     total = float32(0)
                     for s in range(3 * _SAMPLES):
                         total += solver[row, i, s] * residual[s]
-                    change[i] = total / max(trusted, 0.5)
+                    change[i] = total / np.maximum(trusted, 0.5)
                 for axis in range(2):
                     across, down = pose[0, axis], pose[1, axis]
                     for i in range(3):

@@ -69,7 +69,7 @@ def _raw(message: Any, where: str) -> Array:
             f"with a step of {message.step}"
         )
     pixels = message.data.reshape(rows, step)[:, :row_bytes].view(dtype)
-    pixels = np.require(pixels, number, "CA").reshape((rows, width, channels) if channels > 1 else (rows, width))
+    pixels = np.require(pixels, number, ["C", "A"]).reshape((rows, width, channels) if channels > 1 else (rows, width))
     return pixels if to_rgb is None else cv2.cvtColor(pixels, to_rgb)
 
 

@@ -21,7 +21,7 @@ def _fill(pixels: Array, words: Array) -> bool:
     """Whether the words hold exactly these pixels. Nibbles are taken from the top of each word."""
     at, previous, number, shift, values_left, counts_zeros = 0, 0, 0, 0, 0, True
     for index in range(8 * len(words)):
-        nibble = np.int64(words[index >> 3]) >> (28 - 4 * (index & 7))
+        nibble = int(words[index >> 3]) >> (28 - 4 * (index & 7))
         number |= (nibble & 7) << shift
         shift += 3
         if nibble & 8:

@@ -27,9 +27,9 @@ def wrong_labels(printed):
 
 
 def test_the_demo_labels_the_scene_truly_and_can_run_again(tmp_path, monkeypatch, capsys):
-    monkeypatch.setattr(demo, "EYE_SIZE", (400, 224))
+    monkeypatch.setattr(demo, "EYE_SIZE", (640, 360))
     assert main(["demo"]) == 0
-    scores, report = score(open_dataset("demo"), tabletop((400, 224))), tmp_path / "demo" / "report.html"
+    scores, report = score(open_dataset("demo"), tabletop((640, 360))), tmp_path / "demo" / "report.html"
     printed = capsys.readouterr().out
     assert not wrong_labels(printed)
     assert printed.endswith(f"report: {report}\n")
@@ -41,8 +41,9 @@ def test_the_demo_labels_the_scene_truly_and_can_run_again(tmp_path, monkeypatch
 
     notes = tmp_path / "demo" / "recording" / "notes.txt"
     notes.write_text("mine")
+    monkeypatch.setattr(demo, "EYE_SIZE", (256, 144))
     assert main(["demo", "--size", "72", "--store", "rgb"]) == 0
-    assert [sample["rgb"].shape for sample in open_dataset("demo")] == [(10, 72, 129, 3)] * 3
+    assert [sample["rgb"].shape for sample in open_dataset("demo")] == [(10, 72, 128, 3)] * 3
     assert notes.read_text() == "mine"
 
 
