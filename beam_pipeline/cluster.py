@@ -1,12 +1,15 @@
 """What a job on a cluster needs besides its graph: checks before it is submitted, and an end when it is interrupted."""
 
+import dataclasses
 import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import GoogleCloudOptions
 
+from beam_pipeline.flink import JobManager
 from beam_pipeline.placement import SPLIT_EXPERIMENT
 from beam_pipeline.progress import plain_errors, wait_for
 from beam_pipeline.runners import Runner
@@ -44,44 +47,76 @@ def cluster_pipeline(job: Job, found: Sequence[Found], runner: Runner) -> beam.P
     if runner.placement.split and runner.placement.accelerator and job.settings.depth == "zed":
         raise UsageError(f"--depth zed needs a GPU for decoding; drop --experiments={SPLIT_EXPERIMENT}")
     # Dataflow refuses a second job of the same name, which guards the output once its launcher is gone.
-    return runner.cluster_pipeline(f"motionshards-{stable_hash(job.output, job.options.part)[:16]}")
+    pipeline = runner.cluster_pipeline(f"motionshards-{stable_hash(job.output, job.options.part)[:16]}")
+    if flink := _flink_of(pipeline, runner):
+        flink.running(_job_name(pipeline))  # A wrong address shows here, before --overwrite removes anything.
+    return pipeline
+
+
+def _flink_of(pipeline: beam.Pipeline, runner: Runner) -> JobManager | None:
+    return JobManager.named_in(pipeline.options) if runner.name == "FlinkRunner" else None
+
+
+def _job_name(pipeline: beam.Pipeline) -> str:
+    return str(pipeline.options.view_as(GoogleCloudOptions).job_name)
 
 
 def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
+@dataclasses.dataclass(frozen=True)
+class _Submitted:
+    result: Any
+    announcement: str
+    cancel: Callable[[], object]
+    by_hand: str
+    """How the user can cancel it, as the end of a sentence that begins "until you"."""
+
+
+def _submit_to_dataflow(pipeline: beam.Pipeline) -> _Submitted:
+    cloud, result = pipeline.options.view_as(GoogleCloudOptions), pipeline.run()
+    job_id = result.job_id()
+    link = f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}?project={cloud.project}"
+    words = ["gcloud", "dataflow", "jobs", "cancel", job_id, f"--region={cloud.region}", f"--project={cloud.project}"]
+    return _Submitted(result, f"Dataflow job {job_id}: {link}", result.cancel, f"run: {shlex.join(words)}")
+
+
+def _submit_to_flink(pipeline: beam.Pipeline, flink: JobManager) -> _Submitted:
+    """Beam keeps Flink's id for the job to itself, so the job is known as the new one of its name."""
+    name = _job_name(pipeline)
+    others, result = flink.running(name), pipeline.run()
+    new, by_hand = flink.running(name) - others, f"cancel the job {name} at {flink.url}"
+    if len(new) != 1:  # It has ended already, or another launcher uses the same --job_name.
+        return _Submitted(result, f"Flink job {name}: {flink.url}", result.cancel, by_hand)
+    [job_id] = new
+    return _Submitted(result, f"Flink job {job_id}: {flink.link(job_id)}", lambda: flink.cancel(job_id), by_hand)
+
+
+def _submit(pipeline: beam.Pipeline, runner: Runner) -> _Submitted:
+    if runner.name == "DataflowRunner":
+        return _submit_to_dataflow(pipeline)
+    if flink := _flink_of(pipeline, runner):
+        return _submit_to_flink(pipeline, flink)
+    name, result = _job_name(pipeline), pipeline.run()
+    return _Submitted(result, f"submitted the job {name}", result.cancel, f"cancel the job {name} on the cluster")
+
+
 def run_on_cluster(pipeline: beam.Pipeline, runner: Runner) -> None:
     """Shows where the job can be watched, and cancels it on an interruption."""
-    cloud = pipeline.options.view_as(GoogleCloudOptions)
     try:
         with plain_errors():
-            result = pipeline.run()
+            job = _submit(pipeline, runner)
     except KeyboardInterrupt:
-        _say(f"interrupted while submitting; if the cluster shows a job named {cloud.job_name}, cancel it there")
+        _say(f"interrupted while submitting; if the cluster shows a job named {_job_name(pipeline)}, cancel it there")
         raise
-    by_hand = f"cancel the job {cloud.job_name} on the cluster"
-    if runner.name == "DataflowRunner":
-        job_id = result.job_id()
-        _say(
-            f"Dataflow job {job_id}: https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}?project={cloud.project}"
-        )
-        words = [
-            "gcloud",
-            "dataflow",
-            "jobs",
-            "cancel",
-            job_id,
-            f"--region={cloud.region}",
-            f"--project={cloud.project}",
-        ]
-        by_hand = f"run: {shlex.join(words)}"
     try:
-        wait_for(result)
+        _say(job.announcement)
+        wait_for(job.result)
     except KeyboardInterrupt:
-        _say(f"cancelling the job. Unless that is confirmed below, it runs on and is billed until you {by_hand}")
+        _say(f"cancelling the job. Unless that is confirmed below, it runs on and is billed until you {job.by_hand}")
         try:
-            result.cancel()
+            job.cancel()
             _say("the cluster has accepted the cancellation")
         except Exception as error:  # Each runner has errors of its own.
             _say(f"the job could not be cancelled: {error}")
