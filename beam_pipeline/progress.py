@@ -25,7 +25,8 @@ def _plain(error: BaseException) -> BaseException:
         return type(error)(str(error).partition(" [while running")[0])
     if ours := _OURS.findall(str(error)):
         return getattr(errors, ours[-1][0], errors.MotionShardsError)(ours[-1][1])
-    last_line = str(error).strip().rpartition("\n")[2]
+    # The frames of a Java trace are indented, and follow the line that gives the cause.
+    last_line = next((line for line in reversed(str(error).splitlines()) if line[:1].strip()), "")
     return errors.MotionShardsError(f"the pipeline stopped: {last_line} (--verbose shows where)")
 
 

@@ -3,7 +3,7 @@
 import copy
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, cast
+from typing import Any
 
 import cv2
 import numpy as np
@@ -77,9 +77,7 @@ class Sam2:
     def __init__(self, settings: Settings, network: Sam2VideoModel | None = None) -> None:
         self._runtime = Runtime(settings)
         self._prompted: Any = network or _load_network(Sam2Files(str(settings.segmenter)))
-        self._following: Any = _at_side(
-            self._prompted, settings.segment_size or cast(int, self._prompted.config.image_size)
-        )
+        self._following: Any = _at_side(self._prompted, settings.segment_size or self._prompted.config.image_size)
         self._runtime.prepare(self._prompted)
         self._runtime.prepare(self._following, self._following.vision_encoder)
 
