@@ -30,9 +30,14 @@ def output_of(settings: Settings) -> str:
 
 
 def may_be_relative(settings: Settings) -> bool:
-    """For planning, which does not ask a model hub what a model gives."""
-    from_hub = settings.depth_is_predicted and not settings.depth_output and not plug_in_class("depth", settings)
-    return from_hub or output_of(settings) != "metric"
+    """For planning, which does not ask a model hub what a model gives, and on a cluster may lack the plug-in."""
+    if not settings.depth_is_predicted or settings.depth_output:
+        return output_of(settings) != "metric"
+    try:
+        plug_in = plug_in_class("depth", settings)
+    except UsageError:
+        return True
+    return plug_in is None or output_of(settings) != "metric"
 
 
 def _cleaned(depth_m: Array) -> Array:

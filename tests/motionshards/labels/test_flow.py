@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from motionshards.labels.flow import add_flow
+from motionshards.labels.flow import LABELLER, add_flow
+from motionshards.labels.running import apply_labeller
 from motionshards.models.interfaces import Flow
 from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.schema.errors import EpisodeError
@@ -18,11 +19,11 @@ def giving(result):
 
 
 def test_flow_that_nothing_reads_is_not_computed():
-    assert add_flow(CLIP, None, Settings(store=("rgb",))) is CLIP
+    assert apply_labeller(LABELLER, CLIP, None, Settings(store=("rgb",))) is CLIP
 
 
 def test_flow_for_the_tracker_is_not_stored():
-    clip = add_flow(CLIP, giving(Flow(STEP, -STEP)), Settings())
+    clip = apply_labeller(LABELLER, CLIP, giving(Flow(STEP, -STEP)), Settings())
     np.testing.assert_array_equal(clip.flow.backward, -STEP)
     assert not clip.fields
 

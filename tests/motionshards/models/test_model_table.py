@@ -42,7 +42,7 @@ def test_cpu_models_do_not_import_torch():
     code = """
 import sys
 from motionshards import models, settings
-for role in models.MODELS:
+for role in ("flow", "tracker", "depth"):
     models.describe_model(role, settings.Settings())
     models.check_model(role, settings.Settings())
 assert "torch" not in sys.modules

@@ -152,7 +152,7 @@ def test_it_opens_on_a_typical_sample_and_a_flagged_one_on_its_worst_frame_with_
     page.click("[name=tracks]")
     page.click("[name=keypoints]")
     values = page.evaluate("content.players.at(-1).error.frames.map((frame) => frame?.value ?? 0)")
-    assert page.on(SLIDER, "e.valueAsNumber") == [np.argmax(values)]
+    assert values[page.on(SLIDER, "e.valueAsNumber")[0]] == max(values) > 0
     assert "the worst frame" in text(page, ".verdict")
     assert marked(page).any()
     page.click("[name=error]")

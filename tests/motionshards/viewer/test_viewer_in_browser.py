@@ -61,8 +61,8 @@ def test_playing_shows_every_frame_across_the_clips_and_never_too_soon(view, fla
         const shade = (canvas) => Math.round(canvas.getContext("2d").getImageData(9, 9, 1, 1).data[0] / 20);
         const note = () => seen.push([performance.now(), ...[...document.querySelectorAll("canvas")].map(shade)]);
         new MutationObserver(note).observe(byId("clock"), { childList: true });
-        byId("play").click();
         window.began = performance.now();
+        byId("play").click();
     }""")
     times_ms, front, side = np.transpose(page.wait_for("seen.length >= 12 && seen.slice(0, 12)"))
     assert front.tolist() == side.tolist() == list(range(1, 13))
