@@ -77,7 +77,8 @@ class Sam2:
     def __init__(self, settings: Settings, network: Sam2VideoModel | None = None) -> None:
         self._runtime = Runtime(settings)
         self._prompted: Any = network or _load_network(Sam2Files(str(settings.segmenter)))
-        self._following: Any = _at_side(self._prompted, settings.segment_size or self._prompted.config.image_size)
+        trained_side: Any = self._prompted.config.image_size
+        self._following: Any = _at_side(self._prompted, settings.segment_size or trained_side)
         self._runtime.prepare(self._prompted)
         self._runtime.prepare(self._following, self._following.vision_encoder)
 

@@ -4,6 +4,8 @@ A look is a window of colours around a point, (N,15,48) float32: 15 rows of 16 R
 image too, so comparing one takes a few vector instructions. Images are padded by `PAD` on every side.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy import float32, uint64
 
@@ -56,7 +58,7 @@ def _likelihood_near(likelihood: Array, scale: float, x: float, y: float) -> flo
 
 
 @compiled
-def _weigh(look: Array, likelihood: Array, scale: float, xy: Array, is_moving: bool, weights: Array) -> float32:
+def _weigh(look: Array, likelihood: Array, scale: float, xy: Array, is_moving: bool, weights: Array) -> Any:
     """Fills `weights`: high near the point, on its colour, and on things that move if it does. Gives the contrast."""
     total = contrast = float32(0)
     for j in range(_ROWS):
@@ -79,7 +81,7 @@ def _weigh(look: Array, likelihood: Array, scale: float, xy: Array, is_moving: b
 
 
 @compiled
-def _difference(rows: Array, look: Array, weights: Array, x: int, y: int) -> float32:
+def _difference(rows: Array, look: Array, weights: Array, x: int, y: int) -> Any:
     """In grey levels: how far `look` is from the image at the whole pixel `x`, `y`."""
     left = 3 * min(max(x + PAD - _MIDDLE, 0), rows.shape[1] // 3 - _COLUMNS)
     top = min(max(y + PAD - _MIDDLE, 0), rows.shape[0] - _ROWS)
