@@ -38,7 +38,7 @@ def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
     able: list[tuple[Labeller, dict[str, tuple[str, ...]]]] = []
     for row in labellers(settings).values():
         available = {name for name, why in why_not.items() if not why}
-        reads = {}
+        reads, off = {}, row.why_off(settings)
         for name in row.provides:
             required = [
                 each
@@ -46,7 +46,7 @@ def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
                 for each in resolved(names, settings, available)
             ]
             missing = [why_not.get(each, f"the recording has no {each}") for each in required if each not in available]
-            if off := row.why_off(settings):
+            if off:
                 why_not.setdefault(name, off)
             elif missing:
                 why_not.setdefault(name, missing[0])
@@ -55,7 +55,7 @@ def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
                 reads[name] = (*required, *available.intersection(resolved(row.uses, settings, available)))
         able.append((row, reads))
 
-    own = [name for row in own_labellers(settings) for name in row.provides]
+    own = [name for target in settings.labeller for name in labellers(settings)[target].provides]
     wanted = {name for name in (*FIELDS, *own) if why_not.get(name) == "" and settings.stores(name)}
     picked: dict[str, frozenset[str]] = {}
     for row, reads in reversed(able):

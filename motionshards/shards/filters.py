@@ -17,8 +17,6 @@ SCORES = (
     *("valid_flow", "valid_depth", "visible_tracks", "motion_px"),
     *("pose_error_px", "keypoint_error_px", "still_scene_flow_mm", "camera_disagreement_mm", "missing_frames"),
 )
-TRACK_AXES = along("N")
-"""The built-in fields with an entry for each track, and the dimension along which those lie."""
 
 _QUERY_KINDS = ("keypoints", "grid", "random", "given", "link")
 """In the order in which a sample holds them."""

@@ -14,8 +14,7 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import UsageError
 from motionshards.sources.calibration import checked_intrinsics
-
-ASSUMED_FPS = 30
+from motionshards.sources.frames.camera import DEFAULT_FPS
 
 
 def _frames(name: str, value: Any) -> Array:
@@ -43,7 +42,7 @@ def camera_of_frames(rgb: Any, fps: float | None) -> Camera:
         for index in request.indices:
             yield Frame(*(resize_image(frames[index], each) for each in (request.size, request.label_size)))
 
-    time_s = np.arange(len(frames)) / _positive("fps", ASSUMED_FPS if fps is None else fps)
+    time_s = np.arange(len(frames)) / _positive("fps", DEFAULT_FPS if fps is None else fps)
     return Camera("camera", size, time_s, read, meta={"fps_assumed": fps is None})
 
 
