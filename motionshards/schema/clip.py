@@ -21,6 +21,8 @@ class EpisodeTag:
     split: str = "train"
     samples: int = 0
     """How many samples make the episode whole."""
+    parts: tuple[str, ...] = ()
+    """Its files, in a source whose files can come to be grouped into other episodes."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,6 +39,8 @@ class Failure(Item):
     stage: str
     reason: str
     kind: Literal["failed", "rejected"] = "failed"
+    place: int = 0
+    """Orders the failures of an episode's ranges, so that the one reported is the one that a lone worker meets."""
 
 
 @dataclasses.dataclass(frozen=True)

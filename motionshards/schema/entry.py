@@ -4,7 +4,7 @@ import dataclasses
 import posixpath
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True)
 class Entry:
     """A file or folder, with all that its listing said."""
 

@@ -10,7 +10,7 @@ from motionshards.schema.entry import Entry
 from motionshards.schema.objects import Objects
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True)
 class EpisodeRef:
     """An episode that has been found but not read. Small, since it crosses shuffles."""
 
@@ -115,7 +115,7 @@ class Camera:
     state: Mapping[str, Array] = dataclasses.field(default_factory=dict)
     """Adds to the episode's `state`, with a row for each of this camera's own frames."""
     seekable: bool = False
-    """Whether `read` can start at any frame, cheaply, and gives the same pixels as it does from the start."""
+    """Whether `read` can start at any frame without decoding those before it, and still gives the same pixels."""
 
 
 @dataclasses.dataclass(frozen=True)

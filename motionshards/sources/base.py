@@ -37,6 +37,8 @@ class Source:
     """Whether the search stops at a recognised folder; `find` is then called for those alone."""
     global_ids: bool = False
     """Whether an id names the same episode wherever it is found, whatever files come with it."""
+    joins_files: bool = False
+    """Whether its files can come to be grouped into other episodes, as when one of them is mended or lost."""
     cameras: tuple[str, ...] | None = None
     """Their names, where the source fixes them."""
     has_depth: bool = False

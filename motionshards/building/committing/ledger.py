@@ -15,7 +15,7 @@ from motionshards.shards.members import json_bytes
 from motionshards.storage.streams import open_stream
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True)
 class Outcome:
     episode: EpisodeTag
     kind: Literal["written", "rejected", "failed"]
@@ -61,9 +61,8 @@ def read_ledger(files: ComponentFiles, shards: float = math.inf) -> Iterator[Out
         with open_stream(files.ledger) as lines:
             for entry in map(json.loads, lines):
                 if entry["shards"] <= shards:
-                    yield Outcome(
-                        **entry | {"episode": EpisodeTag(**entry["episode"]), "fields": tuple(entry["fields"])}
-                    )
+                    tag = EpisodeTag(**entry["episode"] | {"parts": tuple(entry["episode"].get("parts", ()))})
+                    yield Outcome(**entry | {"episode": tag, "fields": tuple(entry["fields"])})
     except (FileNotFoundError, NotADirectoryError):
         return
     except (ValueError, KeyError, TypeError) as error:
@@ -73,5 +72,4 @@ def read_ledger(files: ComponentFiles, shards: float = math.inf) -> Iterator[Out
 def write_ledger(files: ComponentFiles, outcomes: Iterable[Outcome]) -> None:
     with storage.writing(files.ledger) as file:
         for outcome in outcomes:
-            entry = {name: getattr(outcome, name) for name in Outcome.__slots__}
-            file.write(json_bytes(entry | {"episode": vars(outcome.episode)}) + b"\n")
+            file.write(json_bytes(vars(outcome) | {"episode": vars(outcome.episode)}) + b"\n")

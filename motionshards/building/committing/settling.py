@@ -12,7 +12,7 @@ from motionshards.schema.clip import Failure, Item, StagedSample
 from motionshards.schema.errors import DatasetError
 
 
-@dataclasses.dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True)
 class Settled:
     outcome: Outcome
     samples: tuple[tuple[str, int, float | None], ...] = ()
@@ -29,7 +29,7 @@ def settle(items: Iterable[Item]) -> Settled:
     """Items that a runner delivered twice count once."""
     items = list(items)
     if failures := [item for item in items if isinstance(item, Failure)]:
-        first = min(failures, key=lambda failure: (failure.stage != "decode", failure.reason))
+        first = min(failures, key=lambda failure: (failure.stage != "decode", failure.place, failure.reason))
         return Settled(Outcome(first.episode, first.kind, first.stage, first.reason))
     distinct = {item.key: item for item in items if isinstance(item, StagedSample)}
     samples = sorted(distinct.values(), key=lambda sample: (sample.camera, sample.first_frame))

@@ -4,10 +4,10 @@ import collections
 import dataclasses
 import itertools
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from motionshards.building.committing.ledger import read_ledger
+from motionshards.building.committing.ledger import Outcome, read_ledger
 from motionshards.building.job import Job
 from motionshards.building.planning.matching import Match, match_episodes
 from motionshards.building.planning.spool import Spool
@@ -60,12 +60,22 @@ def _annotated(job: Job, every: list[Match]) -> tuple[Iterable[Match], Matches]:
     return zip(refs, (outcome for _, outcome in own), strict=True), annotations
 
 
+def _holding_its_files(ref: EpisodeRef, written: Mapping[str, str]) -> list[str]:
+    """The ids of written episodes that share a file with this one. Building it would store those frames twice."""
+    return [written[file.uri] for file in ref.files if file.uri in written]
+
+
 def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
     """The episodes still to do, with their final ids. Failed ones are tried again."""
     # Without shards the ledger holds only rejections, and those do not hold under other settings.
     afresh = job.options.overwrite or (not job.shards_before and read_state(job.files.record) != job.record)
-    earlier = () if afresh else read_ledger(job.files, job.shards_before)
-    every = match_episodes(found, earlier, get_source(job.source).global_ids)
+    earlier: Iterable[Outcome] = () if afresh else read_ledger(job.files, job.shards_before)
+    source, written = get_source(job.source), {}
+    if source.joins_files:
+        earlier = list(earlier)
+        tags = (each.episode for each in earlier if each.kind == "written")
+        written = {place: tag.id for tag in tags for place in (tag.location, *tag.parts)}
+    every = match_episodes(found, earlier, source.global_ids)
     if (first := next(every, None)) is None:
         raise UsageError(f"the inputs hold no {job.source} episodes")
     chosen: Iterable[Match] = itertools.chain([first], every)
@@ -78,6 +88,8 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
     for place, (ref, outcome) in enumerate(chosen):
         if outcome and outcome.kind == "written":
             changed += [ref.id] * _changed(ref, outcome.episode)
+        elif written and (holders := _holding_its_files(ref, written)):
+            changed += holders
         elif (
             not outcome
             or outcome.kind == "failed"
@@ -88,7 +100,8 @@ def plan_episodes(job: Job, found: Iterable[EpisodeRef]) -> Plan:
             # By its place among all the episodes, so that a killed build goes on with the same rounds.
             rounds[0 if job.options.part else place // job.options.commit_every] += 1
     to_do = Spool(with_old_shards(job, to_do)) if job.old else to_do
-    return Plan(to_do, Tally(len(to_do), place + 1 - len(to_do), tuple(changed), annotations, tuple(rounds.values())))
+    finished, once_each = place + 1 - len(to_do), tuple(dict.fromkeys(changed))
+    return Plan(to_do, Tally(len(to_do), finished, once_each, annotations, tuple(rounds.values())))
 
 
 def _split(job: Job, ref: EpisodeRef) -> str:
@@ -103,4 +116,5 @@ def _split(job: Job, ref: EpisodeRef) -> str:
 
 
 def tag_episode(job: Job, ref: EpisodeRef) -> EpisodeTag:
-    return EpisodeTag(ref.id, ref.location, ref.source_bytes, ref.fingerprint, split=_split(job, ref))
+    parts = tuple(file.uri for file in ref.files) if get_source(job.source).joins_files else ()
+    return EpisodeTag(ref.id, ref.location, ref.source_bytes, ref.fingerprint, split=_split(job, ref), parts=parts)

@@ -1,4 +1,7 @@
-"""A long list of small records, held compressed. A million episodes would take a gigabyte as objects."""
+"""A long list of small records, held compressed. A million episodes would take a gigabyte as objects.
+
+Each pass unpickles every record, and that is several times slower for a dataclass with `slots`.
+"""
 
 import pickle
 import zlib

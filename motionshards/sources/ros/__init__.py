@@ -22,5 +22,11 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
 
 
 SOURCE = Source(
-    recognises=recognises, find=find, open=_open, has_depth=True, has_intrinsics=True, check_machine=_check_machine
+    recognises=recognises,
+    find=find,
+    open=_open,
+    joins_files=True,
+    has_depth=True,
+    has_intrinsics=True,
+    check_machine=_check_machine,
 )

@@ -404,6 +404,43 @@ def test_the_parts_of_a_split_bag_are_one_episode_and_numbered_recordings_are_no
     assert [len(ref.files) for ref in find("ros", tmp_path / "demos")] == [1, 1, 1]
 
 
+def split_bag(folder, count):
+    return [
+        write_bag(
+            folder / f"run_{n}",
+            [(0.6 * n + t, COLOUR, image(0.6 * n + t, OPTICAL, FRAMES[0], "rgb8")) for t in TIMES],
+        )
+        for n in range(count)
+    ]
+
+
+@pytest.mark.parametrize(("lost", "deleted"), [(0, True), (1, True), (1, False)])
+def test_losing_a_part_of_a_built_split_bag_stores_no_frame_twice(tmp_path, capsys, lost, deleted):
+    part = split_bag(tmp_path / "in", 4)[lost]
+    arguments = [tmp_path / "in", "--output", tmp_path / "out", "--min-frames", 2]
+    assert build(*arguments) == 0
+    if deleted:
+        part.unlink()
+    else:
+        part.write_bytes(part.read_bytes()[:5000])
+    assert build(*arguments) == 0
+    assert [len(sample["time"]) for sample in open_dataset(tmp_path / "out")] == [4 * T]
+    assert capsys.readouterr().err.count("the source files of run changed") == 1
+
+
+def test_mending_a_part_of_a_split_bag_stores_no_frame_twice(tmp_path, capsys):
+    parts = split_bag(tmp_path / "in", 3)
+    arguments, sound = [tmp_path / "in", "--output", tmp_path / "out", "--min-frames", 2], parts[1].read_bytes()
+    parts[1].write_bytes(sound[:5000])
+    assert build(*arguments) == 3
+    parts[1].write_bytes(sound)
+    build(*arguments)
+    assert "the source files of run_2 changed" in capsys.readouterr().err
+    assert sum(len(sample["time"]) for sample in open_dataset(tmp_path / "out")) == 2 * T
+    assert build(*arguments, "--overwrite") == 0
+    assert [len(sample["time"]) for sample in open_dataset(tmp_path / "out")] == [3 * T]
+
+
 @pytest.mark.parametrize("format", ["db3", "mcap"])
 def test_a_split_ros2_bag_is_read_whole_or_names_what_is_missing(tmp_path, format):
     messages = colour() + flat_depth()
