@@ -25,20 +25,20 @@ class Deal(beam.PTransform):
 
     def expand(self, episodes: beam.PCollection[EpisodeRef]) -> beam.PCollection[EpisodeRef]:
         if self.job.local_folder is None:
-            keyed = episodes | "Key" >> beam.FlatMap(_by_group)
+            keyed = episodes | "Key" >> beam.FlatMap(_by_group, self.job.may_cut_episodes)
         else:
-            keyed = (episodes,) | Gather(functools.partial(_by_worker, self.job.options.workers or 1))
+            keyed = (episodes,) | Gather(functools.partial(_by_worker, self.job))
         grouped = keyed | "Type" >> beam.Map(lambda pair: pair).with_output_types(tuple[bytes, Any]) | beam.GroupByKey()
         return grouped | "Take" >> beam.FlatMapTuple(_take)
 
 
-def _by_group(ref: Any) -> Iterator[tuple[bytes, EpisodeRef]]:
-    for each in ranges_for_cluster(ref):
+def _by_group(ref: Any, may_cut: bool) -> Iterator[tuple[bytes, EpisodeRef]]:
+    for each in ranges_for_cluster(ref) if may_cut else [ref]:
         yield ascii((each.group or each.id, each.share)).encode(), each
 
 
-def _by_worker(workers: int, refs: list[EpisodeRef]) -> Iterator[tuple[bytes, EpisodeRef]]:
-    for worker, hand in enumerate(deal(refs, workers)):
+def _by_worker(job: Job, refs: list[EpisodeRef]) -> Iterator[tuple[bytes, EpisodeRef]]:
+    for worker, hand in enumerate(deal(refs, job.options.workers or 1, job.may_cut_episodes)):
         yield from ((b"%d" % worker, ref) for ref in hand)
 
 

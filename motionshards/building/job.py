@@ -59,6 +59,11 @@ class Job:
         return [row for name, row in labellers(self.settings).items() if name in self.record["labellers"]]
 
     @property
+    def may_cut_episodes(self) -> bool:
+        """False if what is made of a frame depends on all the frames before it, so that no range can start midway."""
+        return self.settings.depth != "zed" and not any(row.whole_episode for row in self.labellers)
+
+    @property
     def roles(self) -> tuple[Role, ...]:
         """The models that a stored field needs."""
         return tuple(self.record["models"])

@@ -66,13 +66,14 @@ def test_discover_finds_each_episode_once(tmp_path, video):
         assert_that(tally, equal_to([Tally(2, 0)]), label="tally")
 
 
-@pytest.mark.parametrize("local", [False, True])
-def test_deal_hands_out_each_episode_once_even_if_bundles_repeat(tmp_path, local):
+@pytest.mark.parametrize(("local", "count", "ranges"), [(False, 7, 1), (True, 6, 1), (True, 7, 2)])
+def test_deal_hands_out_each_range_once_even_if_bundles_repeat(tmp_path, local, count, ranges):
     job = make_job(tmp_path, "video", options=RunOptions(workers=3))
     job = dataclasses.replace(job, local_folder=str(tmp_path) if local else None)
-    refs = [EpisodeRef(str(n), (), id=str(n)) for n in range(7)]
+    refs = [EpisodeRef(str(n), (), id=str(n)) for n in range(count)]
+    expected = [dataclasses.replace(ref, share=(share, ranges)) for ref in refs for share in range(ranges)]
     with pipeline("--direct_runner_bundle_repeat=1") as p:
-        assert_that(p | beam.Create(refs) | Deal(job), equal_to(refs))
+        assert_that(p | beam.Create(refs) | Deal(job), equal_to(expected))
 
 
 def test_decode_gives_clips_or_a_failure(tmp_path, video):

@@ -6,12 +6,15 @@ import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 
+from motionshards.media.video import VIDEO_SUFFIXES
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import uris
 
 BYTES_WORTH_A_WORKER = 4_000_000
 """Less video than this is labelled in about the time that a worker takes to start."""
 _CLUSTER_RANGE_BYTES = 500_000_000
+_EVEN_ENOUGH = 1.1
+"""The most that the busiest worker should get, as a multiple of a fair share."""
 
 
 def cost(source_bytes: int) -> int:
@@ -28,22 +31,26 @@ def _ranges(ref: EpisodeRef, count: int) -> list[EpisodeRef]:
 
 
 def ranges_for_cluster(ref: EpisodeRef) -> list[EpisodeRef]:
-    """Only a plain file is split, since the size of anything else says little of its length."""
-    return _ranges(ref, math.ceil(cost(ref.source_bytes) / _CLUSTER_RANGE_BYTES)) if ref.is_one_file else [ref]
+    """Only a plain video is cut, since the size of anything else says little of its length."""
+    is_video = ref.is_one_file and uris.suffix(ref.location) in VIDEO_SUFFIXES
+    return _ranges(ref, math.ceil(cost(ref.source_bytes) / _CLUSTER_RANGE_BYTES)) if is_video else [ref]
 
 
-def _units(refs: Sequence[EpisodeRef], workers: int) -> Iterator[tuple[float, list[EpisodeRef]]]:
-    """Runs of episodes that go to one worker, with their costs. None is larger than a worker's fair share."""
-    fair = sum(cost(ref.source_bytes) for ref in refs) / workers
+def _units(refs: Sequence[EpisodeRef], workers: int, cuts: int) -> Iterator[tuple[float, list[EpisodeRef]]]:
+    """Runs of episodes that go to one worker, with their costs.
+
+    An episode that costs more than one part in `cuts` of a fair share is cut into ranges that do not. 0 cuts none.
+    """
+    total = sum(cost(ref.source_bytes) for ref in refs)
     for _, members in itertools.groupby(in_order(refs), key=lambda ref: ref.group or id(ref)):
         run: list[EpisodeRef] = []
         spent = 0
         for ref in members:
             own = cost(ref.source_bytes)
-            if own > 1.2 * fair:
-                yield from ((own / workers, [each]) for each in _ranges(ref, workers))
+            if (count := math.ceil(own * workers * cuts / total)) > 1:
+                yield from ((own / count, [each]) for each in _ranges(ref, count))
                 continue
-            if run and spent + own > fair / 2:
+            if run and spent + own > total / workers / 2:
                 yield spent, run
                 run, spent = [], 0
             run.append(ref)
@@ -52,12 +59,22 @@ def _units(refs: Sequence[EpisodeRef], workers: int) -> Iterator[tuple[float, li
             yield spent, run
 
 
-def deal(refs: Sequence[EpisodeRef], workers: int) -> list[list[EpisodeRef]]:
-    """A hand for each worker: the costliest unit that is left always goes to the worker that has least."""
+def _hands(units: Iterable[tuple[float, list[EpisodeRef]]], workers: int) -> tuple[float, list[list[EpisodeRef]]]:
+    """The greatest load, and the hands. The costliest unit that is left always goes to the worker that has least."""
     hands: list[list[EpisodeRef]] = [[] for _ in range(workers)]
     loads = [(0.0, worker) for worker in range(workers)]
-    for spent, unit in sorted(_units(refs, workers), key=lambda each: -each[0]):
+    for spent, unit in sorted(units, key=lambda each: -each[0]):
         load, worker = loads[0]
         hands[worker] += unit
         heapq.heapreplace(loads, (load + spent, worker))
-    return hands
+    return max(loads)[0], hands
+
+
+def deal(refs: Sequence[EpisodeRef], workers: int, may_cut: bool = True) -> list[list[EpisodeRef]]:
+    """A hand for each worker. Each range opens its episode anew, so episodes are cut no finer than balance needs."""
+    fair, tried = sum(cost(ref.source_bytes) for ref in refs) / workers, []
+    for cuts in (0, 1, 2, 4) if may_cut else (0,):
+        tried.append(_hands(_units(refs, workers, cuts), workers))
+        if tried[-1][0] <= _EVEN_ENOUGH * fair:
+            break
+    return min(tried, key=lambda each: each[0])[1]

@@ -19,6 +19,7 @@ from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess,
 from motionshards.schema.arrays import Array
 from motionshards.schema.clip import Clip, Failure, Item
 from motionshards.schema.episode import Episode, EpisodeRef
+from motionshards.schema.limits import MAX_EPISODE_FRAMES
 from motionshards.sources import get_source
 from motionshards.sources.annotations.applying import annotate
 from motionshards.sources.calibration_file import calibrated
@@ -50,10 +51,14 @@ def _reopen(job: Job, ref: EpisodeRef, number: int) -> Cutter:
     return cutters_of(job, ref, open_episode(job, ref))[number]
 
 
-def _own_clips(job: Job, ref: EpisodeRef, plan: CameraPlan) -> list[Array]:
-    """This worker's range of a camera's clips. The first share takes all of a camera that cannot be split."""
-    (share, shares), count = ref.share, len(plan.clips)
-    if not plan.camera.seekable or any(row.whole_episode for row in job.labellers):
+def _own_clips(job: Job, ref: EpisodeRef, number: int, plan: CameraPlan) -> list[Array]:
+    """This worker's range of the clips of camera `number`. A camera that cannot be cut goes whole to one worker.
+
+    Each camera starts with another worker, which evens out those that have few clips.
+    """
+    shares, count = ref.share[1], len(plan.clips)
+    share = (ref.share[0] + number) % shares
+    if not (job.may_cut_episodes and plan.camera.seekable):
         return [] if share else plan.clips
     return plan.clips[count * share // shares : count * (share + 1) // shares]
 
@@ -74,22 +79,23 @@ def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cutter: Cutter) -> Cl
 
 def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
     """Decodes in this process. Clips that an earlier build staged are not decoded again."""
-    tag, started = tag_episode(job, ref), time.process_time()
+    tag, started, place = tag_episode(job, ref), time.process_time(), 0
     try:
         cutters = cutters_of(job, ref, open_episode(job, ref))
         tag = cutters[0].tag
-        own = [(cutter, _own_clips(job, ref, cutter.plan)) for cutter in cutters]
+        own = [(cutter, _own_clips(job, ref, number, cutter.plan)) for number, cutter in enumerate(cutters)]
         staged = Staging(job).samples_of(tag, {cutter.key(rows) for cutter, clips in own for rows in clips})
         yield from staged.values()
         on_progress = functools.partial(log_camera_share, job, tag, len(cutters))
-        for cutter, clips in own:
+        for number, (cutter, clips) in enumerate(own):
+            place = number * MAX_EPISODE_FRAMES + (int(clips[0][0]) if clips else 0)
             for clip in cutter.cut([rows for rows in clips if cutter.key(rows) not in staged], still_working):
                 clip = with_provenance(job, ref, clip, cutter)
                 seconds = {"decode": time.process_time() - started}
                 yield dataclasses.replace(clip, seconds=seconds, on_progress=on_progress)
                 started = time.process_time()
     except Exception as error:
-        yield as_failure(tag, "decode", error)
+        yield dataclasses.replace(as_failure(tag, "decode", error), place=place)
 
 
 def decode_isolated(job: Job, ref: EpisodeRef, child: ChildProcess) -> Iterator[Item]:

@@ -108,6 +108,7 @@ class _Rig:
                 else "DROID's MP4s have no intrinsics; give --droid-calibration"
             ),
             keypoints=None if intrinsics is None or poses is None else self.keypoints(frames),
+            seekable=not isinstance(recording, Svo) and recording.seekable,
             meta={
                 "serial": serial,
                 "recording": uris.name(recording.uri),

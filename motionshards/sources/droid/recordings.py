@@ -34,7 +34,7 @@ class Mp4:
         width, height = self._video.size
         self.is_stereo = width > 2.5 * height
         self.size = (width // 2 if self.is_stereo else width, height)
-        self.frames = len(self._video)
+        self.frames, self.seekable = len(self._video), self._video.seekable
 
     def read(self, request: FrameRequest) -> Generator[Frame, None, None]:
         if not self.is_stereo:

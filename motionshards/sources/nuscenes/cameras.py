@@ -72,6 +72,7 @@ class SceneCamera:
             why_no_scene_flow="the release has no boxes, and lidar is too sparse for flow" if too_sparse else None,
             meta=meta,
             frame_meta=frame_meta,
+            seekable=True,
         )
 
     def _read(self, request: FrameRequest) -> Iterator[Frame]:

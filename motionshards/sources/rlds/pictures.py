@@ -150,4 +150,5 @@ def open_camera(colour: Pictures, size: Size, depth: Pictures | None, time_s: Ar
         own_depth="sensor" if depth else None,
         why_no_depth="the dataset has no depth for this camera",
         why_no_intrinsics="RLDS has no standard for intrinsics; give them with --calibration",
+        seekable=True,
     )

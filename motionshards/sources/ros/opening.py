@@ -125,6 +125,7 @@ class _Opening:
             why_no_depth=why_no_depth,
             why_no_intrinsics="the bag has no calibrated CameraInfo for this camera",
             state=state,
+            seekable=True,
             meta={
                 "frame_id": stream.frame,
                 "world_frame": world,
