@@ -16,15 +16,18 @@ from motionshards.building.running.progress_log import ProgressReader
 from motionshards.schema import errors
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left{postfix}"
-_OURS = re.compile(rf"{re.escape(errors.__name__)}\.(\w+): (.*?)(?: \[while running|\n|\\n|$)")
+_OURS = re.compile(rf"{re.escape(errors.__name__)}\.(\w+): ")
+_STEP = re.compile(r" \[while running \\?['\"].*", re.DOTALL)
+"""Beam adds the name of the step to an error's message."""
 
 
 def _plain(error: BaseException) -> BaseException:
     """An error from another process arrives inside the message of the runner's own."""
     if isinstance(error, errors.MotionShardsError):
-        return type(error)(str(error).partition(" [while running")[0])
-    if ours := _OURS.findall(str(error)):
-        return getattr(errors, ours[-1][0], errors.MotionShardsError)(ours[-1][1])
+        return type(error)(_STEP.sub("", str(error)))
+    if ours := list(_OURS.finditer(str(error))):
+        message = _STEP.sub("", str(error)[ours[-1].end() :]).partition("\n")[0]
+        return getattr(errors, ours[-1][1], errors.MotionShardsError)(message)
     # The frames of a Java trace are indented, and follow the line that gives the cause.
     last_line = next((line for line in reversed(str(error).splitlines()) if line[:1].strip()), "")
     return errors.MotionShardsError(f"the pipeline stopped: {last_line} (--verbose shows where)")

@@ -2,8 +2,10 @@
 # ruff: noqa: F401, F811
 
 import itertools
+import signal
 import subprocess
 import sys
+import threading
 
 import numpy as np
 import pytest
@@ -81,6 +83,31 @@ def test_a_store_that_stays_down_blames_no_episode(bucket, lost, status, message
     assert message in error
     bucket.proxy.reset()
     assert public_hashes(bucket.download("out", tmp_path / "stopped")) == {}
+
+
+@pytest.mark.parametrize(("bucket", "workers"), [("s3", "1"), ("s3", "2")], indirect=["bucket"])
+def test_ctrl_c_ends_a_build_whose_store_is_frozen(bucket, workers, tmp_path):
+    frozen, thawed = threading.Event(), threading.Event()
+
+    def freeze(method, path):
+        if frozen.is_set() or (method == "PUT" and "staging" in path):
+            frozen.set()
+            thawed.wait()
+
+    bucket.proxy.fault = freeze
+    arguments = [panning_video(tmp_path / "a.mp4"), "--output", f"{bucket.uri}/out", "--workers", workers]
+    command = [sys.executable, "-m", "beam_pipeline", "build", *arguments]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as launcher:
+        try:
+            assert frozen.wait(180)
+            launcher.send_signal(signal.SIGINT)
+            errors = launcher.communicate(timeout=50)[1]  # Before the client's own time limit of 60 s.
+        finally:
+            thawed.set()
+            launcher.kill()
+    assert launcher.returncode == 1
+    assert errors.splitlines()[-1].startswith("motionshards: interrupted")
+    assert "Traceback" not in errors
 
 
 def test_a_missing_bucket_is_named(bucket, tmp_path, capsys):

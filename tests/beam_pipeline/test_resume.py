@@ -235,6 +235,22 @@ def test_a_full_disk_stops_the_build_and_blames_no_episode(inputs, undisturbed, 
     assert public_hashes(tmp_path) == public_hashes(undisturbed)
 
 
+def test_a_full_disk_under_two_workers_is_one_line_that_names_the_file(inputs, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import errno, os, sys\n"
+        "def full(descriptor):\n"
+        "    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))\n"
+        "if 'beam_pipeline.worker' in str(sys.orig_argv): os.fsync = full\n"
+    )
+    output = tmp_path / 'Zoë\'s "日" \\new [while running'
+    command = [sys.executable, "-m", "beam_pipeline", "build", inputs, "--output", output, "--workers", "2"]
+    run = subprocess.run(command, env=os.environ | {"PYTHONPATH": str(tmp_path)}, capture_output=True, text=True)
+    [error] = [line for line in run.stderr.splitlines() if line and not line.startswith("video: ")]
+    assert run.returncode == 1
+    assert error.startswith(f"motionshards: error: {output}/staging/video/")
+    assert error.endswith("No space left on device")
+
+
 def test_a_decoder_that_crashes_or_hangs_fails_only_its_episode(tmp_path, monkeypatch):
     (tmp_path / "sitecustomize.py").write_text(
         "import av, os, time\n"
