@@ -15,6 +15,7 @@ from collections.abc import Iterator
 
 from beam_pipeline.quiet import beam_silenced
 from motionshards.processes.isolation import python_command, python_environment
+from motionshards.processes.start_up import import_for_good
 
 
 def worker_command(folder: str) -> str:
@@ -54,6 +55,7 @@ def main() -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         os.rename(starting, own)
         with beam_silenced():
+            import_for_good("apache_beam.runners.worker.sdk_worker_main", "transforms")
             from apache_beam.runners.worker import sdk_worker_main
         # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
         threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)

@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from beam_pipeline.options import add_flags, typed_flags
+from motionshards.processes.start_up import import_for_good
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
@@ -34,6 +35,7 @@ def run(arguments: argparse.Namespace) -> int:
     from beam_pipeline.config import settings_from
 
     settings, options = settings_from(typed_settings(arguments), arguments.config)
+    import_for_good("beam_pipeline.building")
     from beam_pipeline.building import build
 
     return build(arguments.inputs, arguments.output, settings, options, arguments.beam)
