@@ -20,7 +20,7 @@ from glob import has_magic
 from typing import IO, Any, TypeVar
 
 import fsspec
-import fsspec.asyn
+import fsspec.core
 
 from motionshards.processes.isolation import still_working
 from motionshards.schema.entry import Entry
@@ -67,7 +67,7 @@ def filesystem(uri: str) -> tuple[fsspec.AbstractFileSystem, str]:
         fs = _client(protocol, anonymous, os.getpid())
     except (ImportError, ValueError) as error:
         raise UsageError(f"{uri}: {error}") from error
-    return fs, fs._strip_protocol(f"{protocol}://{path}")
+    return fs, fsspec.core.strip_protocol(f"{protocol}://{path}")
 
 
 def _lasting_fault(error: Exception) -> str | None:
@@ -138,11 +138,23 @@ def exists(uri: str) -> bool:
     return True
 
 
+def _list_s3(fs: Any, path: str) -> Iterator[dict[str, Any]]:
+    """For a missing folder, s3fs's own `ls` goes on to list the whole parent, which may hold every episode."""
+    bucket, _, prefix = f"{path.rstrip('/')}/".partition("/")
+    request = {"Bucket": bucket, "Prefix": prefix, "Delimiter": "/"}
+    while True:
+        page = fs.call_s3("list_objects_v2", **request)
+        for each in page.get("Contents", ()):
+            yield each | {"name": f"{bucket}/{each['Key']}", "size": each["Size"], "type": "file"}
+        for each in page.get("CommonPrefixes", ()):
+            yield {"name": f"{bucket}/{each['Prefix']}", "type": "directory"}
+        if not page["IsTruncated"]:
+            return
+        request["ContinuationToken"] = page["NextContinuationToken"]
+
+
 def _list(fs: fsspec.AbstractFileSystem, path: str) -> list[dict[str, Any]]:
-    if "s3" in fs.protocol:
-        # For a missing folder, s3fs's `ls` goes on to list the whole parent, which may hold every episode.
-        return fsspec.asyn.sync(fs.loop, fs._lsdir, path)
-    return fs.ls(path, detail=True)
+    return list(_list_s3(fs, path)) if "s3" in fs.protocol else fs.ls(path, detail=True)
 
 
 def list_folder(uri: str) -> list[Entry]:

@@ -56,6 +56,16 @@ def test_a_missing_folder_does_not_cost_a_listing_of_its_parent(bucket):
     assert all("absent" in path for _, path, _ in bucket.proxy.requests)
 
 
+@pytest.mark.parametrize("bucket", ["s3"], indirect=True)
+def test_a_listing_of_several_pages_is_whole(bucket, monkeypatch):
+    for name in ("a", "b/inner", "c", "d", "e"):
+        bucket.put(name, b"x")
+    monkeypatch.setattr(storage.filesystem(bucket.uri)[0], "s3_additional_kwargs", {"MaxKeys": 2})
+    bucket.proxy.reset()
+    assert [entry.name for entry in storage.list_folder(bucket.uri)] == list("abcde")
+    assert len(bucket.proxy.requests) == 3
+
+
 def test_ranges_are_slices(bucket):
     storage.write_bytes(uri := f"{bucket.uri}/data", DATA)
     size = len(DATA)
