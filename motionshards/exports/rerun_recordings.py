@@ -14,6 +14,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.drawing.colours import ROLES
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
@@ -28,8 +29,6 @@ from motionshards.shards.members import decode_image
 
 MAX_CLOUD_POINTS = 20_000
 TRAIL_FRAMES = 10
-ROLES = {"background": (150, 150, 150), "agent": (255, 140, 0), "object": (0, 200, 255)}
-"""The name and colour of each value of `tracks_role`."""
 _FIELDS = (
     *("time", "intrinsics", "cam_to_world", "depth", "masks"),
     *("tracks", "tracks_visible", "tracks_3d", "tracks_role"),
@@ -72,7 +71,7 @@ def _legends(sample: Sample) -> Iterator[tuple[str, Any]]:
     import rerun as rr
 
     if "tracks_role" in sample.fields:
-        yield "", rr.AnnotationContext([(role, *each) for role, each in enumerate(ROLES.items())])
+        yield "", rr.AnnotationContext([(role, *each) for role, each in enumerate(ROLES)])
     if "masks" in sample.fields:
         names = list(map(readable, sample.read()["meta"]["object_names"]))
         objects = zip(range(1, len(names) + 1), names, _distinct_colours(len(names)).tolist(), strict=True)

@@ -101,13 +101,17 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
 }
 
 
+_BY_LOCATION = {"depth": _hub_depth, "segmenter": _sam2}
+"""The roles whose model may also be named by a Hugging Face id or a folder."""
+
+
 def find_entry(role: Role, name: str) -> ModelEntry | None:
-    """The table's row for a name, or one for a plug-in."""
-    if role == "depth" and "/" in name:
-        return _hub_depth(name)
-    if role == "segmenter" and not is_plug_in(name):
-        return _sam2(name)
-    return MODELS[role].get(name, ModelEntry(name, "unknown", None) if ":" in name else None)
+    """The table's row for a name, or one for a plug-in or for weights that the table does not list."""
+    if name in MODELS[role]:
+        return MODELS[role][name]
+    if is_plug_in(name):
+        return ModelEntry(name, "unknown", None)
+    return _BY_LOCATION[role](name) if role in _BY_LOCATION and "/" in name else None
 
 
 def model_name(role: Role, settings: Any) -> str:
@@ -205,9 +209,12 @@ def describe_model(role: Role, settings: Settings) -> dict[str, Any]:
 
 def check_model(role: Role, settings: Settings) -> None:
     """Raises UsageError unless the model can be loaded on this machine."""
+    if not is_learned(role, settings):  # These come with the package, and take most of a second to import.
+        local_devices(settings.device)
+        return
     _model_class(role, settings)
     local_devices(settings.device)
-    if settings.device == "cpu" or not is_learned(role, settings):
+    if settings.device == "cpu":
         _try_loading(role, settings)
         return
     # In a child, since a process that has touched a GPU holds some of its memory until it exits.

@@ -18,8 +18,9 @@ SAM2_REPOSITORIES = {
 _CPU_EVERY, _CPU_SIZE, _TRAINED_SIZE = 2, 512, 1024
 
 
-def is_plug_in(segmenter: str) -> bool:
-    return ":" in segmenter and "/" not in segmenter
+def is_plug_in(model: str) -> bool:
+    """Whether a model's name has the form `package.module:Class`."""
+    return ":" in model and "/" not in model
 
 
 def _folder(value: str) -> str:

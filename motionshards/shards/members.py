@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from motionshards.schema.arrays import Array
+from motionshards.schema.clip import Encoded
 from motionshards.schema.fields import FIELDS, Encoding, Field, added_field
 from motionshards.settings import Settings
 from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
@@ -52,6 +53,8 @@ def decode_image(data: bytes) -> Array:
 
 
 def _encoded(name: str, field: Field, value: Any, settings: Settings) -> dict[str, bytes]:
+    if isinstance(value, Encoded):
+        return {value.member: value.data}
     match field.encoding:
         case "json":
             return {META: json_bytes(value)}

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.geometry.camera import inside, is_rigid
+from motionshards.geometry.camera import is_rigid
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.images import resize_image
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import UsageError
-from motionshards.sources.calibration import checked_intrinsics
+from motionshards.sources.calibration import check_queries, checked_intrinsics
 from motionshards.sources.frames.camera import DEFAULT_FPS
 
 
@@ -47,15 +47,10 @@ def camera_of_frames(rgb: Any, fps: float | None) -> Camera:
 
 
 def _queries(camera: Camera, value: Any) -> Array:
-    queries, frames = np.asarray(value, float), len(camera.time_s)
+    queries = np.asarray(value, float)
     if queries.ndim != 2 or queries.shape[1] != 3:
         raise UsageError(f"queries must be (N,3) rows of frame, x and y, but its shape is {queries.shape}")
-    good = np.isin(queries[:, 0], np.arange(frames)) & inside(queries[:, 1:], camera.size)
-    if not good.all():
-        raise UsageError(
-            f"the query {queries[~good][0].tolist()} is not a frame from 0 to {frames - 1} and a point on the "
-            f"{camera.size[0]}x{camera.size[1]} image"
-        )
+    check_queries(queries, len(camera.time_s), camera.size, "queries")
     return queries
 
 

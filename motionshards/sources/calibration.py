@@ -1,7 +1,8 @@
-"""Checks on calibration that any source may read."""
+"""Checks on calibration and queries that any source may read."""
 
 import numpy as np
 
+from motionshards.geometry.camera import inside
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
 
@@ -25,3 +26,14 @@ def checked_intrinsics(matrix: Array, size: Size, where: str) -> Array:
             f"frames of {size[0]}x{size[1]}: the calibration is for another size"
         )
     return matrix
+
+
+def check_queries(queries: Array, frames: int, size: Size, where: str) -> None:
+    """Each row of frame, x and y must be a point on one of the camera's pictures."""
+    good = np.isin(queries[:, 0], np.arange(frames)) & inside(queries[:, 1:], size)
+    if not good.all():
+        row = ", ".join(f"{value:.10g}" for value in queries[~good][0])
+        raise EpisodeError(
+            f"{where}: the query [{row}] is not a frame from 0 to {frames - 1} and a point on the "
+            f"{size[0]}x{size[1]} image"
+        )

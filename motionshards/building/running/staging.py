@@ -18,12 +18,11 @@ from motionshards import storage
 from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
 from motionshards.labels.running import stored_fields
-from motionshards.schema.clip import Clip, Encoded, EpisodeTag, Failure, Item, StagedSample
+from motionshards.schema.clip import Clip, EpisodeTag, Failure, Item, StagedSample
 from motionshards.schema.errors import DatasetError
 from motionshards.schema.fields import ATTACHMENTS
-from motionshards.settings import Settings
 from motionshards.shards.keys import stable_hash
-from motionshards.shards.members import encode_members, field_of, json_bytes
+from motionshards.shards.members import encode_members, json_bytes
 from motionshards.shards.tar import tar_size
 from motionshards.storage import uris
 
@@ -37,15 +36,6 @@ def _plain(item: Item) -> dict[str, Any]:
 def _reused(tag: EpisodeTag, plain: Mapping[str, Any]) -> StagedSample:
     lists = {name: tuple(plain.get(name, ())) for name in ("fields", "warnings")}
     return StagedSample(tag, **{**plain, **lists}, reused=True)
-
-
-def _members(fields: Mapping[str, Any], settings: Settings) -> dict[str, bytes]:
-    """The archives come last in a sample, by name, whether they are encoded now or copied."""
-    copied = {each.member: each.data for each in fields.values() if isinstance(each, Encoded)}
-    members = encode_members({name: each for name, each in fields.items() if not isinstance(each, Encoded)}, settings)
-    archives = {name: data for name, data in members.items() if name.endswith(".npz")} | copied
-    others = {name: data for name, data in members.items() if name not in archives}
-    return others | {name: archives[name] for name in sorted(archives, key=field_of)}
 
 
 def episode_prefix(episode_id: str) -> str:
@@ -75,7 +65,7 @@ class Staging:
         started, settings = time.thread_time(), self.job.settings
         fields = stored_fields(clip, settings)
         files = {name: np.frombuffer(data, np.uint8) for name, data in clip.attachments.items()}
-        members = _members(fields | ({ATTACHMENTS: files} if files else {}), settings)
+        members = encode_members(fields | ({ATTACHMENTS: files} if files else {}), settings)
         sample = StagedSample(
             clip.episode,
             key=clip.key,

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.geometry.camera import inside, resize_intrinsics, resize_points
+from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.geometry.lens import Lens
 from motionshards.media.orientation import Orientation
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
-from motionshards.sources.calibration import checked_intrinsics
+from motionshards.sources.calibration import check_queries, checked_intrinsics
 from motionshards.sources.frames.description import Calibration, CameraDescription
 from motionshards.sources.lenses import checked_lens
 
@@ -94,14 +94,7 @@ class Measured:
         if camera.queries is None:
             return None
         queries = np.array(camera.queries, float).reshape(-1, 3)
-        frame, size = queries[:, 0], self.turn.size(self.size)
-        if len(
-            bad := np.flatnonzero((frame % 1 != 0) | (frame < 0) | (frame >= frames) | ~inside(queries[:, 1:], size))
-        ):
-            raise EpisodeError(
-                f"{camera.where}: the query {camera.queries[bad[0]]} is not a frame from 0 to {frames - 1} and a "
-                f"point on the {size[0]}x{size[1]} image"
-            )
+        check_queries(queries, frames, self.turn.size(self.size), camera.where)
         to_upright = self.turn.pixel_map(self.size)
         upright = queries[:, 1:] @ to_upright[:2, :2].T + to_upright[:2, 2]
-        return np.column_stack([frame, resize_points(upright, self.size, self.shown)])
+        return np.column_stack([queries[:, 0], resize_points(upright, self.size, self.shown)])
