@@ -78,7 +78,8 @@ class Machine:
         folder.mkdir()
 
     def start(self, name, *command):
-        own = {name: str(self.folder) for name in ("HOME", "TMPDIR", "XDG_CACHE_HOME")}
+        # In the working folder, the cache's `motionshards` folder would hide the package from a restarted worker.
+        own = {"HOME": str(self.folder), "TMPDIR": str(self.folder), "XDG_CACHE_HOME": str(self.folder / "cache")}
         # The worker pool starts a bare `python`.
         path = os.pathsep.join([os.path.dirname(sys.executable), os.environ["PATH"]])
         with (self.folder / f"{name}.log").open("w") as log:

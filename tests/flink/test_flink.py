@@ -128,4 +128,4 @@ def test_raft_gives_the_local_bytes_in_two_commits_though_a_task_manager_dies(
     assert any(method == "PUT" and "/.scratch/rounds-" in path for method, path, _ in bucket.proxy.requests)
     assert not list((tmp_path / "flink").glob("state/.scratch/*"))
     for name in ("first", "second"):  # Each one's own workers ran, and fetched the weights.
-        assert list(cluster.machines[name].folder.glob("motionshards/weights/*.safetensors"))
+        assert list(cluster.machines[name].folder.glob("cache/motionshards/weights/*.safetensors"))
