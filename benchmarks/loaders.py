@@ -19,6 +19,7 @@ from typing import Any
 import numpy as np
 import webdataset
 
+from benchmarks.first_release import ROOT, unpack_release
 from benchmarks.scenes import shared_data
 from benchmarks.slow_store import LATENCY_S, slow_store
 from benchmarks.table import Row
@@ -28,7 +29,6 @@ from motionshards.shards.layout import INDEX, manifest_path, shard_path
 from motionshards.shards.manifest import manifest_bytes, read_manifest
 from motionshards.shards.members import field_of
 
-RELEASE, ROOT = "5e26420", Path(__file__).parent.parent
 TRACKS = ("queries", "tracks", "tracks_visible")
 CASES = {"images and tracks": (("rgb", *TRACKS), 1), "only tracks": (TRACKS, 3)}
 """The fields, and how many times as fast as stock the stream must be."""
@@ -153,6 +153,7 @@ def from_a_store(dataset: Path) -> Iterator[Row]:
         "All fields": {"epoch_samples": 20},
         "Images and tracks": {"epoch_samples": 100, "fields": ("rgb", *TRACKS)},
         "8-frame windows": {"epoch_samples": 80, "window": Window(8)},
+        "Only tracks": {"epoch_samples": 500, "fields": TRACKS},
     }
     with slow_store(dataset) as uri:
         for case, options in cases.items():
@@ -160,10 +161,6 @@ def from_a_store(dataset: Path) -> Iterator[Row]:
             rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
             measure = f"{case} from S3 with {LATENCY_S * 1000:.0f} ms a request, samples a second, against local"
             yield _ratio(measure, *rates, 0.7)
-        local, remote = (_repeating(each, epoch_samples=500, fields=TRACKS) for each in (dataset, uri))
-        rates = _rates(local.__iter__, remote.__iter__, clock=time.perf_counter)
-        # The S3 client's own work for a request is several times that of decoding a sample's tracks.
-        yield dataclasses.replace(_ratio("Only tracks, in the same way", *rates, 0.7), target="", met=None)
 
 
 def first_sample(dataset: Path) -> Row:
@@ -178,10 +175,7 @@ def measure() -> list[Row]:
     """On the four real walks, built with --store all."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        release, old, new = folder / "release", folder / "old", folder / "new"
-        release.mkdir()
-        archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
-        subprocess.run(["tar", "-x"], cwd=release, input=archive, check=True)
+        release, old, new = unpack_release(folder / "release"), folder / "old", folder / "new"
         for code, output in ((release, old), (ROOT, new)):
             flags = ["--store", "all", "--output", output]
             command = _python(code, "-m", "beam_pipeline", "build", shared_data().resolve() / "walks", *flags)

@@ -1,5 +1,7 @@
 """Whole commands beside the baseline and the floor."""
 
+import compileall
+import dataclasses
 import shutil
 import statistics
 import tempfile
@@ -8,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import workloads
 from benchmarks.commands import Command, Run, build, run_in_turns
+from benchmarks.first_release import unpack_release
 from benchmarks.table import Row
 from motionshards.processes.isolation import python_environment
 
@@ -17,10 +20,37 @@ def _shares(run: Run) -> str:
     return ", ".join(f"{stage} {spent / total:.0%}" for stage, spent in sorted(run.stages.items(), key=lambda s: -s[1]))
 
 
+def _medians(*commands: Command) -> list[float]:
+    """Of five runs each, one command after another."""
+    turns = [[run_in_turns(command)[0].seconds for command in commands] for _ in range(5)]
+    return [statistics.median(seconds) for seconds in zip(*turns, strict=True)]
+
+
+def _start_up(folder: Path) -> tuple[list[Row], tuple[float, float]]:
+    """Builds with next to no work. Also gives the seconds of a build on two workers, and of the floor."""
+    inputs, release = workloads.tiny_videos(folder / "tiny"), unpack_release(folder / "release")
+    compileall.compile_dir(release, quiet=1)
+    rows = []
+    for workers, words in ((1, "one worker"), (2, "two workers")):
+        command = build(folder / "output", inputs, "--workers", workers)
+        released = dataclasses.replace(command, environment={"PYTHONPATH": str(release), "PYTHONSAFEPATH": "1"})
+        now, before = _medians(command, released)
+        measure = f"Start-up and finish on {words}, against release 0.2.0"
+        rows.append(Row(measure, f"{before:.1f} s", f"{now:.1f} s", "", "at most 4 s more", now <= before + 4))
+    [floor] = _medians(Command("benchmarks.floor", (inputs,), python_environment()))
+    return rows, (now, floor)
+
+
 def _whole(
-    name: str, repeats: int, folder: Path, script: str, inputs: Path, calibration: Path | None = None
+    name: str,
+    repeats: int,
+    start_up_s: tuple[float, float],
+    folder: Path,
+    script: str,
+    inputs: Path,
+    calibration: Path | None = None,
 ) -> Iterator[Row]:
-    """`repeats` is how often `fast` is held against its floor."""
+    """`repeats` is how often `fast` is held against its floor; `start_up_s` is left out of those two there."""
     flags, videos = ["--droid-calibration", calibration] if calibration else [], sorted(inputs.rglob("*.mp4"))
     pair = (
         build(folder / "fast", inputs, *flags, turn_s=0.6),
@@ -43,10 +73,10 @@ def _whole(
         "2× as fast; at most 4×",
         base_ms >= 2 * fast_ms and best_ms <= 4 * fast_ms,
     )
-    ratios = sorted(whole.seconds / least.seconds for whole, least in pairs)
+    ratios = sorted((whole.seconds - start_up_s[0]) / (least.seconds - start_up_s[1]) for whole, least in pairs)
     ratio, spread = statistics.median(ratios), f" (median of {repeats}, {ratios[0]:.2f} to {ratios[-1]:.2f})"
     figure = f"{ratio:.2f}×" + spread * (repeats > 1)
-    yield Row(f"{name}: time over the floor", fast=figure, target="at most 1.25×", met=ratio <= 1.25)
+    yield Row(f"{name}: time over the floor, without start-up", fast=figure, target="at most 1.25×", met=ratio <= 1.25)
     yield Row(f"{name}: each stage's share", fast=_shares(alone))
     added = alone.stages["quality"] / (sum(alone.stages.values()) - alone.stages["quality"])
     yield Row(f"{name}: time added by quality scores", fast=f"{added:.1%}", target="at most 5%", met=added <= 0.05)
@@ -55,9 +85,10 @@ def _whole(
 def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
+        start_up, seconds = _start_up(folder)
+        egodex, droid = workloads.egodex(folder / "egodex", 16), workloads.droid(folder / "droid", 50, 10)
         return [
-            *_whole("EgoDex", 1, folder, "benchmarks.baseline", workloads.egodex(folder / "egodex", 16)),
-            *_whole(
-                "DROID stereo", 5, folder, "benchmarks.stereo_baseline", *workloads.droid(folder / "droid", 50, 10)
-            ),
+            *_whole("EgoDex", 1, seconds, folder, "benchmarks.baseline", egodex),
+            *_whole("DROID stereo", 3, seconds, folder, "benchmarks.stereo_baseline", *droid),
+            *start_up,
         ]

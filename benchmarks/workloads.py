@@ -39,6 +39,20 @@ def looped_video(path: Path, loops: int) -> Path:
     return path
 
 
+def tiny_videos(folder: Path) -> Path:
+    """Two videos that take next to no time to label, so that a build of them is all start-up."""
+    folder.mkdir()
+    picture = read_rgb(min(shared_data().glob("middlebury_*/*/*0.png")))
+    for number in range(2):
+        with av.open(str(folder / f"{number}.mp4"), "w") as output:
+            stream = output.add_stream("libx264", 30, width=64, height=64)
+            for left in range(12):
+                frame = np.ascontiguousarray(picture[64 * number :, left:][:64, :64])
+                output.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+            output.mux(stream.encode())
+    return folder
+
+
 def droid(folder: Path, frames: int, copies: int) -> tuple[Path, Path]:
     """A rendered episode of three 2560×720 stereo videos, `copies` times over, and its calibration folder."""
     table, *cards = map(read_rgb, sorted(shared_data().glob("middlebury_*/*/*0.png"))[:3])
