@@ -50,6 +50,7 @@ $(BASE_ENV): pyproject.toml | $(BIN)/uv
 	$(INSTALL) --editable .
 	touch $@
 
+# The devkit pins NumPy 1, so it comes without its dependencies.
 $(TEST_ENV): pyproject.toml Makefile | $(BIN)/uv
 	$(INSTALL) --editable '.[test]'
 	$(INSTALL) --no-deps nuscenes-devkit==1.2.0

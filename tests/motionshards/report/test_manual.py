@@ -34,4 +34,4 @@ def test_the_viewers_page_has_every_layer_and_its_commands_run(mixed, tmp_path, 
     Path("out").symlink_to(mixed)
     for line in re.findall(r"^motionshards (.*)", page, re.MULTILINE):
         assert main(shlex.split(line)) == 0, line
-    assert len(list(Path("videos").rglob("*.mp4"))) == 2
+    assert len(list(Path("drawn").rglob("*.mp4"))) == 2

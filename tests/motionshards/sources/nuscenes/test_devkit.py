@@ -18,7 +18,7 @@ KEYFRAME = "data/nuscenes/scene-0061-keyframe0"
 @pytest.fixture(scope="module")
 def _installed():
     if not importlib.util.find_spec("nuscenes"):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs nuscenes-devkit; see docs/nuscenes.md")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs nuscenes-devkit, which make test installs")
 
 
 @pytest.fixture(scope="module")
