@@ -21,6 +21,14 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
+def names_time(heading: str) -> bool:
+    return "time" in heading or "stamp" in heading or heading == "t"
+
+
+def names_counter(heading: str) -> bool:
+    return bool(re.search(r"frame|index|\bid\b", heading))
+
+
 @dataclasses.dataclass(frozen=True)
 class Table:
     uri: str

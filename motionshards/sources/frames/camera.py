@@ -13,11 +13,12 @@ from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.calibration import Measured, stored_as
 from motionshards.sources.frames.depth import RigDepth
-from motionshards.sources.frames.description import FROM_NAMES, CameraDescription
+from motionshards.sources.frames.description import CameraDescription
+from motionshards.sources.frames.pairing import pair
 from motionshards.sources.frames.pose_check import convention_warning
 from motionshards.sources.frames.pose_files import read_poses
 from motionshards.sources.frames.poses import placing
-from motionshards.sources.frames.timing import RIG_CLOCK, Timing, frame_positions, pair, stated_timing, usual_step
+from motionshards.sources.frames.timing import RIG_CLOCK, Stream, Timing, frame_positions, usual_step
 from motionshards.sources.lenses import undistorted
 from motionshards.storage import uris
 
@@ -26,8 +27,8 @@ Recording = Video | ImageSequence
 
 
 def _recording(camera: CameraDescription, key: str, times_key: str) -> tuple[Recording, Timing]:
-    by_time = FROM_NAMES in (camera.timestamps, getattr(camera, times_key))
-    files = [each.uri for each in camera.files(key, IMAGE_SUFFIXES + VIDEO_SUFFIXES, named_by_time=by_time)]
+    stream = Stream.of(camera, key, times_key, IMAGE_SUFFIXES + VIDEO_SUFFIXES)
+    files = stream.files
     videos = [uri for uri in files if uris.suffix(uri) in VIDEO_SUFFIXES]
     if videos and len(files) > 1:
         found = f"{len(files) - len(videos)} images and {len(videos)} videos"
@@ -36,7 +37,7 @@ def _recording(camera: CameraDescription, key: str, times_key: str) -> tuple[Rec
         )
     recording = Video(videos[0], bits=camera.bits) if videos else ImageSequence.of_files(files, camera.bits)
     own = Timing.of_video(recording) if isinstance(recording, Video) else Timing.of_files(files)
-    return recording, stated_timing(camera, times_key, own, files)
+    return recording, stream.timing(own)
 
 
 def _right_eye(camera: CameraDescription, left: Recording, frames: Timing) -> tuple[Recording, Array]:

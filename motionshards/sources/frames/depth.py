@@ -1,7 +1,7 @@
 """A rig camera's depth: a file for each frame, one stack of arrays, or a 16-bit video."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -19,8 +19,9 @@ from motionshards.media.orientation import Orientation
 from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.errors import EpisodeError
-from motionshards.sources.frames.description import FROM_NAMES, CameraDescription
-from motionshards.sources.frames.timing import Timing, pair, stated_timing
+from motionshards.sources.frames.description import CameraDescription
+from motionshards.sources.frames.pairing import pair
+from motionshards.sources.frames.timing import Stream, Timing
 from motionshards.storage import uris
 
 RawDepth = Iterator[tuple[str, Array, Orientation]]
@@ -28,13 +29,13 @@ RawDepth = Iterator[tuple[str, Array, Orientation]]
 
 
 @dataclasses.dataclass(frozen=True)
-class _Stream:
+class _Images:
     timing: Timing
     read: Callable[[Array], RawDepth]
     is_seekable: Callable[[], bool] = lambda: True
 
 
-def _video(uri: str) -> _Stream:
+def _video(uri: str) -> _Images:
     video = Video(uri, depth=True)
     if not video.pixel_format.startswith("gray"):
         raise EpisodeError(f"{uri} holds {video.pixel_format} pictures; a depth video needs one channel of 16 bits")
@@ -42,10 +43,10 @@ def _video(uri: str) -> _Stream:
     def read(indices: Array) -> RawDepth:
         return ((uri, video.orientation.image(plane), video.orientation) for plane in video.planes(indices))
 
-    return _Stream(Timing.of_video(video), read, lambda: video.seekable)
+    return _Images(Timing.of_video(video), read, lambda: video.seekable)
 
 
-def _stream(files: list[str], camera: CameraDescription) -> _Stream:
+def _images(files: Sequence[str], camera: CameraDescription) -> _Images:
     if any(uris.suffix(uri) in VIDEO_SUFFIXES for uri in files):
         if len(files) > 1:
             raise EpisodeError(
@@ -55,11 +56,11 @@ def _stream(files: list[str], camera: CameraDescription) -> _Stream:
     if len(files) == 1 and uris.suffix(files[0]) in ARRAY_SUFFIXES:
         stack = open_depth_array(files[0])
         if len(image_sides(stack)) == 3:
-            return _Stream(
+            return _Images(
                 Timing(stack.shape[0]),
                 lambda indices: ((stack.uri, np.squeeze(stack.row(each)), Orientation()) for each in indices.tolist()),
             )
-    return _Stream(
+    return _Images(
         Timing.of_files(files), lambda indices: ((files[each], *load_raw_depth(files[each])) for each in indices)
     )
 
@@ -68,15 +69,13 @@ class RigDepth:
     """`turn` is for depth without an orientation tag of its own. Depth must have one of the `shapes`."""
 
     def __init__(self, camera: CameraDescription, frames: Timing, turn: Orientation, shapes: tuple[Size, ...]) -> None:
-        by_time = camera.depth_timestamps == FROM_NAMES or camera.timestamps == FROM_NAMES
-        files = [each.uri for each in camera.files("depth", DEPTH_SUFFIXES + VIDEO_SUFFIXES, named_by_time=by_time)]
-        self._camera, self._turn, self._shapes, self._stream = camera, turn, shapes, _stream(files, camera)
-        timing = stated_timing(camera, "depth_timestamps", self._stream.timing, files)
-        self._paired = pair(frames, timing, camera, "depth")
+        stream = Stream.of(camera, "depth", "depth_timestamps", DEPTH_SUFFIXES + VIDEO_SUFFIXES)
+        self._camera, self._turn, self._shapes, self._images = camera, turn, shapes, _images(stream.files, camera)
+        self._paired = pair(frames, stream.timing(self._images.timing), camera, "depth")
 
     @property
     def seekable(self) -> bool:
-        return self._stream.is_seekable()
+        return self._images.is_seekable()
 
     @property
     def missing(self) -> int:
@@ -85,7 +84,7 @@ class RigDepth:
 
     def _in_metres(self, indices: Array) -> Iterator[Array]:
         unknown = np.ravel(self._camera.depth_unknown or ()).tolist()
-        for uri, raw, own_turn in self._stream.read(indices):
+        for uri, raw, own_turn in self._images.read(indices):
             depth_m = to_metres(raw, self._camera.depth_scale_m, uri, unknown)
             depth_m = self._turn.image(depth_m) if own_turn == Orientation() else depth_m
             height, width = depth_m.shape
@@ -99,7 +98,7 @@ class RigDepth:
 
     def check_unit(self) -> None:
         """Looks at three frames near the start, so that a video is not decoded to its end."""
-        count, camera = self._stream.timing.count, self._camera
+        count, camera = self._images.timing.count, self._camera
         sampled = np.unique(np.linspace(0, min(count - 1, 30), 3).astype(int))
         advice = 'state "depth_scale_m", which is 0.001 for millimetres and 1 for metres'
         where = f'{camera.where}: "depth" ({camera.depth})'

@@ -11,7 +11,7 @@ import numpy as np
 from motionshards import storage
 from motionshards.schema import limits
 from motionshards.schema.errors import EpisodeError
-from motionshards.sources.frames.names import name_numbers, name_times
+from motionshards.sources.frames.names import name_decimals, name_times
 from motionshards.storage import Entry, uris
 
 _STRAY = ("thumbs.db", "desktop.ini")
@@ -55,5 +55,5 @@ def files_named(
         raise EpisodeError(f"{where} matches {len(files):,} files, past the limit of {limits.MAX_EPISODE_FRAMES:,}")
     times = name_times([each.uri for each in files])
     if times is None and named_by_time:
-        times = name_numbers([each.uri for each in files], decimal=True)
+        times = name_decimals([each.uri for each in files])
     return _in_natural_order(files, where) if times is None else [files[index] for index in np.argsort(times)]

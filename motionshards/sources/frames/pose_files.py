@@ -11,6 +11,7 @@ from motionshards.media.tables import read_table
 from motionshards.schema.arrays import Array
 from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.description import Calibration
+from motionshards.sources.frames.pose_columns import pose_columns
 from motionshards.storage import uris
 
 AXES = {
@@ -39,7 +40,7 @@ class WrittenPoses:
     """(N,4,4), or (N,7) of a position and a quaternion. NaN where unknown."""
     convention: Convention
     stamps: Array | None = None
-    """(N,), from a first column, in any unit."""
+    """(N,), times in any unit, or the frames' numbers."""
     files: tuple[str, ...] = ()
 
     def cam_to_world(self, convention: Convention | None = None) -> Array:
@@ -91,12 +92,27 @@ def _laid_out(values: Array, uri: str) -> tuple[Array, Array | None]:
     )
 
 
-def _read(uri: str) -> tuple[Array, Array | None, bool]:
-    """The poses, their stamps, and whether the heading puts the quaternion's w first."""
+def _read(uri: str) -> tuple[Array, Array | None, str]:
+    """The poses, their stamps, and the order of a quaternion's parts, if a heading gives it."""
     if uris.suffix(uri) == ".npy":
-        return *_laid_out(open_npy(uri).whole(), uri), False
+        return *_laid_out(open_npy(uri).whole(), uri), ""
     table = read_table(uri)
-    return *_laid_out(table.numbers(), uri), len(table.heading) in (7, 8) and bool(re.search(r"w\b", table.heading[-4]))
+    if (columns := pose_columns(table.heading)) is None:
+        is_w_first = len(table.heading) in (7, 8) and re.search(r"w\b", table.heading[-4])
+        return *_laid_out(table.numbers(), uri), "wxyz" if is_w_first else ""
+    stamps = None if columns.stamp is None else np.array(table.column(columns.stamp), float)
+    return np.array([table.column(index) for index in columns.values], float).T, stamps, columns.quaternion_order
+
+
+def _check_position_is_first(values: Array, where: str, name: str) -> None:
+    """Near the origin, the last four numbers of a row that starts with its quaternion are close to one too."""
+    known = values[np.isfinite(values).all(axis=1) & values.any(axis=1)]
+    first, last = (np.abs(np.linalg.norm(part, axis=1) - 1).max(initial=0) for part in (known[:, :4], known[:, 3:]))
+    if first < min(1e-3, last / 10) and last > 1e-5 and np.ptp(known[:, :4], axis=0).any():
+        raise EpisodeError(
+            f"{where}: the rows of {name} seem to start with the quaternion; give the table a heading that names its "
+            'columns, such as "qw qx qy qz x y z"'
+        )
 
 
 def _without_lost(values: Array, where: str, name: str) -> Array:
@@ -121,13 +137,21 @@ def read_poses(given: Calibration) -> WrittenPoses | None:
         return None
     written = getattr(given, given.pose_key)
     files = tuple(each.uri for each in given.files(given.pose_key)) if isinstance(written, str) else ()
-    parts = [_read(uri) for uri in files] or [(*_laid_out(np.array(written), given.where), False)]
+    parts = [_read(uri) for uri in files] or [(*_laid_out(np.array(written), given.where), "")]
     name = written if files else f'"{given.pose_key}"'
     if len({(values.shape[1:], stamps is None) for values, stamps, _ in parts}) > 1:
         raise EpisodeError(f"{given.where}: the files of {name} hold poses in different layouts")
-    values = _without_lost(np.concatenate([part[0] for part in parts]), given.where, name)
+    values = np.concatenate([part[0] for part in parts])
+    if values.ndim == 2:
+        _check_position_is_first(values, given.where, name)
+    values = _without_lost(values, given.where, name)
     stamps = None if parts[0][1] is None else np.hstack([part[1] for part in parts if part[1] is not None])
-    order = given.quaternion_order or ("wxyz" if parts[0][2] else "xyzw")
+    order = given.quaternion_order or parts[0][2] or "xyzw"
+    if order.isdigit():
+        raise EpisodeError(
+            f"{given.where}: the heading of {name} does not say which part of the quaternion is w; state "
+            '"quaternion_order" as "wxyz" or "xyzw"'
+        )
     convention = Convention(
         given.pose_axes or "opencv", given.pose_key == "world_to_cam", given.pose_scale_m or 1, order
     )

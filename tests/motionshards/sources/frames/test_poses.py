@@ -25,6 +25,8 @@ def quaternion_rows(poses, roll=0):
 
 
 POSES = turning(np.arange(12))
+AS_TEXT_SORTS = np.array(sorted(range(12), key=str))
+EUROC = "time, p_R_x [m], p_R_y [m], p_R_z [m], q_w [], q_x [], q_y [], q_z [], v_R_x [m/s], v_R_y [m/s], v_R_z [m/s]"
 
 
 @pytest.mark.parametrize(
@@ -33,12 +35,24 @@ POSES = turning(np.arange(12))
         (POSES[:, :3], {}, None),
         (POSES.swapaxes(1, 2), {}, None),
         (POSES[:, :3].reshape(12, 12), {}, ""),
+        (POSES[:, :3].reshape(12, 12), {}, " ".join(f"m{n + 1}" for n in range(12))),
         (POSES.reshape(12, 16), {}, ""),
         (POSES.reshape(48, 4), {}, ""),
         (POSES[:, :3].reshape(36, 4), {}, ""),
         (quaternion_rows(POSES), {}, ""),
         (quaternion_rows(POSES, 1), {}, "x y z qw qx qy qz"),
         (quaternion_rows(POSES, 1), {"quaternion_order": "wxyz"}, None),
+        (np.roll(quaternion_rows(POSES), 4, axis=1), {}, "qx qy qz qw x y z"),
+        (np.roll(quaternion_rows(POSES, 1), 4, axis=1), {}, "rot.w rot.x rot.y rot.z pos.x pos.y pos.z"),
+        (quaternion_rows(POSES, 1), {"quaternion_order": "wxyz"}, "x y z q0 q1 q2 q3"),
+        (np.column_stack([np.arange(12) / 30, quaternion_rows(POSES, 1), np.ones((12, 3))]), {}, EUROC),
+        (np.column_stack([AS_TEXT_SORTS + 1, quaternion_rows(POSES)[AS_TEXT_SORTS]]), {}, ""),
+        (np.column_stack([quaternion_rows(POSES)[AS_TEXT_SORTS], AS_TEXT_SORTS]), {}, "x y z qx qy qz qw frame"),
+        (
+            np.column_stack([AS_TEXT_SORTS / 10, quaternion_rows(POSES)[AS_TEXT_SORTS]]),
+            {"timestamps": (np.arange(12) / 10).tolist()},
+            "",
+        ),
         (POSES @ OPENGL, {"pose_axes": "opengl"}, None),
         (POSES @ ROS, {"pose_axes": "ros"}, None),
         (UNITY @ POSES @ UNITY, {"pose_axes": "unity"}, None),
@@ -50,6 +64,27 @@ def test_layouts_and_stated_conventions(tmp_path, values, keys, heading):
     rig_episode(tmp_path, **{"cam_to_world": "p.*", **keys})
     np.save(tmp_path / "p.npy", values) if heading is None else np.savetxt(tmp_path / "p.txt", values, header=heading)
     np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], POSES, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("values", "heading", "cause"),
+    [
+        (np.column_stack([AS_TEXT_SORTS / 10, quaternion_rows(POSES)]), "", "goes back at pose 4"),
+        (quaternion_rows(POSES), "x y z q0 q1 q2 q3", '"quaternion_order"'),
+        (np.column_stack([quaternion_rows(POSES)[:, 3:], POSES[:, :3, 3] / 10 - 0.1]), "", "start with the quaternion"),
+    ],
+)
+def test_poses_that_could_be_read_in_two_ways(tmp_path, values, heading, cause):
+    np.savetxt(rig_episode(tmp_path, cam_to_world="p.txt") / "p.txt", values, header=heading)
+    assert cause in decoded(tmp_path)[0].reason
+
+
+@pytest.mark.parametrize("posed", [[0, 1, 2, 3, 5, 6, 7, 8, 9, 10, 11], [0, 5, 10]])
+def test_numbered_rows_go_to_the_frames_of_their_numbers(tmp_path, posed):
+    (rig_episode(tmp_path, cam_to_world="p.txt") / "left/8.png").unlink()
+    np.savetxt(tmp_path / "p.txt", np.column_stack([posed, POSES[posed].reshape(-1, 16)]))
+    expected = np.where(np.isin(np.arange(12), posed)[:, None, None], POSES, np.nan)
+    np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], np.delete(expected, 8, axis=0))
 
 
 def test_a_trajectory_is_interpolated_to_the_frames_but_not_across_a_gap(tmp_path):

@@ -1,5 +1,6 @@
 """Actions, state and timestamps, and streams that are paired by time."""
 
+import datetime
 import json
 
 import numpy as np
@@ -28,6 +29,10 @@ def write_streams(folder, name, colours, depths, lag=0):
     return {"frames": "rgb/*", "depth": "depth/*"}
 
 
+def date_of(n):
+    return datetime.datetime(2024, 5, 1, 11, 59, 59, 800_000) + datetime.timedelta(seconds=n / 20)
+
+
 def depth_numbers(clip):
     return np.nan_to_num((clip.depth_m[:, 5, 5] - 1) * 1000, nan=-1).round().tolist()
 
@@ -43,6 +48,12 @@ def depth_numbers(clip):
         (lambda n: str(round(n / 20, 2)), 0, {}),
         (lambda n: f"frame{n:03d}", 0, {"fps": 20}),
         (lambda n: str(round(81_000 + n * 50)), 0.1, {"fps": 20}),
+        (lambda n: f"{date_of(n):%Y-%m-%d_%H-%M-%S.%f}", 0, {}),
+        (lambda n: f"cam2_{date_of(n):%Y%m%dT%H%M%S_%f}"[:-3], 0.1, {}),
+        (lambda n: f"{date_of(n):%Y%m%d%H%M%S%f}", -0.2, {}),
+        (lambda n: f"{round(n):05d}_{81_000 + round(n * 50)}", 0.1, {"fps": 20}),
+        (lambda n: f"{date_of(n):%Y%m%d_%H%M%S}_{n:03d}", 0, {"fps": 20}),
+        (lambda n: f"frame{n:03d}", 0, {"timestamps": [0, 0.05, 0.1, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45]}),
         (lambda n: f"t{round(0.9 + n / 20, 2)}", 0, {"timestamps": "names", "depth_timestamps": "names"}),
     ],
 )
@@ -54,6 +65,38 @@ def test_streams_that_each_lack_a_frame_are_paired_by_their_names(tmp_path, name
     assert depth_numbers(clip) == [0, 1, 2, 4, 5, 6, -1, 8, 9]
     np.testing.assert_allclose(clip.fields["time"], np.divide(colours, 20), atol=1e-6)
     assert (clip.meta["frames_without_depth"], clip.meta["fps_assumed"]) == (1, False)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda n: f"img_{date_of(n):%H-%M-%S-%f}",
+        lambda n: "{}_{}".format(*divmod(81_800_000_000 + round(n * 5e7), 10**9)),
+        lambda n: f"frame_{81.8 + n / 20:.6f}",
+    ],
+)
+def test_a_clock_that_is_written_in_parts_pairs_the_streams(tmp_path, name):
+    camera = write_streams(tmp_path, name, [0, 1, 2, 4, 5, 6, 7, 8, 9], [0, 1, 2, 3, 4, 5, 6, 8, 9], lag=0.1)
+    assert depth_numbers(opened(tmp_path, {"front": camera})[0]) == [0, 1, 2, 4, 5, 6, -1, 8, 9]
+
+
+def test_a_clock_in_the_names_shows_the_frames_that_their_counters_hide(tmp_path):
+    camera = write_streams(tmp_path, str, [0, 1, 2, 4, 5, 6], [0, 1, 2, 3, 4, 6])
+    for part in ("rgb", "depth"):
+        for count, path in enumerate(sorted((tmp_path / part).iterdir())):
+            path.rename(path.with_stem(f"{count}_{900 + 50 * int(path.stem)}"))
+    assert depth_numbers(opened(tmp_path, {"front": camera})[0]) == [0, 1, 2, 4, -1, 6]
+
+
+def test_a_table_that_names_the_files_gives_each_its_time(tmp_path):
+    names = ["k", "a", "z", "c", "b", "m"]
+    camera = write_streams(tmp_path, names.__getitem__, range(6), range(6))
+    (tmp_path / "t.csv").write_text("".join(f"{TIMES_S[n]},rgb\\{names[n]}.png\n" for n in (1, 0, 2, 5, 3, 4)))
+    [clip] = opened(tmp_path, {"front": camera | {"timestamps": "t.csv", "depth_timestamps": "t.csv"}})
+    assert [*map(number_of, clip.rgb)] == depth_numbers(clip) == [*range(6)]
+    np.testing.assert_allclose(clip.fields["time"], TIMES_S)
+    (tmp_path / "rgb/z.png").rename(tmp_path / "rgb/y.png")
+    assert opened(tmp_path)[0].reason.endswith(f"has no time for {tmp_path}/rgb/y.png")
 
 
 def test_depth_that_counts_from_one_goes_with_colour_that_counts_from_zero(tmp_path):
