@@ -1,6 +1,7 @@
 """Depth images in the containers and units that recorders use, as metres with NaN where nothing was measured."""
 
 import io
+import itertools
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -42,12 +43,20 @@ def to_metres(raw: Array, scale_m: float | None, where: str, unknown: Sequence[f
     return depth_m
 
 
+def frames_for_unit(count: int) -> Array:
+    """Which frames to give `check_unit`. They are close together, so that a video is seldom decoded to its end."""
+    return np.append(np.arange(0, count - 1, np.clip(count // 2, 1, 15)), count - 1)
+
+
 def check_unit(depths_m: Iterable[Array], where: str, advice: str, *, may_be_far: bool = False) -> None:
-    """Refuses a few frames' depth that can hardly be in metres. `advice` says how to state the unit."""
-    known = np.concatenate([each[np.isfinite(each)][::7] for each in depths_m])
-    if not len(known):
+    """Refuses depth that can hardly be in metres. `advice` says how to state the unit.
+
+    It takes only the first three frames that have any depth, since a sensor may give none while it warms up.
+    """
+    measured = (each[np.isfinite(each)][::7] for each in depths_m)
+    if not (known := list(itertools.islice(filter(len, measured), 3))):
         return
-    near, middle, far = np.quantile(known, [0.05, 0.5, 0.95])
+    near, middle, far = np.quantile(np.concatenate(known), [0.05, 0.5, 0.95])
     if far < _PLAUSIBLE_M[0] or (near > _PLAUSIBLE_M[1] and not may_be_far):
         guess = "metres or centimetres" if far < _PLAUSIBLE_M[0] else "millimetres or a smaller unit"
         raise EpisodeError(f"{where} would put the scene {middle:.4g} m away, so it is probably in {guess}; {advice}")

@@ -2,12 +2,14 @@
 
 import contextlib
 import io
+import struct
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import cv2
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, TiffImagePlugin
 
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.levels import bits_in_use, to_rgb8
@@ -56,9 +58,26 @@ def _pillow_would_rescale(image: Image.Image, data: bytes) -> bool:
     """Pillow cuts 16-bit colour to its high byte, and stretches a PGM's values to fill 16 bits."""
     if image.format == "PNG":
         return data[24] == 16 and not image.mode.startswith("I")
-    if image.format == "TIFF":
-        return image.mode.startswith("RGB") and np.max(image.getexif().get(ExifTags.Base.BitsPerSample, 8)) > 8
     return image.format == "PPM" and image.mode != "F"
+
+
+def _exact_values(data: bytes, where: str) -> Array:
+    exact = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    if exact is None:
+        raise EpisodeError(f"{where} is cut short or damaged, or its pixels are of a type that cannot be decoded")
+    return exact if exact.ndim == 2 else np.ascontiguousarray(exact[..., 2::-1])
+
+
+def _tiff_tags(data: bytes) -> dict[int, Any]:
+    """Nothing for another kind of file, or for a damaged one, which opening it as an image then reports."""
+    with contextlib.suppress(OSError, SyntaxError, ValueError, struct.error), warnings.catch_warnings(action="ignore"):
+        is_big_tiff = data[2:3] == b"+"
+        tags, file = TiffImagePlugin.ImageFileDirectory_v2(data[: 16 if is_big_tiff else 8]), io.BytesIO(data)
+        file.seek(min(tags.next, len(data)))
+        tags.load(file)
+        if all(isinstance(tags.get(side), int) for side in (ExifTags.Base.ImageWidth, ExifTags.Base.ImageLength)):
+            return dict(tags)
+    return {}
 
 
 def decode_values(data: bytes, where: str) -> tuple[Array, Orientation]:
@@ -69,11 +88,12 @@ def decode_values(data: bytes, where: str) -> tuple[Array, Orientation]:
             is_plain = image.mode.startswith("I") or image.mode in ("F", "L", "RGB")
             return np.asarray(image if is_plain else image.convert("RGB"))
         image.load()  # Pillow says more plainly than OpenCV what is wrong with a damaged file.
-        exact = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-        if exact is None:
-            raise ValueError("its pixels cannot be decoded")
-        return exact if exact.ndim == 2 else np.ascontiguousarray(exact[..., 2::-1])
+        return _exact_values(data, where)
 
+    tags = _tiff_tags(data)
+    if np.isin(tags.get(ExifTags.Base.BitsPerSample, 8), (16, 32, 64)).any():  # Pillow lacks or garbles some of these.
+        check_frame_size(where, (tags[ExifTags.Base.ImageWidth], tags[ExifTags.Base.ImageLength]))
+        return _exact_values(data, where), EXIF_ORIENTATIONS.get(tags.get(ExifTags.Base.Orientation, 1), Orientation())
     with opened_image(where, data) as image:
         return upright(image, values)
 

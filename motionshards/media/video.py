@@ -17,7 +17,14 @@ from motionshards.media.images import resize_image
 from motionshards.media.levels import bits_in_use, to_rgb8
 from motionshards.media.orientation import Orientation
 from motionshards.media.video_packets import INDEXED_CONTAINERS, container_kind, nominal_rate, read_packets, stamp_of
-from motionshards.media.video_pictures import deinterlaced, first_plane, is_whole_picture, orientation_of, square_size
+from motionshards.media.video_pictures import (
+    deinterlaced,
+    first_field,
+    first_plane,
+    is_whole_picture,
+    orientation_of,
+    square_size,
+)
 from motionshards.media.video_tracks import choose_track, describe_track, grey_bits, video_tracks
 from motionshards.processes.isolation import still_working
 from motionshards.schema import limits
@@ -27,8 +34,8 @@ from motionshards.schema.errors import EpisodeError
 from motionshards.storage.local_copies import local_path
 
 VIDEO_SUFFIXES = (
-    *(".mp4", ".mov", ".m4v", ".3gp", ".mkv", ".webm", ".avi", ".wmv", ".flv"),
-    *(".mpg", ".mpeg", ".vob", ".mts", ".m2ts", ".m2t", ".ts", ".mxf", ".dv"),
+    *(".mp4", ".mov", ".m4v", ".3gp", ".3g2", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".flv"),
+    *(".mpg", ".mpeg", ".m2v", ".vob", ".mod", ".tod", ".mts", ".m2ts", ".m2t", ".ts", ".mxf", ".dv"),
 )
 # FFmpeg goes by content, and a playlist named like a video could make it open other files and hosts.
 _OPTIONS = {
@@ -216,7 +223,7 @@ class Video:
         ):
             if frame.pts != self._stamps[index]:
                 raise _Damaged
-            yield index, frame
+            yield index, first_field(frame) if frame.interlaced_frame else frame
 
     def _error(self, problem: str, good: int, expected: int) -> EpisodeError:
         return EpisodeError(f"{self.uri} {problem}: found {good} good frames, expected {expected}")

@@ -1,6 +1,7 @@
 """What a decoded video frame needs before it is a picture: its turn, its pixels' shape and its fields."""
 
 import contextlib
+import math
 from collections.abc import Iterator
 from fractions import Fraction
 
@@ -34,7 +35,9 @@ def is_whole_picture(frame: av.VideoFrame) -> bool:
 
 def first_plane(frame: av.VideoFrame) -> Array:
     """(H,W): the grey or luma values. A conversion by FFmpeg would rescale them."""
-    dtype = np.dtype("u1" if frame.format.components[0].bits <= 8 else ">u2" if frame.format.is_big_endian else "<u2")
+    layout = frame.format
+    order, kind = ">" if layout.is_big_endian else "<", "f" if layout.name.startswith("grayf") else "u"
+    dtype = np.dtype(f"{order}{kind}{math.ceil(layout.components[0].bits / 8)}")
     plane = frame.planes[0]
     rows = np.frombuffer(memoryview(plane), dtype).reshape(plane.height, -1)
     return rows[:, : plane.width].astype(dtype.newbyteorder("="))
@@ -42,6 +45,15 @@ def first_plane(frame: av.VideoFrame) -> Array:
 
 def deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
     """One frame for each, showing the moment of its first field. Two moments in one picture would give false flow."""
+    return _filtered(frames, "yadif", "mode=send_frame:deint=interlaced")
+
+
+def first_field(frame: av.VideoFrame) -> av.VideoFrame:
+    """As `deinterlaced`, but less sharp, for a frame whose neighbours may not have been decoded."""
+    return next(_filtered(iter([frame]), "estdif", "mode=frame"))
+
+
+def _filtered(frames: Iterator[av.VideoFrame], name: str, options: str) -> Iterator[av.VideoFrame]:
     graph = None
     for count, frame in enumerate(frames):
         if graph is None:
@@ -50,7 +62,7 @@ def deinterlaced(frames: Iterator[av.VideoFrame]) -> Iterator[av.VideoFrame]:
             source = graph.add_buffer(
                 width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
             )
-            graph.link_nodes(source, graph.add("yadif", "mode=send_frame:deint=interlaced"), graph.add("buffersink"))
+            graph.link_nodes(source, graph.add(name, options), graph.add("buffersink"))
             graph.configure()
         frame.pts = count
         graph.vpush(frame)

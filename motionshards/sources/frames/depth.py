@@ -10,6 +10,7 @@ from motionshards.media.depth import (
     ARRAY_SUFFIXES,
     DEPTH_SUFFIXES,
     check_unit,
+    frames_for_unit,
     image_sides,
     load_raw_depth,
     open_depth_array,
@@ -97,9 +98,7 @@ class RigDepth:
             yield depth_m
 
     def check_unit(self) -> None:
-        """Looks at three frames near the start, so that a video is not decoded to its end."""
-        count, camera = self._images.timing.count, self._camera
-        sampled = np.unique(np.linspace(0, min(count - 1, 30), 3).astype(int))
+        sampled, camera = frames_for_unit(self._images.timing.count), self._camera
         advice = 'state "depth_scale_m", which is 0.001 for millimetres and 1 for metres'
         where = f'{camera.where}: "depth" ({camera.depth})'
         check_unit(self._in_metres(sampled), where, advice, may_be_far=camera.depth_scale_m is not None)

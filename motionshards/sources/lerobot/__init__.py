@@ -14,6 +14,8 @@ from motionshards.sources.lerobot.catalogue import Listing, find, reads_depth
 from motionshards.sources.lerobot.rows import Rows, read_episode_rows
 from motionshards.storage import uris
 
+_DISPUTED_TASKS = "the rows' task_index names another task than the table of episodes does; the rows' task is kept"
+
 
 def _recognises(folder: Folder) -> bool:
     found = folder.folders.keys() & {"meta", "data", "videos"}
@@ -31,6 +33,11 @@ def _check_present(listing: Listing) -> None:
     raise EpisodeError(f"these files are missing: {', '.join(listing.missing)}{advice}")
 
 
+def _warned(camera: Camera, warnings: list[str]) -> Camera:
+    warnings = [*camera.meta.get("warnings", ()), *warnings]
+    return dataclasses.replace(camera, meta={**camera.meta, "warnings": warnings}) if warnings else camera
+
+
 def _cameras(names: list[str], listing: Listing, rows: Rows, settings: Settings) -> list[Camera]:
     cameras, passed_over, calibration = [], [], read_calibration(settings)
     for name in names:
@@ -44,10 +51,8 @@ def _cameras(names: list[str], listing: Listing, rows: Rows, settings: Settings)
         cameras.append(dataclasses.replace(camera, frame_meta={"tasks": rows.tasks}))
     if passed_over and not cameras:
         raise EpisodeError(passed_over[0])
-    return [
-        dataclasses.replace(each, meta={**each.meta, "warnings": passed_over}) if passed_over else each
-        for each in cameras
-    ]
+    is_disputed = listing.task_texts and not {*map(str.strip, listing.task_texts)} & {*map(str.strip, rows.tasks)}
+    return [_warned(each, passed_over + [_DISPUTED_TASKS] * bool(is_disputed)) for each in cameras]
 
 
 def _open(ref: EpisodeRef, settings: Settings) -> Episode:

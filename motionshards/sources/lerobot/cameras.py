@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from motionshards.geometry.depth import resize_depth
-from motionshards.media.depth import check_unit, to_metres
+from motionshards.media.depth import check_unit, frames_for_unit, to_metres
 from motionshards.media.images import ImageSequence, decode_values, image_bytes
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
@@ -18,7 +18,7 @@ from motionshards.sources.lerobot.catalogue import Listing
 from motionshards.sources.lerobot.features import TOP_CODE, Feature, Quantiser
 from motionshards.sources.lerobot.parquet import cell_array
 from motionshards.sources.lerobot.rows import picture_cell
-from motionshards.sources.lerobot.segments import frames_of_rows
+from motionshards.sources.lerobot.segments import frames_of_rows, spare_frames
 from motionshards.storage import Entry, uris
 from motionshards.storage.local_copies import local_path
 
@@ -56,9 +56,11 @@ def _encoded(listing: Listing, name: str, row: int) -> tuple[bytes, str]:
 def open_camera(name: str, listing: Listing, timestamp_s: Array) -> tuple[Camera, bool]:
     """The camera without its depth, and whether its pictures are grey ones of over 8 bits."""
     recording: Video | ImageSequence
+    doubts = []
     if name in listing.videos:
         recording, frames = _video(name, listing, timestamp_s)
-        is_deep_grey = recording.pixel_format.startswith("gray1")
+        doubts = spare_frames(recording, listing.videos[name], timestamp_s, listing.fps)
+        is_deep_grey = recording.pixel_format.startswith(("gray1", "grayf"))
     else:
         recording = ImageSequence(len(timestamp_s), functools.partial(_encoded, listing, name))
         frames, first = np.arange(len(timestamp_s)), decode_values(*_encoded(listing, name, 0))[0]
@@ -77,13 +79,14 @@ def open_camera(name: str, listing: Listing, timestamp_s: Array) -> tuple[Camera
         why_no_depth="no depth feature is named after the camera" if has_depth else "the dataset has no depth",
         why_no_intrinsics="LeRobot has no standard for intrinsics; give them with --calibration",
         seekable=recording.seekable,
-        meta={**recording.meta, **stored_as(recording.orientation, recording.size, recording.square_size)},
+        meta={**recording.meta, **stored_as(recording.orientation, recording.size, recording.square_size)}
+        | ({"warnings": doubts} if doubts else {}),
     ), is_deep_grey
 
 
 def _video_depth(feature: Feature, video: Video, frames: Array, scale_m: float | None) -> tuple[DepthReader, bool]:
     """The reader, and whether the unit rests on `scale_m`."""
-    is_raw = video.pixel_format.startswith("gray16")
+    is_raw = video.pixel_format.startswith(("gray16", "grayf"))
     if is_raw and feature.quantiser is None:
         return lambda rows: (to_metres(each, scale_m, video.uri) for each in video.planes(frames[rows])), True
     if not (is_raw or video.pixel_format[-4:] in ("12le", "12be")):
@@ -118,13 +121,14 @@ def with_depth(camera: Camera, listing: Listing, timestamp_s: Array, stated_scal
             camera = dataclasses.replace(camera, seekable=camera.seekable and video.seekable)
         else:
             depths = _cell_depth(feature, listing, scale_m)
-        sampled = list(depths(np.arange(min(3, len(timestamp_s)))))
-        if abs(sampled[0].shape[1] * camera.size[1] / (sampled[0].shape[0] * camera.size[0]) - 1) > 0.01:
+        height, width = next(depths(np.arange(1))).shape
+        if abs(width * camera.size[1] / (height * camera.size[0]) - 1) > 0.01:
             raise _Unusable("has another shape than its camera's frames, so it is not registered to them")
     except _Unusable as reason:
         return dataclasses.replace(camera, why_no_depth=f"{feature.name} {reason}")
     if is_scaled:
         advice = 'state depth_unit in info.json, or "depth_scale_m" in a --calibration file'
+        sampled = depths(frames_for_unit(len(timestamp_s)))
         check_unit(sampled, f"{listing.root}: {feature.name}", advice, may_be_far=scale_m is not None)
 
     def read(request: FrameRequest) -> Iterator[Frame]:

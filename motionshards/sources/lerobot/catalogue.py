@@ -43,7 +43,7 @@ class Listing:
     """Whether the file of rows holds no other episode."""
     tasks: Entry
     task_texts: tuple[str, ...]
-    """For rows without a task_index."""
+    """What the table of episodes gives as its tasks. The rows' own task_index comes first."""
     features: Features
     videos: dict[str, Segment]
     """For the cameras asked for and their depth, except those whose pictures are among the rows."""
@@ -67,12 +67,13 @@ def _json_lines(uri: str) -> Iterator[Any]:
 
 
 @functools.lru_cache(maxsize=4)
-def read_tasks(file: Entry) -> dict[int, str]:
-    tasks = {}
+def read_tasks(file: Entry) -> dict[int, set[str]]:
+    """The texts of each task_index. Merging datasets carelessly leaves more than one."""
+    tasks: dict[int, set[str]] = {}
     for record in read_records(file.uri) if file.name.endswith(".parquet") else _json_lines(file.uri):
         index = _field(record, "task_index", int, file.uri)
         # LeRobot keeps the text as a pandas index, which has had no name.
-        tasks[index] = _field(record, "task", str, file.uri, record.get("__index_level_0__"))
+        tasks.setdefault(index, set()).add(_field(record, "task", str, file.uri, record.get("__index_level_0__")))
     return tasks
 
 

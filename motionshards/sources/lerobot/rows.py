@@ -42,7 +42,9 @@ def _tasks(listing: Listing, task_index: Array | None, count: int) -> list[str]:
     known = read_tasks(listing.tasks)
     if lost := set(task_index.tolist()) - known.keys():
         raise EpisodeError(f"{listing.tasks.uri} has no task {min(lost)}, which task_index in {listing.rows.uri} names")
-    return [known[index] for index in task_index.tolist()]
+    if doubled := [index for index in np.unique(task_index).tolist() if len(known[index]) > 1]:
+        raise EpisodeError(f"{listing.tasks.uri} gives the task_index {doubled[0]} to several different tasks")
+    return [min(known[index]) for index in task_index.tolist()]
 
 
 def read_episode_rows(listing: Listing) -> Rows:

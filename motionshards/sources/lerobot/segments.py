@@ -111,3 +111,18 @@ def frames_of_rows(video: Video, segment: Segment, timestamp_s: Array, fps: floa
         return _by_time(video, segment, timestamp_s, fps)
     except EpisodeError:
         return counted
+
+
+def spare_frames(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> list[str]:
+    """A warning if the video has frames that no row accounts for. Nothing shows at which end they were added."""
+    if len(video) in (segment.file_frames, len(timestamp_s)):
+        return []
+    end_s, half_step_s = segment.from_s + timestamp_s[-1] + 1 / fps, video.time_s[-1] / len(video) / 2
+    is_span_long = end_s + 0.5 / fps < segment.to_s < np.inf
+    if not (is_span_long or video.time_s[-1] + half_step_s > max(end_s, segment.file_end_s)):
+        return []
+    longer = "the span from from_timestamp to to_timestamp is" if is_span_long else "a video is"
+    return [
+        f"{longer} longer than its rows; each row has the frame at its timestamp, which is right only if the spare "
+        "frames come last"
+    ]

@@ -29,7 +29,7 @@ _CAMERA_INFO, _JOINT_STATE = "sensor_msgs/msg/CameraInfo", "sensor_msgs/msg/Join
 _LARGEST_STEP_BACK_S = 1.0
 _CALIBRATION_BYTES = 272
 """This much of a CameraInfo's end holds K and all that follows it."""
-_DEPTH_SAMPLES = (1, 30, 300)
+_DEPTH_EVERY = 30
 _BITS_EVERY = 16
 """One in this many 16-bit pictures is decoded, to learn how many of the bits the sensor uses."""
 _COLOUR_WORDS = {"color", "colour", "rgb", "mono", "ir", "infra", "infrared", "thermal"}
@@ -172,8 +172,9 @@ class Survey:
         stream = self.streams[topic]
         if stream.is_wide and stream.kind != "depth" and len(stream.stamped) % _BITS_EVERY == 0:
             stream.bits = max(stream.bits, bits_in_use([decode(message, stream.where)]))
-        if stream.is_wide and len(stream.stamped) in _DEPTH_SAMPLES:
-            stream.samples.append(decode(message, stream.where)[::8, ::8].copy())
+        if stream.is_wide and len(stream.samples) < 3 and len(stream.stamped) % _DEPTH_EVERY == 1:
+            thinned = decode(message, stream.where)[::8, ::8].copy()
+            stream.samples += [thinned] * bool((thinned > 0).any())  # A sensor gives none while it warms up.
         if len(stream.stamped) == limits.MAX_EPISODE_FRAMES:
             raise EpisodeError(f"{stream.where} is past the limit of {limits.MAX_EPISODE_FRAMES:,} frames")
         stream.stamped.append(stamp_ns(message.header, recorded_ns, self._settings))

@@ -135,33 +135,67 @@ def test_old_codecs(tmp_path, name, codec, options):
     np.testing.assert_allclose(video.time_s, np.arange(20) / 25, atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("written", "name", "codec"),
+    [
+        ("a.vob", "a.MOD", "mpeg2video"),
+        ("a.m2ts", "a.TOD", "mpeg2video"),
+        ("a.m2v", "a.m2v", "mpeg2video"),
+        ("a.asf", "a.asf", "wmv2"),
+        ("a.3g2", "a.3g2", "mpeg4"),
+    ],
+)
+def test_the_files_of_old_camcorders_and_phones_are_found(tmp_path, written, name, codec):
+    encode(tmp_path / written, numbered_frames(20), codec).rename(tmp_path / name)
+    [clip] = decoded(tmp_path)
+    assert [*map(number_of, clip.rgb)] == [*range(20)]
+    np.testing.assert_allclose(clip.fields["time"], np.arange(20) / 25, atol=1e-9)
+
+
 def test_frames_that_an_avi_recorder_dropped_leave_gaps_in_time(tmp_path):
     source = encode(tmp_path / "whole.avi", numbered_frames(12), "mjpeg", "yuvj420p")
     video = Video(remux(source, tmp_path / "a.avi", lambda packets: packets[:4] + packets[6:]))
     assert numbers_of(video) == (video.time_s * 25).round().tolist() == [0, 1, 2, 3, *range(6, 12)]
 
 
-@pytest.mark.parametrize(("order", "first_row"), [("tff", 0), ("bff", 1)])
-def test_interlaced_frames_show_their_first_field(tmp_path, order, first_row):
-    fields = numbered_frames(24)
-    woven = [late.copy() for late in fields[1::2]]
+def write_interlaced(path, fields, order, start=0):
+    first_row, woven = ("tff", "bff").index(order), [late.copy() for late in fields[1::2]]
     for frame, early in zip(woven, fields[::2], strict=True):
         frame[first_row::2] = early[first_row::2]
-    with av.open(str(tmp_path / "a.mts"), "w") as container:
+    with av.open(str(path), "w") as container:
         options = {"crf": "5", "x264-params": f"{order}=1"}
         stream = container.add_stream("libx264", 25, options=options, width=64, height=48, pix_fmt="yuv444p")
         graph = av.filter.Graph()
         source = graph.add_buffer(width=64, height=48, format="rgb24", time_base=Fraction(1, 25))
         graph.link_nodes(source, graph.add("setfield", order), graph.add("buffersink")).configure()
-        for index, rgb in enumerate(woven):
+        for index, rgb in enumerate(woven, start):
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
             frame.pts = index
             graph.vpush(frame)
             container.mux(stream.encode(graph.vpull()))
         container.mux(stream.encode())
-    video = Video(str(tmp_path / "a.mts"))
+    return path
+
+
+@pytest.mark.parametrize("order", ["tff", "bff"])
+def test_interlaced_frames_show_their_first_field(tmp_path, order):
+    fields = numbered_frames(24)
+    video = Video(str(write_interlaced(tmp_path / "a.mts", fields, order)))
     assert np.abs(np.array(frames_of(video), int) - fields[::2])[:, 4:-4].mean() < 3
     np.testing.assert_array_equal(frames_of(video, np.arange(5, 8)), frames_of(video)[5:8])
+
+
+@pytest.mark.parametrize("order", ["tff", "bff"])
+def test_a_video_that_becomes_interlaced_midway(tmp_path, order):
+    fields = numbered_frames(48)
+    parts = [
+        encode(tmp_path / "a.ts", fields[:24:2], pix_fmt="yuv444p", options={"crf": "5"}),
+        write_interlaced(tmp_path / "b.ts", fields[24:], order, start=20),
+    ]
+    (tmp_path / "c.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
+    video = Video(remux(tmp_path / "c.ts", tmp_path / "c.mkv"))
+    assert np.abs(np.array(frames_of(video), int) - fields[::2])[:, 4:-4].mean() < 3
+    np.testing.assert_array_equal(frames_of(video, np.arange(15, 18)), frames_of(video)[15:18])
 
 
 def test_each_field_in_a_packet_of_its_own(shared, tmp_path):

@@ -1,12 +1,16 @@
 """Depth and images in other units, bit depths and containers."""
 
 import json
+import struct
 import tracemalloc
+import zlib
 
+import av
 import cv2
 import numpy as np
 import OpenEXR
 import pytest
+from PIL import Image
 
 from motionshards.media.arrays import open_npy
 from motionshards.media.depth import to_metres
@@ -33,6 +37,24 @@ def pgm(path, t):
         file.write(b"P5 64 48 10000\n" + DEPTH_MM[t].astype(">u2").tobytes())
 
 
+def big_endian_tiff(path, t):
+    pixels = zlib.compress(DEPTH_M[t].astype(">f4").tobytes())
+    tags = {256: 64, 257: 48, 258: 32, 259: 8, 262: 1, 273: 8, 278: 48, 279: len(pixels), 339: 3}
+    directory = b"".join(struct.pack(">HHIHH", tag, 3, 1, value, 0) for tag, value in tags.items())
+    with open(path, "wb") as file:
+        file.write(b"MM\0*" + struct.pack(">I", 8 + len(pixels)) + pixels + b"\0\x09" + directory + bytes(4))
+
+
+def float_video(path):
+    with av.open(path, "w") as container:
+        stream = container.add_stream("exr", 25, width=64, height=48, pix_fmt="grayf32le")
+        for depth_m in DEPTH_M:
+            frame = av.VideoFrame(64, 48, "grayf32le")
+            frame.planes[0].update(depth_m)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+
+
 @pytest.mark.parametrize(
     ("suffix", "write"),
     [
@@ -42,6 +64,11 @@ def pgm(path, t):
         ("exr", exr(R=2, G=3, B=4, Z=1)),
         ("pfm", lambda path, t: cv2.imwrite(path, DEPTH_M[t])),
         ("tif", lambda path, t: cv2.imwrite(path, DEPTH_M[t])),
+        ("tif", lambda path, t: cv2.imwrite(path, DEPTH_M[t].astype(float))),
+        ("tif", lambda path, t: cv2.imwrite(path, np.dstack([DEPTH_M[t]] * 3), [cv2.IMWRITE_TIFF_COMPRESSION, 1])),
+        ("tif", lambda path, t: Image.fromarray(DEPTH_MM[t]).save(path, big_tiff=True)),
+        ("tif", big_endian_tiff),
+        ("mov", lambda path, t: t or float_video(path)),
         ("png", lambda path, t: cv2.imwrite(path, np.dstack([DEPTH_MM[t]] * 3))),
         ("pgm", pgm),
         ("npy", lambda path, t: np.save(path, DEPTH_MM[t, :, :, None].astype(">u2"))),
@@ -82,6 +109,21 @@ def test_depth_in_an_unlikely_unit_fails_until_its_scale_is_stated(tmp_path, val
     assert f"probably in {guess}" in first_item(tmp_path).reason
     rig_episode(tmp_path, 2, depth="d.npy", depth_scale_m=scale_m)
     assert first_item(tmp_path).depth_m[0, 0, 0] == pytest.approx(1)
+
+
+def test_the_unit_is_checked_though_the_first_frames_have_no_depth(tmp_path):
+    np.save(rig_episode(tmp_path, 40, depth="d.npy") / "d.npy", np.arange(40)[:, None, None] // 35 * DEPTH_M[0] * 1000)
+    assert "probably in millimetres" in first_item(tmp_path).reason
+
+
+def test_a_deep_tiff_that_is_cut_short_fails(tmp_path):
+    rig_episode(tmp_path, 2, depth="d*")
+    for t in range(2):
+        Image.fromarray(DEPTH_M[t]).save(tmp_path / f"d{t}.tif")
+    whole = (tmp_path / "d1.tif").read_bytes()
+    for size in (3, 20, 100, len(whole) // 2, len(whole) - 4):
+        (tmp_path / "d1.tif").write_bytes(whole[:size])
+        assert f"{tmp_path}/d1.tif is " in first_item(tmp_path).reason
 
 
 def test_a_huge_depth_array_is_refused_unread(tmp_path):

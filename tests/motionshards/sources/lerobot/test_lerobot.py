@@ -151,6 +151,28 @@ def test_episodes_that_are_counted_but_not_listed_fail_as_one(root):
     assert numbers_in(decode("lerobot", root, 1)[0].rgb) == list(range(5))
 
 
+def test_frames_that_no_row_accounts_for_are_warned_of(root):
+    assert "warnings" not in decode("lerobot", root, 2)[0].meta
+    write_numbers(root / TOP_VIDEO, range(19))
+    top, wrist = decode("lerobot", root, 2)
+    assert numbers_in(top.rgb) == [*range(12, 18)]
+    assert top.meta["warnings"][0].startswith("a video is longer than its rows")
+    assert "warnings" not in wrist.meta
+    edit_table(root / EPISODES, lambda records: records[2].update({f"videos/{TOP}/to_timestamp": 19 / 30}))
+    assert "to_timestamp is longer than its rows" in decode("lerobot", root, 2)[0].meta["warnings"][0]
+    assert "warnings" not in decode("lerobot", root, 1)[0].meta
+
+
+def test_tasks_that_contradict_each_other_are_not_taken_silently(root):
+    edit_table(root / EPISODES, each_row(lambda record: record.update(tasks=[TASKS[1]])))
+    assert "task_index names another task" in decode("lerobot", root, 0)[0].meta["warnings"][0]
+    edit_table(
+        root / "meta/tasks.parquet", lambda tasks: tasks.extend([tasks[0] | {"__index_level_0__": "x"}, tasks[1]])
+    )
+    assert "gives the task_index 0 to several different tasks" in reason(decode("lerobot", root, 0))
+    assert "warnings" not in decode("lerobot", root, 1)[0].meta
+
+
 def test_rows_without_a_task_index_take_the_episodes_tasks(root):
     edit_table(root / ROWS, each_row(lambda row: row.pop("task_index")))
     edit_table(root / EPISODES, each_row(lambda episode: episode.update(tasks=["stack"])))
