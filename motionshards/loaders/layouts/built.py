@@ -6,10 +6,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from motionshards.loaders.layouts.clips import EpisodeClips, Fetched, Sample, SomeRows
 from motionshards.schema.arrays import Array
+from motionshards.schema.errors import DatasetError
 from motionshards.schema.fields import fields_of
 from motionshards.shards.index import Shard, read_index
+from motionshards.shards.layout import INDEX
 from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
 from motionshards.shards.members import IN_PARTS, META, decode_members, field_of
+from motionshards.storage import uris
 
 
 # Nearly all samples have the same members, and sorting out sixty names is a tenth of reading their tracks.
@@ -66,7 +69,14 @@ def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
     index = read_index(dataset)
     for component, record in index.components.items():
         shards = [shard for shard in index.shards_of(component) if split in (None, shard.split)]
-        clip_frames = record["settings"]["clip_frames"]
+        try:
+            clip_frames, source, table = record["settings"]["clip_frames"], record["source"], fields_of(record)
+            if unknown := {*record["fields"]} - table.keys():  # A window would silently lack the field that was meant.
+                raise KeyError(min(unknown))
+        except (KeyError, TypeError) as error:
+            raise DatasetError(
+                f"{uris.join(dataset, INDEX)} is damaged, or is of a later release: {error!r}"
+            ) from error
         yield BuiltClips(
             dataset,
             component,
@@ -74,6 +84,6 @@ def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
             record["fields"],
             clip_frames if isinstance(clip_frames, int) else None,
             shards,
-            rows_matched=record["source"] == "nuscenes",
-            table=fields_of(record),
+            rows_matched=source == "nuscenes",
+            table=table,
         )

@@ -226,6 +226,14 @@ def test_damage_is_named_or_skipped_and_counted(tmp_path, damaged):
     assert episodes(stream) == found
 
 
+@pytest.mark.parametrize("key", ['"tracks"', '"settings"', '"source"'])
+def test_a_changed_name_in_the_index_is_an_error_that_names_it(tmp_path, key):
+    index = write_dataset(tmp_path, numbered(2)) / "dataset.json"
+    index.write_text(index.read_text().replace(key, key.upper()))
+    with pytest.raises(DatasetError, match=r"dataset.json is damaged"):
+        TrainStream(tmp_path, epoch_samples=2, window=Window(2))
+
+
 def test_skipping_ends_when_everything_is_damaged(tmp_path):
     write_dataset(tmp_path, only(clips("e", 3)))
     (tmp_path / "data/rig/train/shard-000000.tar").unlink()
