@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import warnings
 from typing import Any
 
 from motionshards.building.running.camera_plan import plan_cameras
@@ -62,6 +63,7 @@ def label(
     *,
     intrinsics: Any = None,
     depth: Any = None,
+    depth_scale_m: float | None = None,
     right: Any = None,
     baseline_m: float | None = None,
     cam_to_world: Any = None,
@@ -78,6 +80,7 @@ def label(
         queries: (N,3) rows of frame, x and y to track. By default they are chosen as in a build.
         intrinsics: The (3,3) camera matrix.
         depth: (T,H,W) metres along z, with NaN or 0 where unknown.
+        depth_scale_m: The metres in one unit of `depth`, if it is not in metres, or if all of the scene is beyond 40 m.
         right: (T,H,W,3) uint8 frames of the rectified right eye, to get depth from.
         baseline_m: The distance between the eyes.
         cam_to_world: (T,4,4) poses, or one (4,4) for a camera that stands still.
@@ -93,11 +96,13 @@ def label(
     chosen = Settings(**{**_ONE_SAMPLE, **settings, **flags})
     try:
         camera = _video(rgb, chosen) if is_path else camera_of_frames(rgb, fps)
-        depth_m = None if isinstance(depth, str) else depth
-        camera = with_arrays(camera, queries, intrinsics, depth_m, right, baseline_m, cam_to_world)
+        raw_depth = None if isinstance(depth, str) else depth
+        camera = with_arrays(camera, queries, intrinsics, raw_depth, depth_scale_m, right, baseline_m, cam_to_world)
         cutter = _cutter(camera, uris.stem(os.fspath(rgb)) if is_path else "frames", chosen)
     except (EpisodeError, EpisodeRejected, FileNotFoundError) as error:
         raise UsageError(f"the frames cannot be labelled: {error}") from error
+    for warning in camera.meta.get("warnings", ()):
+        warnings.warn(warning, stacklevel=2)
     [clip] = cutter.cut(cutter.plan.clips)
     for name in cutter.plan.labels.labellers:
         row = labellers(chosen)[name]

@@ -8,6 +8,7 @@ import numpy as np
 
 from motionshards.geometry.camera import is_rigid
 from motionshards.geometry.depth import resize_depth
+from motionshards.media.depth import check_unit, frames_for_unit, to_metres
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.images import resize_image
 from motionshards.schema.arrays import Array
@@ -15,6 +16,8 @@ from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.schema.errors import UsageError
 from motionshards.sources.calibration import check_queries, checked_intrinsics
 from motionshards.sources.frames.camera import DEFAULT_FPS
+from motionshards.sources.frames.pose_check import convention_warning
+from motionshards.sources.frames.pose_files import Convention, WrittenPoses
 
 
 def _frames(name: str, value: Any) -> Array:
@@ -66,22 +69,46 @@ def _poses(camera: Camera, value: Any) -> Array:
     return poses
 
 
-def _depth(camera: Camera, value: Any) -> Array:
-    depth_m, shape = np.asarray(value), (len(camera.time_s), *camera.size[::-1])
-    if depth_m.shape != shape or depth_m.dtype.kind != "f":
-        raise UsageError(f"depth must be {shape} floats, in metres, but is {depth_m.shape} {depth_m.dtype}")
-    return np.where((depth_m > 0) & np.isfinite(depth_m), depth_m, np.nan).astype(np.float32)
+def _depth(camera: Camera, value: Any, scale_m: float | None) -> Array:
+    raw, shape = np.asarray(value), (len(camera.time_s), *camera.size[::-1])
+    if raw.shape != shape or raw.dtype.kind not in ("f" if scale_m is None else "fiu"):
+        raise UsageError(
+            f"depth must be {shape} floats, in metres, or come with depth_scale_m, but is {raw.shape} {raw.dtype}"
+        )
+    scale_m = None if scale_m is None else _positive("depth_scale_m", scale_m)
+    depth_m = np.stack([to_metres(each, scale_m, "depth") for each in raw])
+    advice = "state depth_scale_m, which is 0.001 for millimetres and 1 for metres"
+    check_unit(depth_m[frames_for_unit(len(raw))], "depth", advice, may_be_far=scale_m is not None)
+    return depth_m
+
+
+def _with_poses_checked(camera: Camera) -> Camera:
+    if camera.cam_to_world is None:
+        return camera
+    written = WrittenPoses(camera.cam_to_world, Convention())
+    if warning := convention_warning(camera, written, lambda poses, rows: poses[rows]):
+        return dataclasses.replace(
+            camera, meta={**camera.meta, "warnings": [*camera.meta.get("warnings", ()), warning]}
+        )
+    return camera
 
 
 def with_arrays(
-    camera: Camera, queries: Any, intrinsics: Any, depth: Any, right: Any, baseline_m: float | None, cam_to_world: Any
+    camera: Camera,
+    queries: Any,
+    intrinsics: Any,
+    depth: Any,
+    depth_scale_m: float | None,
+    right: Any,
+    baseline_m: float | None,
+    cam_to_world: Any,
 ) -> Camera:
     """The camera with whichever of these are given, each checked against it."""
     if (right is None) != (baseline_m is None):
         raise UsageError("right and baseline_m go together: give both or neither")
     if right is not None and intrinsics is None:
         raise UsageError("depth from the right eye needs intrinsics too")
-    depth_m = None if depth is None else _depth(camera, depth)
+    depth_m = None if depth is None else _depth(camera, depth, depth_scale_m)
     rights = None if right is None else _frames("right", right)
     if rights is not None and rights.shape[:3] != (len(camera.time_s), *camera.size[::-1]):
         raise UsageError(f"right must have as many frames as rgb, of the same size, but its shape is {rights.shape}")
@@ -95,7 +122,7 @@ def with_arrays(
                 depth_m=resize_depth(depth_m[index], size) if request.depth and depth_m is not None else None,
             )
 
-    return dataclasses.replace(
+    given = dataclasses.replace(
         camera,
         read=read,
         queries=None if queries is None else _queries(camera, queries),
@@ -106,3 +133,4 @@ def with_arrays(
         baseline_m=None if baseline_m is None else _positive("baseline_m", baseline_m),
         own_depth=None if depth is None else "sensor",
     )
+    return _with_poses_checked(given)

@@ -64,6 +64,24 @@ def test_label_gives_what_the_build_stored(built):
         np.testing.assert_allclose(sample[name], stored[name], rtol=0, atol=1.001 * rounding.get(name, 0), err_msg=name)
 
 
+@pytest.mark.parametrize(("value", "mark", "scale_m"), [(1.5, 65.535, None), (1.5, 1e10, None), (1500, 65535, 0.001)])
+def test_label_reads_depth_as_a_rig_does(value, mark, scale_m):
+    depth = np.full((10, 64, 96), value)
+    depth[:, 0] = mark
+    depth_m = motionshards.label(FRAMES, depth=depth, depth_scale_m=scale_m, store="depth")["depth"]
+    np.testing.assert_allclose(depth_m, np.where(depth == mark, np.nan, 1.5), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("error:the poses")
+def test_label_warns_of_poses_in_another_convention():
+    poses = np.tile(np.eye(4), (10, 1, 1))
+    poses[:, 0, 3] = np.arange(10) / 90
+    given = {"intrinsics": INTRINSICS, "depth": np.ones((10, 64, 96)), "store": "rgb"}
+    assert "warnings" not in motionshards.label(FRAMES, cam_to_world=poses, **given)["meta"]
+    with pytest.warns(UserWarning, match="world-to-camera"):
+        motionshards.label(FRAMES, cam_to_world=np.linalg.inv(poses), **given)
+
+
 def test_label_takes_a_video_imports_no_beam_and_keeps_its_models(tmp_path):
     program = f"""
 import sys, motionshards
@@ -85,6 +103,7 @@ print("apache_beam" in sys.modules, "torch" in sys.modules)
         ({"rgb": "absent.mp4"}, "absent.mp4"),
         ({"queries": [[10, 1, 1]]}, "not a frame from 0 to 9"),
         ({"depth": np.ones((10, 64, 96), np.uint16)}, "in metres"),
+        ({"depth": np.full((10, 64, 96), 1500.0)}, "probably in millimetres.*depth_scale_m"),
         ({"right": FRAMES}, "baseline_m"),
         ({"cam_to_world": np.ones((4, 4))}, "not a rotation"),
         ({"store": "scene_flow"}, "scene_flow cannot be made"),
