@@ -79,6 +79,13 @@ def _heading(lines: list[str], first_row: str, width: int) -> list[str]:
     return [" ".join(parts).strip() for parts in itertools.zip_longest(*found, fillvalue="")]
 
 
+def _is_data(cells: list[str]) -> bool:
+    """Whether a line is a row rather than a title or heading. A row may start with a file's name."""
+    numbers = sum(map(is_number, cells))
+    names_a_file = re.search(r"\.[a-z]{3,4}$", cells[0], re.IGNORECASE)
+    return is_number(cells[0]) or bool(cells[0] and numbers * 2 > len(cells)) or bool(numbers and names_a_file)
+
+
 def read_table(uri: str) -> Table:
     """Skips empty lines, `#` comments, and the lines of text above the first row of numbers."""
     above: list[tuple[str, bool]] = []
@@ -91,7 +98,7 @@ def read_table(uri: str) -> Table:
             cells = _cells(line, _delimiter(line))
         except csv.Error as error:
             raise EpisodeError(f"{uri}: line {number} cannot be read: {error}") from error
-        if cells and (rows or is_number(cells[0]) or (cells[0] and sum(map(is_number, cells)) * 2 > len(cells))):
+        if cells and (rows or _is_data(cells)):
             first_line = first_line or line
             rows.append(cells)
             lines.append(number)

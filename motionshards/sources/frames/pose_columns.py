@@ -13,34 +13,33 @@ _POSITION = re.compile(r"^[tp]?$|^[tp][_.]|pos|trans|loc")
 @dataclasses.dataclass(frozen=True)
 class PoseColumns:
     values: list[int]
-    """x, y and z, and then the quaternion in the file's order."""
+    """x, y and z, and then the quaternion in `quaternion_order`."""
     quaternion_order: str
     """xyzw or wxyz, or digits if the heading only numbers the parts."""
     stamp: int | None
 
 
-def _runs(heading: Sequence[str], orders: Sequence[str]) -> list[tuple[range, str, str]]:
-    """Neighbouring columns whose names differ only in an axis, in one of the `orders`; their prefix; that order."""
-    parts = [match.groups() if (match := _AXIS.fullmatch(name)) else ("", "") for name in heading]
-    return [
-        (range(start, start + len(order)), prefix, order)
-        for start, (prefix, _) in enumerate(parts)
-        for order in orders
-        if parts[start : start + len(order)] == [(prefix, axis) for axis in order]
-    ]
+def _vectors(heading: Sequence[str]) -> dict[str, dict[str, int]]:
+    """For each prefix, such as the q of qx, the column of each of its axes. Nothing if two columns share a name."""
+    named = [(*match.groups(), index) for index, name in enumerate(heading) if (match := _AXIS.fullmatch(name))]
+    vectors: dict[str, dict[str, int]] = {}
+    for prefix, axis, index in named:
+        vectors.setdefault(prefix, {})[axis] = index
+    return vectors if sum(map(len, vectors.values())) == len(named) else {}
 
 
 def pose_columns(heading: Sequence[str]) -> PoseColumns | None:
-    """None unless the heading names one quaternion, and a position."""
-    quaternions = _runs(heading, ("xyzw", "wxyz")) + [run for run in _runs(heading, ("0123", "1234")) if "q" in run[1]]
-    if len(quaternions) != 1:
+    """None unless the heading names one quaternion and one position."""
+    vectors = _vectors(heading)
+    quaternions = [axes for prefix, axes in vectors.items() if len(axes) == 4 and ("w" in axes or "q" in prefix)]
+    triples = {prefix: axes for prefix, axes in vectors.items() if len(axes) == 3 and "w" not in axes}
+    positions = [axes for prefix, axes in triples.items() if len(triples) == 1 or _POSITION.search(prefix)]
+    if len(quaternions) != 1 or len(positions) != 1:
         return None
-    [(quaternion, _, order)] = quaternions
-    triples = [run for run in _runs(heading, ("xyz", "012", "123")) if not {*run[0]} & {*quaternion}]
-    positions = [run for run in triples if _POSITION.search(run[1])] if len(triples) > 1 else triples
-    if len(positions) != 1:
-        return None
-    values = [*positions[0][0], *quaternion]
+    [quaternion], [position] = quaternions, positions
+    order = "".join(sorted(quaternion))
+    order = "xyzw" if order == "wxyz" and quaternion["w"] > quaternion["x"] else order
+    values = [*map(position.__getitem__, sorted(position)), *map(quaternion.__getitem__, order)]
     rest = [index for index in range(len(heading)) if index not in values]
     # ROS writes both when a message arrived and, as its stamp, when it was measured.
     stamps = [index for index in rest if "stamp" in heading[index]]

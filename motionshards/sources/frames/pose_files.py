@@ -147,7 +147,7 @@ def read_poses(given: Calibration) -> WrittenPoses | None:
     values = _without_lost(values, given.where, name)
     stamps = None if parts[0][1] is None else np.hstack([part[1] for part in parts if part[1] is not None])
     order = given.quaternion_order or parts[0][2] or "xyzw"
-    if order.isdigit():
+    if order not in ("xyzw", "wxyz"):
         raise EpisodeError(
             f"{given.where}: the heading of {name} does not say which part of the quaternion is w; state "
             '"quaternion_order" as "wxyz" or "xyzw"'

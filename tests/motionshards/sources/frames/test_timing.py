@@ -130,6 +130,7 @@ def test_a_right_eye_is_paired_by_time_or_fails(tmp_path):
         ("\n".join(map(str, TIMES_S + 12)), {}),
         ("n,time\n-,s\n" + "".join(f"1,{t}\n" for t in TIMES_S), {}),
         (json.dumps((TIMES_S + 1.7e9).tolist()), {}),
+        ("file,time\n" + "".join(f"{n}.png,{t}\n" for n, t in enumerate(TIMES_S)), {}),
         ("# timestamp filename\n" + "".join(f"{1.7e9 + t:.6f} rgb/{t}.png\n" for t in TIMES_S), {}),
         (
             "frame,Timestamp [ns]\n" + "".join(f"{n},{17 * 10**17 + round(t * 1e9)}\n" for n, t in enumerate(TIMES_S)),
