@@ -21,7 +21,7 @@ class PoseColumns:
 
 def _vectors(heading: Sequence[str]) -> dict[str, dict[str, int]]:
     """For each prefix, such as the q of qx, the column of each of its axes. Nothing if two columns share a name."""
-    named = [(*match.groups(), index) for index, name in enumerate(heading) if (match := _AXIS.fullmatch(name))]
+    named = [(match[1], match[2], index) for index, name in enumerate(heading) if (match := _AXIS.fullmatch(name))]
     vectors: dict[str, dict[str, int]] = {}
     for prefix, axis, index in named:
         vectors.setdefault(prefix, {})[axis] = index
