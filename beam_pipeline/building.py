@@ -10,20 +10,20 @@ from typing import Any
 from beam_pipeline.launch import describe, launch, survey
 from beam_pipeline.runners import Runner
 from motionshards.building.committing.commit import BuildReport
-from motionshards.building.committing.lease import lease
 from motionshards.building.job import Job, check_machine, make_job
+from motionshards.building.lease import lease
 from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.estimate import estimate
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder, Found
 from motionshards.building.planning.spool import Spool
+from motionshards.dataset.index import read_index
+from motionshards.errors import UsageError
 from motionshards.labels.objects.cost import segmenting_forecast
 from motionshards.report.summary import summary_text
 from motionshards.report.totals import counted, readable_bytes, totals_of
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
-from motionshards.shards.index import read_index
 from motionshards.sources.annotations.matching import Matches, report_lines
 from motionshards.storage.text import printable
 

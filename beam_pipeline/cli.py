@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
 from beam_pipeline.quiet import beam_silenced
+from motionshards.errors import MotionShardsError, UsageError
 from motionshards.processes.isolation import ONE_THREAD
-from motionshards.schema.errors import MotionShardsError, UsageError
 
 COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "view", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""

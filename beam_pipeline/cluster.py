@@ -15,10 +15,10 @@ from beam_pipeline.progress import plain_errors, wait_for
 from beam_pipeline.runners import Runner
 from motionshards.building.job import Job
 from motionshards.building.planning.search import Found
+from motionshards.dataset.keys import stable_hash
+from motionshards.errors import UsageError
+from motionshards.schema.declare import flag_name, flags_of
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import flag_name, flags_of
-from motionshards.shards.keys import stable_hash
 from motionshards.storage import uris
 
 _FILES = ("URI", "DIR", "FILE")

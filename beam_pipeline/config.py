@@ -4,10 +4,10 @@ import tomllib
 from collections.abc import Mapping
 from typing import Any
 
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.schema.declare import flags_of, refuse_unknown
 from motionshards.settings import Settings
-from motionshards.settings.declare import flags_of, refuse_unknown
 from motionshards.settings.run import RunOptions
 from motionshards.storage import uris
 from motionshards.storage.text import read_text

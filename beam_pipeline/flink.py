@@ -7,7 +7,7 @@ import requests
 from apache_beam.options.pipeline_options import FlinkRunnerOptions, PipelineOptions, PortableOptions
 from apache_beam.runners.portability.flink_runner import FlinkRunner
 
-from motionshards.schema.errors import MotionShardsError
+from motionshards.errors import MotionShardsError
 
 _TIMEOUT_S = 60
 _ENDED = ("FINISHED", "FAILED", "CANCELED")

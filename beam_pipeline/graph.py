@@ -7,8 +7,8 @@ from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.search import Found
-from motionshards.schema.clip import Clip, Item
-from motionshards.schema.errors import DatasetError
+from motionshards.clip import Clip, Item
+from motionshards.errors import DatasetError
 from transforms import Deal, Decode, Discover, Label, Pack, Settle, Stage
 
 

@@ -22,13 +22,13 @@ from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job, check_files, check_machine
 from motionshards.building.planning.dealing import BYTES_WORTH_A_WORKER, cost
 from motionshards.building.planning.episodes import Plan, plan_episodes, tag_episode
-from motionshards.building.planning.resuming import begin, check_output
 from motionshards.building.planning.rounds import read_rounds, rounds_of
 from motionshards.building.planning.search import Found
+from motionshards.building.resuming import begin, check_output
 from motionshards.building.running.staging import Staging
+from motionshards.dataset.index import read_index
+from motionshards.errors import StoreError, UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import StoreError, UsageError
-from motionshards.shards.index import read_index
 from motionshards.storage import uris
 
 

@@ -6,8 +6,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import flag_name, flags_of
+from motionshards.errors import UsageError
+from motionshards.schema.declare import flag_name, flags_of
 
 T = TypeVar("T")
 

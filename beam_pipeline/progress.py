@@ -12,8 +12,8 @@ import apache_beam as beam
 from tqdm import tqdm
 
 from beam_pipeline.worker import a_worker_died, keeping_workers
+from motionshards import errors
 from motionshards.building.running.progress_log import ProgressReader
-from motionshards.schema import errors
 
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left{postfix}"
 _OURS = re.compile(rf"{re.escape(errors.__name__)}\.(\w+): ")

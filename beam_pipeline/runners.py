@@ -13,7 +13,7 @@ from apache_beam.transforms.environments import SubprocessSDKEnvironment
 from beam_pipeline.options import beam_parser
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
 from beam_pipeline.worker import worker_command
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 _LOCAL = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner", "PrismRunner")
 _ACCELERATOR = "accelerator="

@@ -12,9 +12,9 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from motionshards.shards.index import read_index
-from motionshards.shards.layout import ComponentFiles
-from motionshards.shards.seconds import read_seconds
+from motionshards.dataset.index import read_index
+from motionshards.dataset.layout import ComponentFiles
+from motionshards.dataset.seconds import read_seconds
 
 
 @dataclasses.dataclass(frozen=True)

@@ -13,9 +13,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from motionshards.shards.index import Index, read_index
-from motionshards.shards.layout import INDEX, manifest_path, shard_path
-from motionshards.shards.manifest import manifest_bytes, read_manifest
+from motionshards.dataset.index import Index, read_index
+from motionshards.dataset.layout import INDEX, manifest_path, shard_path
+from motionshards.dataset.manifest import manifest_bytes, read_manifest
 
 SAMPLES_A_SHARD = 250
 _OPEN = """

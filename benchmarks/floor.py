@@ -14,11 +14,11 @@ from motionshards.building.planning.episodes import plan_episodes
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder
 from motionshards.building.running.decoding import decode_episode
+from motionshards.clip import Clip
 from motionshards.labels.queries import choose_queries
 from motionshards.models import load_model
 from motionshards.models.interfaces import Views
 from motionshards.models.tracking.movers import find_movers
-from motionshards.schema.clip import Clip
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 

@@ -23,11 +23,11 @@ from benchmarks.first_release import ROOT, unpack_release
 from benchmarks.scenes import shared_data
 from benchmarks.slow_store import LATENCY_S, slow_store
 from benchmarks.table import Row
+from motionshards.dataset.index import read_index
+from motionshards.dataset.layout import INDEX, manifest_path, shard_path
+from motionshards.dataset.manifest import manifest_bytes, read_manifest
+from motionshards.dataset.members import field_of
 from motionshards.loaders import TrainStream, Window
-from motionshards.shards.index import read_index
-from motionshards.shards.layout import INDEX, manifest_path, shard_path
-from motionshards.shards.manifest import manifest_bytes, read_manifest
-from motionshards.shards.members import field_of
 
 TRACKS = ("queries", "tracks", "tracks_visible")
 CASES = {"images and tracks": (("rgb", *TRACKS), 1), "only tracks": (TRACKS, 3)}

@@ -14,13 +14,13 @@ import numpy as np
 from benchmarks import baseline, real_clips
 from benchmarks.scenes import FRAMES, shared_data
 from benchmarks.table import Row, markdown
+from motionshards.clip import Clip, EpisodeTag
 from motionshards.geometry.masks import pixels_at
 from motionshards.labels.tracks import add_tracks
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
 from motionshards.models.interfaces import Flow
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.settings import Settings
 
 _SETTINGS = Settings()

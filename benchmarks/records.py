@@ -23,13 +23,13 @@ from motionshards.building.committing.packing import PlannedShard, WrittenShard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job, make_job
 from motionshards.building.planning.episodes import plan_episodes, tag_episode
-from motionshards.building.planning.resuming import begin
 from motionshards.building.planning.rounds import rounds_of
 from motionshards.building.planning.spool import Spool
+from motionshards.building.resuming import begin
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.layout import manifest_path, shard_path
 from motionshards.schema.episode import EpisodeRef
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.keys import sample_key
-from motionshards.shards.layout import manifest_path, shard_path
 from motionshards.storage import Entry
 from transforms import Discover, Pack
 

@@ -11,16 +11,16 @@ import numpy as np
 from benchmarks import baseline, stereo_baseline, stereo_scenes
 from benchmarks.scenes import shared_data
 from benchmarks.table import Row
+from motionshards.clip import Clip
+from motionshards.dataset.dense import encode_dense, encode_depth
 from motionshards.geometry.camera import lift, pixel_grid, transform
 from motionshards.labels.depth import add_depth
 from motionshards.labels.scene_flow import add_scene_flow
 from motionshards.models import load_model
 from motionshards.rendering.tabletop import SLIDING_CARD
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings
-from motionshards.shards.dense import encode_dense, encode_depth
 
 QUALITIES = ("fast", "best")
 

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 
 from benchmarks.scenes import SIZE, read_rgb, shared_data
+from motionshards.clip import Clip, EpisodeTag
 from motionshards.geometry.camera import lift, pixel_grid, resize_intrinsics, rigid
 from motionshards.geometry.depth import resize_depth
 from motionshards.rendering.scene import View
 from motionshards.rendering.tabletop import BASELINE_M, tabletop
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.clip import Clip, EpisodeTag
 
 TABLE, CREEPING_CARD = 0, 2
 CREEP_M = 0.002

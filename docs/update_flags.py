@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from motionshards.schema.declare import flag_name, flags_of
 from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings
-from motionshards.settings.declare import flag_name, flags_of
 from motionshards.settings.run import RunOptions
 
 PAGES = [Path(__file__).with_name(name) for name in ("command-line.md", "format.md")]

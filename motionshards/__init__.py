@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from motionshards.building.in_memory import label
-    from motionshards.shards.reader import open_dataset
-    from motionshards.shards.web import as_webdataset
+    from motionshards.dataset.reader import open_dataset
+    from motionshards.dataset.web import as_webdataset
 
 __all__ = ["as_webdataset", "label", "open_dataset"]
 __version__ = "0.3.0"
-_MODULES = {"as_webdataset": "shards.web", "label": "building.in_memory", "open_dataset": "shards.reader"}
+_MODULES = {"as_webdataset": "dataset.web", "label": "building.in_memory", "open_dataset": "dataset.reader"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from motionshards.building.running.camera_plan import clip_spans
+from motionshards.dataset.index import Index, Shard, find_index
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.layout import INDEX, manifest_path, shard_path
+from motionshards.dataset.manifest import manifest_bytes
+from motionshards.dataset.members import encode_members
+from motionshards.dataset.tar import TarWriter
 from motionshards.settings import Settings
-from motionshards.shards.index import Index, Shard, find_index
-from motionshards.shards.keys import sample_key
-from motionshards.shards.layout import INDEX, manifest_path, shard_path
-from motionshards.shards.manifest import manifest_bytes
-from motionshards.shards.members import encode_members
-from motionshards.shards.tar import TarWriter
 
 HEIGHT, WIDTH = 6, 16
 

@@ -11,9 +11,9 @@ from motionshards.building.planning.episodes import plan_episodes
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder
 from motionshards.building.running.decoding import decode_episode
+from motionshards.clip import Clip
 from motionshards.labels.running import apply_labeller, load
 from motionshards.models.interfaces import Masks
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 from tests.support import panning_frames
 

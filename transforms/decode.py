@@ -8,8 +8,8 @@ import apache_beam as beam
 
 from motionshards.building.job import Job
 from motionshards.building.running.decoding import decode_isolated
+from motionshards.clip import Item
 from motionshards.processes.isolation import ChildProcess
-from motionshards.schema.clip import Item
 from motionshards.schema.episode import EpisodeRef
 
 

@@ -9,12 +9,12 @@ import apache_beam as beam
 import cv2
 from apache_beam.ml.inference.base import ModelHandler, RunInference
 
+from motionshards.clip import Item
 from motionshards.labels.table import labellers
 from motionshards.models import weights_sha256
 from motionshards.models.choice import ModelChoice
 from motionshards.models.devices import local_devices
 from motionshards.models.sharing import HostedModel, StandIn
-from motionshards.schema.clip import Item
 from motionshards.settings import Settings
 from transforms.items import METRICS, item_bytes, label_item
 

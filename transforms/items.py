@@ -8,9 +8,9 @@ from typing import Any
 import apache_beam as beam
 
 from motionshards.building.running.faults import as_failure
+from motionshards.clip import Clip, Item
 from motionshards.labels.running import apply_labeller
 from motionshards.labels.table import labellers
-from motionshards.schema.clip import Clip, Item
 from motionshards.settings import Settings
 
 METRICS = "motionshards"

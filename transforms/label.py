@@ -7,10 +7,10 @@ from typing import Any, ClassVar
 import apache_beam as beam
 import cv2
 
+from motionshards.clip import Clip, Item
 from motionshards.labels.running import load
 from motionshards.labels.table import labellers
 from motionshards.models import is_learned
-from motionshards.schema.clip import Clip, Item
 from motionshards.settings import Settings
 from transforms.items import label_item
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import apache_beam as beam
 
 from motionshards.building.committing.settling import Settled, settle
-from motionshards.schema.clip import Item
+from motionshards.clip import Item
 from transforms.items import METRICS
 
 

@@ -9,7 +9,7 @@ from motionshards.building.job import Job
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.progress_log import log_progress
 from motionshards.building.running.staging import Staging
-from motionshards.schema.clip import Clip, Failure, Item, StagedSample
+from motionshards.clip import Clip, Failure, Item, StagedSample
 from transforms.items import METRICS
 
 

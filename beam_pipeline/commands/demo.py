@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from beam_pipeline.commands.build import add_build_flags, typed_settings
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 if TYPE_CHECKING:
     from motionshards.rendering.droid_episode import RenderedEpisode
@@ -59,13 +59,13 @@ def _render(recording: str) -> tuple["RenderedEpisode", str, str]:
 def run(arguments: argparse.Namespace) -> int:
     from beam_pipeline.building import run_build
     from beam_pipeline.config import settings_from
+    from motionshards.dataset.layout import ComponentFiles
+    from motionshards.dataset.reader import open_dataset
+    from motionshards.dataset.seconds import read_seconds
     from motionshards.rendering.scoring import score
     from motionshards.rendering.verdicts import judge, verdict_text
     from motionshards.report.page import write_report
-    from motionshards.settings.declare import flag_name
-    from motionshards.shards.layout import ComponentFiles
-    from motionshards.shards.reader import open_dataset
-    from motionshards.shards.seconds import read_seconds
+    from motionshards.schema.declare import flag_name
     from motionshards.storage import uris
 
     output, typed = uris.absolute(arguments.output), typed_settings(arguments)

@@ -5,7 +5,7 @@ import argparse
 from beam_pipeline.options import add_flags, from_flags, parsed_by
 from motionshards.exports import LAYOUTS
 from motionshards.exports.options import ExportOptions
-from motionshards.settings.declare import whole
+from motionshards.schema.declare import whole
 
 
 def add_filters(parser: argparse.ArgumentParser) -> None:

@@ -4,7 +4,7 @@ import argparse
 from concurrent.futures import ThreadPoolExecutor
 
 from beam_pipeline.options import parsed_by
-from motionshards.settings.declare import whole
+from motionshards.schema.declare import whole
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,9 +25,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from motionshards.dataset.index import read_index
+    from motionshards.dataset.verify import shard_fault
     from motionshards.report.totals import counted
-    from motionshards.shards.index import read_index
-    from motionshards.shards.verify import shard_fault
     from motionshards.storage import uris
     from motionshards.storage.text import printable
 

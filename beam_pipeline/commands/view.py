@@ -3,8 +3,8 @@
 import argparse
 
 from beam_pipeline.options import parsed_by
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import whole
+from motionshards.errors import UsageError
+from motionshards.schema.declare import whole
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

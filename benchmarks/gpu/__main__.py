@@ -19,8 +19,8 @@ import torch
 from benchmarks.gpu import checks
 from benchmarks.gpu.cases import CASES
 from benchmarks.gpu.checks import Check, Finding, Subject
+from motionshards.errors import UsageError
 from motionshards.models.devices import local_devices
-from motionshards.schema.errors import UsageError
 
 COLUMNS = {
     "float32": "float32 against the CPU",

@@ -13,9 +13,9 @@ import torch
 
 from benchmarks.gpu.cases import CASES, made_up_frames
 from benchmarks.gpu.load import busy_percentages
+from motionshards.errors import EpisodeError
 from motionshards.models import load_model
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 SHORT_CLIP, WHOLE_CLIP = 4, 48

@@ -7,16 +7,16 @@ from typing import Any
 
 from motionshards.building.running.camera_plan import plan_cameras
 from motionshards.building.running.cutting import Cutter
+from motionshards.clip import EpisodeTag
+from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.running import apply_labeller, load, stored_fields
 from motionshards.labels.table import labellers
 from motionshards.models import plug_in_class
-from motionshards.schema.clip import EpisodeTag
+from motionshards.schema.declare import flags_of, refuse_unknown
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.schema.fields import STORABLE
 from motionshards.settings import Settings
-from motionshards.settings.declare import flags_of, refuse_unknown
 from motionshards.settings.samples import SampleSettings
 from motionshards.settings.tracks import TrackSettings
 from motionshards.sources import get_source

@@ -6,19 +6,19 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.layout import ComponentFiles
+from motionshards.errors import UsageError
 from motionshards.labels.inputs import inputs_of_source
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.plug_ins import added_fields
 from motionshards.labels.table import labellers, plan_labels
 from motionshards.labels.versions import version_of
 from motionshards.models import Role, check_model, describe_model
-from motionshards.schema.errors import UsageError
+from motionshards.schema.declare import flags_of
 from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings
-from motionshards.settings.declare import flags_of
 from motionshards.settings.run import RunOptions
-from motionshards.shards.keys import stable_hash
-from motionshards.shards.layout import ComponentFiles
 from motionshards.sources import get_source
 from motionshards.sources.calibration_file import describe_calibration
 from motionshards.storage import uris

@@ -1,8 +1,8 @@
 """Gathers one episode of a dataset from the few manifests that list it."""
 
+from motionshards.dataset.index import Index, Shard
+from motionshards.dataset.reader import Dataset
 from motionshards.exports.episodes import Episode, group_episodes
-from motionshards.shards.index import Index, Shard
-from motionshards.shards.reader import Dataset
 
 
 def episode_around(dataset: str, index: Index, shard: Shard, episode_id: str) -> Episode:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from motionshards.drawing import colours, errors
 from motionshards.drawing.playback import Playback
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 
 @dataclasses.dataclass(frozen=True)

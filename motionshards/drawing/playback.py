@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.members import decode_image
 from motionshards.drawing import errors
 from motionshards.drawing.colours import Scale, fit_scale
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.schema.arrays import Array, Size
-from motionshards.shards.members import decode_image
 from motionshards.storage.threads import read_ahead
 
 _SMALL = (

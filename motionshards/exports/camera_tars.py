@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.members import json_bytes
+from motionshards.dataset.tar import TarWriter
+from motionshards.errors import UsageError
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task, Written
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
-from motionshards.schema.errors import UsageError
-from motionshards.shards.keys import stable_hash
-from motionshards.shards.members import json_bytes
-from motionshards.shards.tar import TarWriter
 
 MANIFEST = "manifest.json"
 Span = tuple[range, list[Sample]]

@@ -3,15 +3,15 @@
 import collections
 from collections.abc import Sequence
 
+from motionshards.dataset.filters import QualityFilter
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.manifest import SampleEntry
+from motionshards.dataset.members import field_of
+from motionshards.dataset.name_lists import NameFilter
+from motionshards.dataset.reader import Dataset
+from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, group_episodes
 from motionshards.exports.layout import Layout
-from motionshards.schema.errors import UsageError
-from motionshards.shards.filters import QualityFilter
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.manifest import SampleEntry
-from motionshards.shards.members import field_of
-from motionshards.shards.name_lists import NameFilter
-from motionshards.shards.reader import Dataset
 
 _FILTERED = "--quality is not met"
 _UNLISTED = "--keep or --exclude"

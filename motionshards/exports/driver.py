@@ -13,6 +13,10 @@ from typing import Any
 from tqdm import tqdm
 
 from motionshards import storage
+from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.name_lists import NameFilter, Names
+from motionshards.dataset.reader import open_dataset
+from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
 from motionshards.exports.layout import Layout, Task, Written
@@ -20,10 +24,6 @@ from motionshards.exports.names import readable
 from motionshards.exports.options import RELEASED, ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
-from motionshards.schema.errors import UsageError
-from motionshards.shards.keys import stable_hash
-from motionshards.shards.name_lists import NameFilter, Names
-from motionshards.shards.reader import open_dataset
 from motionshards.storage import uris
 from motionshards.storage.text import printable
 

@@ -10,6 +10,7 @@ import cv2
 import h5py
 import numpy as np
 
+from motionshards.dataset.members import npy_bytes
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
@@ -17,7 +18,6 @@ from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
 from motionshards.schema.fields import ATTACHMENTS
-from motionshards.shards.members import npy_bytes
 from motionshards.sources.droid.layout import TRAJECTORY
 from motionshards.storage.threads import read_ahead
 

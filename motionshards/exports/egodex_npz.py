@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from motionshards.dataset.filters import drop_still_tracks
+from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
-from motionshards.schema.errors import UsageError
-from motionshards.shards.filters import drop_still_tracks
 from motionshards.sources.egodex import HAND_JOINTS
 
 DEFAULT_MIN_VARIANCE = math.nextafter(10, math.inf)

@@ -4,11 +4,11 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
+from motionshards.dataset.index import Shard
+from motionshards.dataset.manifest import SampleEntry, read_members
+from motionshards.dataset.members import decode_image, decode_members, field_of
+from motionshards.dataset.reader import Dataset
 from motionshards.schema.arrays import Array
-from motionshards.shards.index import Shard
-from motionshards.shards.manifest import SampleEntry, read_members
-from motionshards.shards.members import decode_image, decode_members, field_of
-from motionshards.shards.reader import Dataset
 from motionshards.storage import uris
 
 

@@ -13,12 +13,12 @@ import numpy as np
 from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers
 from motionshards.drawing.playback import Playback
 from motionshards.drawing.sheet import Sheet
+from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
-from motionshards.schema.errors import UsageError
 
 _TICK_S = Fraction(1, 90_000)
 

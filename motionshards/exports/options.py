@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared, listed, number, setting, whole
+from motionshards.schema.declare import Declared, listed, number, setting, whole
 from motionshards.settings.samples import name_list
 
 RELEASED = ("split", "components", "min_track_variance", "moving_speed")

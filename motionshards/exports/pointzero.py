@@ -9,6 +9,13 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.index import Shard
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.layout import manifest_path, shard_path
+from motionshards.dataset.members import decode_image, encode_image, json_bytes, npy_bytes
+from motionshards.dataset.tar import TarWriter
+from motionshards.errors import UsageError
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
@@ -18,13 +25,6 @@ from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import transform
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
-from motionshards.shards.filters import drop_still_tracks
-from motionshards.shards.index import Shard
-from motionshards.shards.keys import sample_key
-from motionshards.shards.layout import manifest_path, shard_path
-from motionshards.shards.members import decode_image, encode_image, json_bytes, npy_bytes
-from motionshards.shards.tar import TarWriter
 
 STEPS = 10
 _FIELDS = (

@@ -14,7 +14,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.members import decode_image
 from motionshards.drawing.colours import ROLES
+from motionshards.errors import UsageError
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
@@ -23,9 +26,6 @@ from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import lift, transform
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
-from motionshards.shards.filters import drop_still_tracks
-from motionshards.shards.members import decode_image
 
 MAX_CLOUD_POINTS = 20_000
 TRAIL_FRAMES = 10

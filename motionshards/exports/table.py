@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from motionshards import storage
+from motionshards.dataset.filters import SCORES
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
+from motionshards.dataset.members import META, field_of
+from motionshards.errors import UsageError
 from motionshards.exports.names import readable
-from motionshards.schema.errors import UsageError
 from motionshards.schema.fields import ROLES
-from motionshards.shards.filters import SCORES
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import META, field_of
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.members import decode_image, encode_image
+from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
@@ -13,8 +15,6 @@ from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
-from motionshards.shards.members import decode_image, encode_image
 
 FRONT = "CAM_FRONT"
 

@@ -5,12 +5,12 @@ import re
 import cv2
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import project, resize_intrinsics, resize_points
 from motionshards.geometry.flow import sample
 from motionshards.labels.skeleton import Bone, bones
 from motionshards.models.tracking.colours import colour_bins, colour_counts, log_ratio
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.clip import Clip
 
 _WRIST = re.compile(r"wrist|gripper|(?<![a-z])hand(?![a-z])", re.IGNORECASE)
 _MAP_SIDE = 112

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 
 def checked_array(result: Any, name: str, shape: tuple[int, ...], dtype: type, model: str) -> Array:

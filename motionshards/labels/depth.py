@@ -5,6 +5,8 @@ from collections.abc import Set
 
 import numpy as np
 
+from motionshards.clip import Clip
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import resize_depth
 from motionshards.labels.labeller import Labeller
@@ -12,8 +14,6 @@ from motionshards.models import model_name, plug_in_class
 from motionshards.models.hub_depth_files import HubDepthFiles
 from motionshards.models.interfaces import DepthModel, Views
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.settings.depth import OUTPUTS
 

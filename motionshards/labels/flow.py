@@ -4,11 +4,11 @@ import dataclasses
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.flow import flow_valid, resize_flow
 from motionshards.labels.checks import checked_array
 from motionshards.labels.labeller import Labeller
 from motionshards.models.interfaces import Flow, FlowModel
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 

@@ -4,7 +4,7 @@ Besides fields, the names are `recorded_depth`, `recorded_scene_flow`, `right` (
 `dense_geometry` (depth that flow can follow).
 """
 
-from motionshards.schema.clip import Clip
+from motionshards.clip import Clip
 from motionshards.schema.episode import Camera, Episode
 from motionshards.sources.base import Source
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Callable, Mapping, Set
 from typing import Any
 
-from motionshards.schema.clip import Clip
+from motionshards.clip import Clip
 from motionshards.settings import Settings
 
 Names = tuple[str, ...] | Callable[[Settings, Set[str]], tuple[str, ...]]

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.masks import carry_ids, resize_ids
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.objects.cost import expected_passes
@@ -18,7 +19,6 @@ from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Segmenter
 from motionshards.processes.isolation import ChildProcess
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 _CAMERAS_KEPT = 16

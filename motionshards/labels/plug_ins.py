@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip, Encoded
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.versions import plug_in_version
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip, Encoded
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.schema.fields import ADDED_FIELDS, FIELDS, added_field
 from motionshards.settings import Settings
 

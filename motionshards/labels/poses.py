@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from motionshards.clip import Clip
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.labels.labeller import Labeller
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
 if TYPE_CHECKING:

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip, Reused
+from motionshards.dataset.keys import stable_hash
 from motionshards.labels.table import labellers
-from motionshards.schema.clip import Clip, Reused
 from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings
-from motionshards.shards.keys import stable_hash
 
 PROVENANCE = "provenance"
 """The key of `meta`: a list with an entry for each labeller that ran, in their order."""

@@ -5,13 +5,13 @@ import math
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.flow import flow_valid, resize_flow, squared_length
 from motionshards.labels.labeller import Labeller
 from motionshards.quality.flags import limit_of, with_scores
 from motionshards.quality.poses import STILL_SHARE, pose_error_px
 from motionshards.quality.surfaces import make_probe
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 
 _EVERY = np.s_[:, 3::7, 3::7]
 

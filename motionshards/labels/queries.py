@@ -5,12 +5,12 @@ import hashlib
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.labels.aim import aimed_queries
 from motionshards.labels.links import link_ids, link_points
 from motionshards.labels.objects.on_tracks import object_queries
 from motionshards.models.tracking.movers import Movers
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 KINDS = ("keypoints", "grid", "random", "given", "link")

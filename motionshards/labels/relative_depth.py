@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import depth_around
 from motionshards.geometry.relative_depth import Anchors, common_scale, fit_depth
@@ -12,7 +13,6 @@ from motionshards.labels.depth import may_be_relative, output_of, with_depth
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.poses import load_solver
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 UNANCHORED = "the depth model's output is relative, and no parallax, recorded depth or joint gave it a scale"

@@ -3,11 +3,11 @@
 import cv2
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.flow import length
 from motionshards.labels.agent import agent_odds, is_on_wrist
 from motionshards.models.tracking.movers import Movers
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 
 BACKGROUND, AGENT, OBJECT = range(3)
 _STRETCH_FRAMES = 9

@@ -3,13 +3,13 @@
 import dataclasses
 from typing import Any
 
+from motionshards.clip import Clip
 from motionshards.labels.inputs import inputs_of_clip
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.provenance import PROVENANCE, entry_of, restored
 from motionshards.labels.table import plan_labels
 from motionshards.labels.versions import version_of
 from motionshards.models import load_model
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 VERSIONS = "labeller_versions"

@@ -4,6 +4,7 @@ from collections.abc import Set
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import DepthImage, resize_depth
 from motionshards.geometry.depth_change import drop_jumps, smooth_stereo
@@ -12,7 +13,6 @@ from motionshards.geometry.scene_flow import departure, depth_under, drop_covere
 from motionshards.geometry.track_depth import held_still, on_one_surface
 from motionshards.labels.labeller import Labeller
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import transform
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 
 _FINGERS = ("IndexFinger", "MiddleFinger", "RingFinger", "LittleFinger")
 _FOREARM_M = 0.3

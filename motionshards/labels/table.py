@@ -4,10 +4,10 @@ import functools
 import importlib
 from collections.abc import Mapping
 
+from motionshards.clip import LabelPlan
 from motionshards.labels.inputs import Inputs
 from motionshards.labels.labeller import Labeller, resolved
 from motionshards.labels.plug_ins import own_labellers
-from motionshards.schema.clip import LabelPlan
 from motionshards.schema.fields import FIELDS, STORABLE
 from motionshards.settings import Settings
 

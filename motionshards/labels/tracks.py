@@ -4,6 +4,8 @@ import dataclasses
 
 import numpy as np
 
+from motionshards.clip import Clip
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.tracks import track_variance
 from motionshards.labels.agent import is_on_wrist
@@ -17,8 +19,6 @@ from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Tracker
 from motionshards.models.tracking.movers import Movers, find_movers
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
-from motionshards.schema.errors import EpisodeError
 from motionshards.schema.fields import FIELDS, ROLES
 from motionshards.settings import Settings
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import project, transform
 from motionshards.geometry.triangulation import triangulate
 from motionshards.labels.labeller import Labeller
-from motionshards.schema.clip import Clip
 from motionshards.settings import Settings
 
 _MIN_FRAMES = 3

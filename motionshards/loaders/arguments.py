@@ -2,7 +2,7 @@
 
 import numbers
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 
 def whole_number(name: str, value: object, least: int) -> int:

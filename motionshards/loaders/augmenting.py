@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 import cv2
 import numpy as np
 
+from motionshards.dataset.keys import fraction
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import inside, pixel_grid, resize_intrinsics
 from motionshards.loaders.arguments import share, whole_number
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.tracks import queries_at
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import UsageError
 from motionshards.schema.fields import along
-from motionshards.shards.keys import fraction
 
 Box = tuple[int, int, int, int]
 """The first column, the first row, the width and the height of a crop, in stored pixels."""

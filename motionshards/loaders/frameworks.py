@@ -8,7 +8,7 @@ import inspect
 import sys
 from typing import Any
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 _TRAINERS = (("lightning.pytorch", "Trainer"), ("pytorch_lightning", "Trainer"))
 _SHARERS = (("accelerate.data_loader", "DataLoaderDispatcher"), ("accelerate.data_loader", "IterableDatasetShard"))

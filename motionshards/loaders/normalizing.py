@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import torch
 
+from motionshards.dataset.reader import checked_names
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError, UsageError
-from motionshards.shards.reader import checked_names
 from motionshards.storage import text, uris
 
 Statistics = str | os.PathLike[str] | Mapping[str, Any]

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.keys import stable_hash
 from motionshards.loaders.parts import OPEN_SHARDS, locate, starts_of
 from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array
-from motionshards.shards.keys import stable_hash
 
 _ROUND = 256
 """Each round of this many positions holds every part's share, give or take rounding, in random order."""

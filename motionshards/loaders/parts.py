@@ -10,12 +10,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.manifest import SampleEntry
+from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.clips import Clips, Fetched, Sample
 from motionshards.loaders.selection import Selection
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import DatasetError
-from motionshards.shards.filters import drop_still_tracks
-from motionshards.shards.manifest import SampleEntry
 from motionshards.storage.threads import read_ahead
 
 OPEN_SHARDS = 16

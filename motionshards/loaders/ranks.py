@@ -4,7 +4,7 @@ import os
 
 import torch.distributed
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 
 class Ranks:

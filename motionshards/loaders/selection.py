@@ -3,6 +3,11 @@
 import dataclasses
 from collections.abc import Collection, Iterable, Sequence
 
+from motionshards.dataset.filters import QualityFilter
+from motionshards.dataset.manifest import SampleEntry
+from motionshards.dataset.name_lists import NameFilter
+from motionshards.dataset.reader import checked_names
+from motionshards.errors import UsageError
 from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.augmenting import NEEDS, Augment
 from motionshards.loaders.layouts import pointzero
@@ -10,12 +15,7 @@ from motionshards.loaders.layouts.clips import Clips, EpisodeClips
 from motionshards.loaders.normalizing import Normalizer
 from motionshards.loaders.tracks import TrackChoice
 from motionshards.loaders.windows.window import Window
-from motionshards.schema.errors import UsageError
 from motionshards.schema.fields import ATTACHMENTS, FIELDS, along
-from motionshards.shards.filters import QualityFilter
-from motionshards.shards.manifest import SampleEntry
-from motionshards.shards.name_lists import NameFilter
-from motionshards.shards.reader import checked_names
 
 POSE_SOURCES = ("given", "refined", "estimated")
 

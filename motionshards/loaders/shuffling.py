@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from motionshards.dataset.keys import stable_hash
 from motionshards.schema.arrays import Array
-from motionshards.shards.keys import stable_hash
 
 
 def permutation(count: int, *seed: object) -> Array:

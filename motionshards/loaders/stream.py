@@ -9,6 +9,12 @@ from typing import Any
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
+from motionshards.dataset.filters import QualityFilter
+from motionshards.dataset.keys import fraction
+from motionshards.dataset.members import prepare_decoders
+from motionshards.dataset.name_lists import NameFilter, Names
+from motionshards.dataset.reader import checked_names
+from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.augmenting import Augment
 from motionshards.loaders.fetching import fetched_ahead
@@ -21,12 +27,6 @@ from motionshards.loaders.selection import POSE_SOURCES, Selection, checked_fiel
 from motionshards.loaders.tracks import Roles, TrackChoice, TrackCount
 from motionshards.loaders.windows.part import WindowPart
 from motionshards.loaders.windows.window import Window
-from motionshards.schema.errors import DatasetError, UsageError
-from motionshards.shards.filters import QualityFilter
-from motionshards.shards.keys import fraction
-from motionshards.shards.members import prepare_decoders
-from motionshards.shards.name_lists import NameFilter, Names
-from motionshards.shards.reader import checked_names
 from motionshards.storage import uris
 
 Uri = str | os.PathLike[str]

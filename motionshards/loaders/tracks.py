@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
+from motionshards.dataset.filters import take_tracks
+from motionshards.errors import UsageError
 from motionshards.loaders.arguments import share, whole_number
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
 from motionshards.schema.fields import ROLES, along, fields_of
-from motionshards.shards.filters import take_tracks
 
 Role = str | int
 Roles = Role | Iterable[Role]

@@ -8,13 +8,13 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
+from motionshards.errors import UsageError
 from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.frameworks import lightning_epoch, refuse_second_sharing
 from motionshards.loaders.layouts.clips import Fetched, Sample
 from motionshards.loaders.order import Order
 from motionshards.loaders.stream import Stream, Uri, worker_and_count
 from motionshards.loaders.weights import Weights, shares_of
-from motionshards.schema.errors import UsageError
 
 _EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _PASSES, _FIRST_UNDER_LIGHTNING = range(7)
 

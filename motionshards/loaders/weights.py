@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
+from motionshards.errors import UsageError
 from motionshards.loaders.parts import Part
-from motionshards.schema.errors import UsageError
 from motionshards.storage import uris
 
 Weights = Mapping[str, float] | Sequence[float] | None

@@ -11,9 +11,9 @@ from typing import IO
 import numpy as np
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.text import read_limited
 
 _HEADER_BYTES = 16_384

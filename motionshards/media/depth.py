@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.arrays import ArrayFile, open_npy, open_npz
 from motionshards.media.frame_size import check_not_too_large
 from motionshards.media.images import IMAGE_SUFFIXES, decode_values, image_bytes
 from motionshards.media.orientation import Orientation
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage import uris
 
 ARRAY_SUFFIXES = (".npy", ".npz")

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from motionshards.errors import EpisodeError
 from motionshards.media.depth import FARTHEST_M, to_metres
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.images import resize_image
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 
 JPEG, PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 _FRAME_HEADERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}

@@ -1,8 +1,8 @@
 """The sizes at which frames are accepted, labelled and stored."""
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Size
-from motionshards.schema.errors import EpisodeError
 
 
 def check_not_too_large(uri: str, size: Size) -> None:

@@ -11,12 +11,12 @@ import cv2
 import numpy as np
 from PIL import ExifTags, Image, TiffImagePlugin
 
+from motionshards.errors import EpisodeError
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.levels import bits_in_use, to_rgb8
 from motionshards.media.orientation import EXIF_ORIENTATIONS, Orientation
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.text import read_limited
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pnm")

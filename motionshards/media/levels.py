@@ -7,8 +7,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 BIT_DEPTHS = (8, 10, 12, 14, 16)
 

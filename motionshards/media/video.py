@@ -11,6 +11,7 @@ import numpy as np
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.frame_times import increasing_times
 from motionshards.media.images import resize_image
@@ -30,7 +31,6 @@ from motionshards.processes.isolation import still_working
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.local_copies import local_path
 
 VIDEO_SUFFIXES = (

@@ -7,9 +7,9 @@ from typing import Any
 import av
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 INDEXED_CONTAINERS = ("mov", "matroska")
 """Only these stamp decoded frames reliably, which is what makes seeking exact."""

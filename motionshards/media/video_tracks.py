@@ -4,7 +4,7 @@ from typing import Any
 
 import av
 
-from motionshards.schema.errors import EpisodeError
+from motionshards.errors import EpisodeError
 
 
 def _title(stream: Any) -> str:

@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from motionshards.errors import UsageError
 from motionshards.models.checkpoint import Checkpoint, Signature
 from motionshards.models.devices import local_devices
 from motionshards.models.hub_depth_files import DEPTH_ANYTHING, HubDepthFiles
 from motionshards.models.sam2_files import Sam2Files
 from motionshards.models.weights import Download, HubFile, Published, fetch_published, fetch_weights, sha256
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.masks import SAM2_REPOSITORIES, is_plug_in
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 Signature = tuple[str, tuple[int, ...]]
 """The name and shape of a tensor that tells a model from its relatives."""

@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
+from motionshards.errors import UsageError
 from motionshards.models import Role, load_model, model_name, weights_sha256
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
 

@@ -1,6 +1,6 @@
 """Which devices --device means on this machine."""
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 
 def local_devices(device: str) -> list[str]:

@@ -7,12 +7,12 @@ import torch
 from transformers import AutoImageProcessor, AutoModelForDepthEstimation
 from transformers.utils import logging
 
+from motionshards.errors import UsageError
 from motionshards.models.hub_depth_files import HubDepthFiles
 from motionshards.models.interfaces import Views
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
 _GPU_BATCH = 8

@@ -5,8 +5,8 @@ import http.client
 import json
 from pathlib import Path
 
+from motionshards.errors import UsageError
 from motionshards.models.weights import HubFile
-from motionshards.schema.errors import UsageError
 
 DEPTH_ANYTHING = "depth-anything/Depth-Anything-V2-Small-hf"
 """Of Depth Anything V2, only this size is under Apache-2.0."""

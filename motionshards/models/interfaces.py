@@ -8,8 +8,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
+from motionshards.clip import Flow
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Flow
 from motionshards.schema.objects import Prompt
 
 

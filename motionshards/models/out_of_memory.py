@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from motionshards.schema.errors import EpisodeError
+from motionshards.errors import EpisodeError
 
 T = TypeVar("T")
 # Torch's CPU allocator, cuBLAS and cuDNN report a shortage as a plain RuntimeError.

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
+from motionshards.errors import EpisodeError
 from motionshards.models.devices import local_devices
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 

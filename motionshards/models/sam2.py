@@ -13,6 +13,7 @@ from transformers import Sam2VideoConfig, Sam2VideoInferenceSession, Sam2VideoMo
 from transformers.image_utils import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from transformers.utils import logging
 
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import resize_points
 from motionshards.media.images import resize_image
 from motionshards.models.interfaces import Masks
@@ -21,7 +22,6 @@ from motionshards.models.runtime import Runtime
 from motionshards.models.sam2_files import Sam2Files
 from motionshards.models.zoom import Window, holds, whole_window, window_around
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
 from motionshards.schema.objects import Prompt
 from motionshards.settings import Settings
 

@@ -4,8 +4,8 @@ import dataclasses
 import http.client
 from pathlib import Path
 
+from motionshards.errors import UsageError
 from motionshards.models.weights import HubFile, fetch_weights
-from motionshards.schema.errors import UsageError
 from motionshards.settings.masks import SAM2_REPOSITORIES
 from motionshards.storage import uris
 

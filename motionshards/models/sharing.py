@@ -8,8 +8,8 @@ import threading
 from collections.abc import Sequence
 from typing import IO, Any
 
+from motionshards.errors import MachineError
 from motionshards.models.choice import ModelChoice
-from motionshards.schema.errors import MachineError
 
 
 class HostedModel:

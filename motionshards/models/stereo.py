@@ -5,6 +5,7 @@ import math
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import pixel_planes
 from motionshards.geometry.depth import fill_holes
 from motionshards.models.interfaces import Views
@@ -13,7 +14,6 @@ from motionshards.models.stereo_planes import fill_flat_patches
 from motionshards.models.stereo_refinement import refine
 from motionshards.models.stereo_rows import row_offsets
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 _MIN_DISPARITY_PX = 0.5

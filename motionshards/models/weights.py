@@ -14,7 +14,7 @@ from typing import Protocol
 import fasteners
 
 from motionshards import storage
-from motionshards.schema.errors import StoreError, UsageError
+from motionshards.errors import StoreError, UsageError
 from motionshards.storage import uris
 
 _TIMEOUT_S = 30

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import inside, lift, project, resize_points, transform
 from motionshards.geometry.flow import sample, squared_length
 from motionshards.labels.queries import grid_queries
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 
 GAP_S = 0.33
 """Frames are compared over this long, since an error in the poses grows with time faster than noise does."""

@@ -13,9 +13,9 @@ from collections.abc import Mapping
 import cv2
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import lift, pixel_grid, project, resize_intrinsics, transform
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip
 
 _CELLS = 1200
 _MIN_POINTS = 25

@@ -6,11 +6,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from motionshards import storage
+from motionshards.dataset import layout
+from motionshards.dataset.index import Index
 from motionshards.report.licences import terms_of
 from motionshards.report.totals import cut_short, readable_bytes, totals_of
 from motionshards.schema.fields import fields_of
-from motionshards.shards import layout
-from motionshards.shards.index import Index
 from motionshards.storage import uris
 
 _LOADING = """## Loading

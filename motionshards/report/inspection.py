@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from motionshards.dataset.index import read_index
 from motionshards.report.scores import QUANTILES
 from motionshards.report.survey import Survey, episodes_of
 from motionshards.report.totals import counted, totals_of
-from motionshards.shards.index import read_index
 from motionshards.storage import uris
 
 _BARS = " .:-=+*#"

@@ -7,7 +7,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from motionshards import storage
+from motionshards.dataset import layout
+from motionshards.dataset.failures import read_failures
+from motionshards.dataset.index import Index, read_index
 from motionshards.drawing.colours import ROLES
+from motionshards.errors import UsageError
 from motionshards.quality.flags import LIMITS
 from motionshards.report.causes import group_by_cause
 from motionshards.report.licences import terms_of
@@ -16,10 +20,6 @@ from motionshards.report.scores import MEANINGS
 from motionshards.report.single_file import single_file
 from motionshards.report.survey import Scored, Survey, episodes_of
 from motionshards.report.totals import cut_short, readable_bytes, totals_of
-from motionshards.schema.errors import UsageError
-from motionshards.shards import layout
-from motionshards.shards.failures import read_failures
-from motionshards.shards.index import Index, read_index
 from motionshards.storage import uris
 
 MAX_PLAYERS = 6

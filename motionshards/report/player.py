@@ -7,6 +7,9 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.dataset.index import Index
+from motionshards.dataset.manifest import read_manifest, read_members
+from motionshards.dataset.members import decode_members, field_of
 from motionshards.drawing import colours, errors
 from motionshards.drawing.finding import episode_around
 from motionshards.drawing.playback import Playback
@@ -14,9 +17,6 @@ from motionshards.exports.names import readable
 from motionshards.quality.flags import limit_of
 from motionshards.report.survey import Scored
 from motionshards.schema.arrays import Array
-from motionshards.shards.index import Index
-from motionshards.shards.manifest import read_manifest, read_members
-from motionshards.shards.members import decode_members, field_of
 
 MAX_FRAMES = 48
 MAX_SIDE = 480

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from motionshards.dataset import layout
+from motionshards.dataset.index import Index, read_index
+from motionshards.dataset.seconds import read_seconds
 from motionshards.report.totals import counted, readable_bytes, totals_of
-from motionshards.shards import layout
-from motionshards.shards.index import Index, read_index
-from motionshards.shards.seconds import read_seconds
 from motionshards.storage import uris
 
 

@@ -8,11 +8,11 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from motionshards.dataset.filters import SCORES
+from motionshards.dataset.index import Shard
+from motionshards.dataset.manifest import SampleEntry, read_manifest
 from motionshards.quality.flags import LIMITS
 from motionshards.report.scores import Distribution
-from motionshards.shards.filters import SCORES
-from motionshards.shards.index import Shard
-from motionshards.shards.manifest import SampleEntry, read_manifest
 from motionshards.storage.threads import read_ahead
 
 WORST_EPISODES = 10

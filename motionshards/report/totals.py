@@ -4,7 +4,7 @@ import collections
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards.shards.index import Index
+from motionshards.dataset.index import Index
 
 
 def readable_bytes(count: float) -> str:

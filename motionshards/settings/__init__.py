@@ -3,8 +3,8 @@
 import dataclasses
 from typing import Any
 
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import flags_of
+from motionshards.errors import UsageError
+from motionshards.schema.declare import flags_of
 from motionshards.settings.depth import DepthSettings
 from motionshards.settings.droid import DroidSettings
 from motionshards.settings.masks import MaskSettings

@@ -5,8 +5,8 @@ import os
 import re
 from typing import Any
 
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import Declared, model_of, number, one_of, setting, text, whole
+from motionshards.errors import UsageError
+from motionshards.schema.declare import Declared, model_of, number, one_of, setting, text, whole
 
 OUTPUTS = ("metric", "relative", "relative_inverse")
 _UNPREDICTED = ("auto", "stereo", "zed", "none")

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared, path, setting
+from motionshards.schema.declare import Declared, path, setting
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

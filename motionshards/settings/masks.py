@@ -4,8 +4,8 @@ import dataclasses
 import os
 import re
 
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import path, setting, text, whole
+from motionshards.errors import UsageError
+from motionshards.schema.declare import path, setting, text, whole
 from motionshards.settings.models import ModelSettings
 from motionshards.settings.samples import SampleSettings
 

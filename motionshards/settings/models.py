@@ -4,9 +4,9 @@ import dataclasses
 import re
 from typing import Any
 
+from motionshards.errors import UsageError
 from motionshards.schema import limits
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import Declared, listed, model_of, number, one_of, path, setting, whole
+from motionshards.schema.declare import Declared, listed, model_of, number, one_of, path, setting, whole
 
 PRESETS = {
     "cpu": {"flow": "dis", "tracker": "flow", "device": "cpu"},

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared, number, setting
+from motionshards.schema.declare import Declared, number, setting
 
 ASSUMED_FPS = 10
 

@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards.settings.declare import Declared, listed, number, one_of, setting, text
+from motionshards.schema.declare import Declared, listed, number, one_of, setting, text
 
 NONE = "none"
 

@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from motionshards import sources
-from motionshards.schema.errors import UsageError
-from motionshards.settings.declare import Declared, number, one_of, path, setting, whole
+from motionshards.errors import UsageError
+from motionshards.schema.declare import Declared, number, one_of, path, setting, whole
 from motionshards.settings.samples import folder_name
 
 

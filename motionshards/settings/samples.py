@@ -7,8 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from motionshards.schema import limits
+from motionshards.schema.declare import Declared, listed, number, one_of, setting, whole
 from motionshards.schema.fields import FIELDS, STORABLE
-from motionshards.settings.declare import Declared, listed, number, one_of, setting, whole
 
 DEFAULT_STORE = ("rgb", "tracks", "scene_flow")
 

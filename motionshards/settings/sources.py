@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared, setting, text
+from motionshards.schema.declare import Declared, setting, text
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

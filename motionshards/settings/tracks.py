@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards.settings.declare import Declared, one_of, setting, whole
+from motionshards.schema.declare import Declared, one_of, setting, whole
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import is_rigid
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.depth import check_unit, frames_for_unit, to_metres
@@ -13,7 +14,6 @@ from motionshards.media.frame_size import check_frame_size
 from motionshards.media.images import resize_image
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import UsageError
 from motionshards.sources.calibration import check_queries, checked_intrinsics
 from motionshards.sources.frames.camera import DEFAULT_FPS
 from motionshards.sources.frames.pose_check import convention_warning

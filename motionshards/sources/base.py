@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.episode import Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.storage import Entry
 

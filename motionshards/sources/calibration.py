@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 
 
 def check_camera_matrix(matrix: Array, where: str) -> None:

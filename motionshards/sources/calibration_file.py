@@ -6,9 +6,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.calibration import check_camera_matrix
 from motionshards.sources.frames.calibration import Measured

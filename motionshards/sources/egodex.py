@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import is_rigid
 from motionshards.media.video import Video
 from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source
 from motionshards.sources.calibration import checked_intrinsics

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import h5py
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.local_copies import local_path
 
 

@@ -9,12 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside
 from motionshards.geometry.depth import DepthImage
 from motionshards.geometry.lens import COEFFICIENT_COUNTS, Lens, Undistortion
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 
 _OTHER_NAMES = {
     "radtan": "plumb_bob",

@@ -1,8 +1,8 @@
 """Plain videos: each file is an episode with one camera."""
 
+from motionshards.errors import EpisodeError
 from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source
 from motionshards.sources.frames.calibration import stored_as

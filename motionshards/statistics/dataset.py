@@ -9,14 +9,14 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.filters import QualityFilter
+from motionshards.dataset.index import Shard
+from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
+from motionshards.dataset.members import decode_members, field_of
+from motionshards.dataset.name_lists import NameFilter, Names
+from motionshards.dataset.reader import checked_names, open_dataset
+from motionshards.errors import UsageError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
-from motionshards.shards.filters import QualityFilter
-from motionshards.shards.index import Shard
-from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import decode_members, field_of
-from motionshards.shards.name_lists import NameFilter, Names
-from motionshards.shards.reader import checked_names, open_dataset
 from motionshards.statistics.running import RunningStatistics
 
 _READS = {

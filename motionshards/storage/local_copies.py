@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Iterable
 
 from motionshards import storage
-from motionshards.schema.errors import StoreError
+from motionshards.errors import StoreError
 from motionshards.storage import uris
 
 

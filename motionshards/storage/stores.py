@@ -22,9 +22,9 @@ from typing import IO, Any, TypeVar
 import fsspec
 import fsspec.core
 
+from motionshards.errors import StoreError, UsageError
 from motionshards.processes.isolation import still_working
 from motionshards.schema.entry import Entry
-from motionshards.schema.errors import StoreError, UsageError
 from motionshards.storage import uris
 
 T = TypeVar("T")

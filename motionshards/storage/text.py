@@ -4,8 +4,8 @@ import json
 from typing import Any
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage import uris
 
 

@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 _REMOTE = re.compile(r"[A-Za-z][A-Za-z0-9+]+://")
 

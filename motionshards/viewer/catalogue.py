@@ -7,12 +7,12 @@ import threading
 import unicodedata
 from typing import Any
 
+from motionshards.dataset.filters import SCORES
+from motionshards.dataset.index import Index, Shard
+from motionshards.dataset.manifest import SampleEntry, read_manifest
+from motionshards.dataset.reader import checked_names
+from motionshards.errors import MotionShardsError, UsageError
 from motionshards.exports.names import readable
-from motionshards.schema.errors import MotionShardsError, UsageError
-from motionshards.shards.filters import SCORES
-from motionshards.shards.index import Index, Shard
-from motionshards.shards.manifest import SampleEntry, read_manifest
-from motionshards.shards.reader import checked_names
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
-from motionshards.schema.errors import MotionShardsError, UsageError
+from motionshards.errors import MotionShardsError, UsageError
 from motionshards.viewer.session import Session
 
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")

@@ -12,9 +12,9 @@ import webdataset
 import motionshards
 from beam_pipeline.cli import main
 from motionshards.building.running.decoding import decode_episode
+from motionshards.errors import DatasetError, UsageError
 from motionshards.rendering.tabletop import tabletop
 from motionshards.rendering.video_file import write_video
-from motionshards.schema.errors import DatasetError, UsageError
 from motionshards.settings import Settings
 from tests.recordings import egodex_episode, encode, found, rig_episode
 from tests.support import build, failures, panning_frames, panning_video, public_hashes

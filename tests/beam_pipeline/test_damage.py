@@ -8,9 +8,9 @@ import pytest
 
 import motionshards
 from beam_pipeline.cli import main
-from motionshards.building.committing import lease as leases
+from motionshards.building import lease as leases
 from motionshards.building.running.staging import Staging
-from motionshards.schema.errors import DatasetError
+from motionshards.errors import DatasetError
 from tests.support import build, failures, panning_video, public_hashes
 
 FLAGS = ["--clip-frames", "8", "--store", "rgb", "--shard-size", "58kB"]

@@ -18,7 +18,7 @@ from beam_pipeline import cluster, launch
 from beam_pipeline.cli import main
 from beam_pipeline.runners import Runner
 from motionshards.building.job import make_job
-from motionshards.schema.errors import StoreError, UsageError
+from motionshards.errors import StoreError, UsageError
 from tests.cluster_inputs import FLAGS, write_rigs
 from tests.stores import new_bucket
 from tests.support import build, panning_video, public_hashes

@@ -14,8 +14,8 @@ from torch.utils.data import DataLoader
 import beam_pipeline
 import motionshards
 from beam_pipeline.cli import main
+from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders import EvalStream, Window, collate
-from motionshards.schema.errors import DatasetError, UsageError
 from tests.support import panning_frames, panning_video
 
 ROOT = Path(__file__).parents[2]

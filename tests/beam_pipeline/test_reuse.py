@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import beam_pipeline
+from motionshards.errors import UsageError
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
 from motionshards.rendering.droid_episode import write_droid_episode
-from motionshards.schema.errors import UsageError
 from tests.support import panning_video, public_hashes
 
 SPEED = "examples.speed:Speed"

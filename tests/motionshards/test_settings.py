@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from beam_pipeline.config import settings_from
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 

@@ -8,7 +8,7 @@ import pytest
 
 import motionshards
 from beam_pipeline.cli import main
-from motionshards.shards.layout import FORMAT_VERSION
+from motionshards.dataset.layout import FORMAT_VERSION
 from tests.support import build, panning_video
 
 HERE = Path(__file__).parent

@@ -17,9 +17,9 @@ from motionshards.building.committing.ledger import Outcome
 from motionshards.building.committing.settling import Settled, settle
 from motionshards.building.job import make_job
 from motionshards.building.planning.episodes import Tally
-from motionshards.building.planning.resuming import begin
+from motionshards.building.resuming import begin
 from motionshards.building.running.staging import Staging
-from motionshards.schema.clip import Clip, EpisodeTag, Failure, StagedSample
+from motionshards.clip import Clip, EpisodeTag, Failure, StagedSample
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions

@@ -16,13 +16,13 @@ from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Tally
 from motionshards.building.running.staging import Staging, episode_prefix
+from motionshards.dataset import layout
+from motionshards.dataset.failures import replace_failures
+from motionshards.dataset.index import Index, find_index
+from motionshards.dataset.seconds import add_seconds
+from motionshards.errors import DatasetError
 from motionshards.models import is_learned
 from motionshards.report.card import write_card
-from motionshards.schema.errors import DatasetError
-from motionshards.shards import layout
-from motionshards.shards.failures import replace_failures
-from motionshards.shards.index import Index, find_index
-from motionshards.shards.seconds import add_seconds
 from motionshards.sources import get_source
 from motionshards.sources.annotations.matching import Matches
 from motionshards.storage import uris

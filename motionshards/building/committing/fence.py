@@ -8,7 +8,7 @@ import contextlib
 from collections.abc import Iterator
 
 from motionshards import storage
-from motionshards.schema.errors import StoreError
+from motionshards.errors import StoreError
 from motionshards.storage.stores import before_each_change
 
 HELD: dict[str, str] = {}

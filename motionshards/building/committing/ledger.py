@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Literal
 
 from motionshards import storage
-from motionshards.schema.clip import EpisodeTag
-from motionshards.schema.errors import DatasetError
-from motionshards.shards.layout import ComponentFiles
-from motionshards.shards.members import json_bytes
+from motionshards.clip import EpisodeTag
+from motionshards.dataset.layout import ComponentFiles
+from motionshards.dataset.members import json_bytes
+from motionshards.errors import DatasetError
 from motionshards.storage.streams import open_stream
 
 

@@ -12,15 +12,15 @@ from motionshards.building.committing.fence import fenced
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
 from motionshards.building.running.staging import Staging
+from motionshards.dataset.index import Index, Shard, find_index
+from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.layout import ComponentFiles, manifest_path, shard_path
+from motionshards.dataset.manifest import SampleEntry, parse_manifest
+from motionshards.dataset.members import META, json_bytes
+from motionshards.dataset.state import read_state
+from motionshards.dataset.tar import END_BYTES
+from motionshards.dataset.writer import write_shard_files
 from motionshards.quality.flags import with_scores
-from motionshards.shards.index import Index, Shard, find_index
-from motionshards.shards.keys import stable_hash
-from motionshards.shards.layout import ComponentFiles, manifest_path, shard_path
-from motionshards.shards.manifest import SampleEntry, parse_manifest
-from motionshards.shards.members import META, json_bytes
-from motionshards.shards.state import read_state
-from motionshards.shards.tar import END_BYTES
-from motionshards.shards.writer import write_shard_files
 from motionshards.storage import uris
 
 _LISTED = (

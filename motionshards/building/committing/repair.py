@@ -7,17 +7,17 @@ from collections.abc import Collection, Iterator, Sequence
 
 from motionshards import storage
 from motionshards.building.committing.fence import HELD, fenced
-from motionshards.building.committing.lease import lease
 from motionshards.building.committing.ledger import Census, Outcome, read_ledger, write_ledger
 from motionshards.building.committing.packing import next_numbers, save_plan
+from motionshards.building.lease import lease
+from motionshards.dataset import layout
+from motionshards.dataset.failures import replace_failures
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.manifest import read_manifest, read_members
+from motionshards.dataset.state import read_state
+from motionshards.dataset.writer import write_shard_files
+from motionshards.errors import DatasetError
 from motionshards.report.card import write_card
-from motionshards.schema.errors import DatasetError
-from motionshards.shards import layout
-from motionshards.shards.failures import replace_failures
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.manifest import read_manifest, read_members
-from motionshards.shards.state import read_state
-from motionshards.shards.writer import write_shard_files
 from motionshards.storage import uris
 
 _REASON = "a shard that held it was damaged, so verify --repair dropped it; build again to label it anew"

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Mapping
 
 from motionshards.building.committing.ledger import Outcome
 from motionshards.building.running.reusing import reuse_line
+from motionshards.clip import Failure, Item, StagedSample
+from motionshards.errors import DatasetError
 from motionshards.quality.surfaces import camera_disagreement_mm
-from motionshards.schema.clip import Failure, Item, StagedSample
-from motionshards.schema.errors import DatasetError
 
 
 @dataclasses.dataclass(frozen=True)

@@ -12,11 +12,11 @@ from motionshards.building.job import Job
 from motionshards.building.planning.matching import Match, match_episodes
 from motionshards.building.planning.spool import Spool
 from motionshards.building.running.reusing import with_old_shards
-from motionshards.schema.clip import EpisodeTag
+from motionshards.clip import EpisodeTag
+from motionshards.dataset.keys import fraction
+from motionshards.dataset.state import read_state
+from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import UsageError
-from motionshards.shards.keys import fraction
-from motionshards.shards.state import read_state
 from motionshards.sources import get_source
 from motionshards.sources.annotations.matching import Matches, with_annotations
 

@@ -12,12 +12,12 @@ from motionshards.building.running.camera_plan import CameraPlan, query_count
 from motionshards.building.running.decoding import cutters_of, open_episode, with_provenance
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.reusing import reuse_line
+from motionshards.dataset.keys import fraction
 from motionshards.labels.objects.cost import segmenting_cost
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings
-from motionshards.shards.keys import fraction
 
 EPISODES_OPENED = 200
 # The sizes in the table of fields are typical of real recordings; content moves each by a factor of two.

@@ -10,9 +10,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 from motionshards import storage
 from motionshards.building.planning.search import LISTING_THREADS
-from motionshards.schema.clip import EpisodeTag
+from motionshards.clip import EpisodeTag
+from motionshards.dataset.keys import stable_hash
 from motionshards.schema.episode import EpisodeRef
-from motionshards.shards.keys import stable_hash
 from motionshards.storage import uris
 
 _DIGEST_BYTES = 65_536

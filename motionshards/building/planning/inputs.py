@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from motionshards import storage
 from motionshards.building.planning.search import LISTING_THREADS, Search
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.storage import Entry, uris
 from motionshards.storage.text import read_text
 

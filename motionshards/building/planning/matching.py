@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from motionshards.building.committing.ledger import Outcome
 from motionshards.building.planning.ids import assign_ids
 from motionshards.building.planning.spool import Spool
-from motionshards.schema.clip import EpisodeTag
+from motionshards.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import uris
 

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from motionshards.building.job import Job, as_json, make_job
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
+from motionshards.schema.declare import flag_name, flags_of
 from motionshards.settings import Settings
-from motionshards.settings.declare import flag_name, flags_of
 
 _INHERITED = "inherited_settings"
 """The settings that the first build's release did not have, and whose default has not applied since."""

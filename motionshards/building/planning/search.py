@@ -12,8 +12,8 @@ from typing import Any
 
 from motionshards import storage
 from motionshards.building.planning.spool import Spool
+from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources import SOURCES, get_source
 from motionshards.sources.base import Folder

@@ -2,10 +2,10 @@
 
 from motionshards import storage
 from motionshards.building.job import Job
-from motionshards.schema.errors import DatasetError, UsageError
-from motionshards.shards import layout
-from motionshards.shards.index import Index
-from motionshards.shards.state import read_state
+from motionshards.dataset import layout
+from motionshards.dataset.index import Index
+from motionshards.dataset.state import read_state
+from motionshards.errors import DatasetError, UsageError
 from motionshards.storage import uris
 
 

@@ -4,14 +4,14 @@ import dataclasses
 
 import numpy as np
 
+from motionshards.clip import LabelPlan
+from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.labels.inputs import Inputs, inputs_of_camera
 from motionshards.labels.table import plan_labels
 from motionshards.media.frame_size import scaled_size
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.clip import LabelPlan
 from motionshards.schema.episode import Camera, Episode
-from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 
 

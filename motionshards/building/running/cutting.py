@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from motionshards.building.running.camera_plan import CameraPlan
+from motionshards.clip import Clip, EpisodeTag
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.layout import FORMAT_VERSION
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.labels.keypoints import project_keypoints
 from motionshards.labels.table import plan_labels
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.schema.episode import Episode, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
-from motionshards.shards.keys import sample_key
-from motionshards.shards.layout import FORMAT_VERSION
 
 
 @dataclasses.dataclass(frozen=True)

@@ -14,10 +14,10 @@ from motionshards.building.running.faults import as_failure
 from motionshards.building.running.progress_log import log_camera_share
 from motionshards.building.running.reusing import with_reused
 from motionshards.building.running.staging import Staging
+from motionshards.clip import Clip, Failure, Item
 from motionshards.labels.provenance import fingerprints
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Clip, Failure, Item
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.schema.limits import MAX_EPISODE_FRAMES
 from motionshards.sources import get_source

@@ -3,8 +3,8 @@
 import errno
 import tempfile
 
-from motionshards.schema.clip import EpisodeTag, Failure
-from motionshards.schema.errors import EpisodeError, EpisodeRejected, MachineError, StoreError, UsageError
+from motionshards.clip import EpisodeTag, Failure
+from motionshards.errors import EpisodeError, EpisodeRejected, MachineError, StoreError, UsageError
 
 
 def as_failure(tag: EpisodeTag, stage: str, error: Exception) -> Failure:

@@ -7,7 +7,7 @@ import os
 
 from motionshards.building.job import Job
 from motionshards.building.planning.dealing import cost
-from motionshards.schema.clip import EpisodeTag, Item, StagedSample
+from motionshards.clip import EpisodeTag, Item, StagedSample
 
 
 def log_progress(job: Job, item: Item) -> None:

@@ -8,17 +8,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from motionshards.building.job import Job, as_json
+from motionshards.clip import Clip, Encoded, Reused
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
+from motionshards.dataset.members import META, decode_members, field_of
+from motionshards.errors import DatasetError, UsageError
 from motionshards.labels.provenance import PROVENANCE, settings_read
 from motionshards.labels.running import VERSIONS
 from motionshards.labels.table import labellers
-from motionshards.schema.clip import Clip, Encoded, Reused
+from motionshards.schema.declare import flag_name
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import DatasetError, UsageError
 from motionshards.schema.fields import FIELDS
-from motionshards.settings.declare import flag_name
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import META, decode_members, field_of
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 

@@ -17,13 +17,13 @@ import numpy as np
 from motionshards import storage
 from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
+from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
+from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.members import encode_members, json_bytes
+from motionshards.dataset.tar import tar_size
+from motionshards.errors import DatasetError
 from motionshards.labels.running import stored_fields
-from motionshards.schema.clip import Clip, EpisodeTag, Failure, Item, StagedSample
-from motionshards.schema.errors import DatasetError
 from motionshards.schema.fields import ATTACHMENTS
-from motionshards.shards.keys import stable_hash
-from motionshards.shards.members import encode_members, json_bytes
-from motionshards.shards.tar import tar_size
 from motionshards.storage import uris
 
 _MARKER = ".json"

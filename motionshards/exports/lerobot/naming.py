@@ -4,8 +4,8 @@ import collections
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from motionshards.schema.errors import UsageError
-from motionshards.shards.keys import stable_hash
+from motionshards.dataset.keys import stable_hash
+from motionshards.errors import UsageError
 
 CHUNK_FILES = 1000
 DATA_PATH = "data/chunk-{chunk_index:03d}/file-{file_index:03d}.parquet"

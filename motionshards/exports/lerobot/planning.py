@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.index import read_index
+from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.lerobot import naming
 from motionshards.exports.names import readable
 from motionshards.exports.options import ExportOptions
 from motionshards.schema.arrays import Size
-from motionshards.schema.errors import UsageError
-from motionshards.shards.index import read_index
 from motionshards.storage.threads import read_ahead
 
 _RATE_TOLERANCE = 0.2

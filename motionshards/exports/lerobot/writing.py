@@ -11,6 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.members import decode_image
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Sample
 from motionshards.exports.lerobot import naming
@@ -18,8 +20,6 @@ from motionshards.exports.lerobot.futures import future_tracks
 from motionshards.exports.lerobot.planning import EpisodePlan, frame_count, tasks_of
 from motionshards.exports.output import Output
 from motionshards.schema.arrays import Array, Size
-from motionshards.shards.filters import drop_still_tracks
-from motionshards.shards.members import decode_image
 
 _ENCODING = {"crf": "18", "g": "2", "bf": "0", "preset": "veryfast", "threads": "1"}
 """Training reads single frames, so every second one is a key frame, as in LeRobot's own videos."""

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.masks import overlay, resize_ids
 from motionshards.models.interfaces import Masks, Segmenter
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.schema.objects import Prompt
 
 _FRAMES_A_CALL = 8

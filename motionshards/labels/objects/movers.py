@@ -4,13 +4,13 @@ import dataclasses
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.geometry.camera import inside
 from motionshards.geometry.masks import distance_to, pixels_at
 from motionshards.labels.roles import BACKGROUND, OBJECT
 from motionshards.labels.running import apply_labeller, load
 from motionshards.labels.table import labellers
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.clip import Clip
 from motionshards.schema.objects import Prompt
 from motionshards.settings import Settings
 

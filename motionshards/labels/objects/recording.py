@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.labels.keypoints import project_keypoints
 from motionshards.labels.objects.agent import agent_prompts
 from motionshards.labels.objects.following import key_frames
@@ -17,9 +19,7 @@ from motionshards.labels.objects.movers import Sighting, sight
 from motionshards.media.frame_size import scaled_size
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.clip import Clip
 from motionshards.schema.episode import Camera, FrameRequest
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.schema.objects import Prompt
 
 _FRAME_SIDE = "720"

@@ -4,14 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.layout import INDEX
+from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
+from motionshards.dataset.members import IN_PARTS, META, decode_members, field_of
+from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.clips import EpisodeClips, Fetched, Sample, SomeRows
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import DatasetError
 from motionshards.schema.fields import fields_of
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.layout import INDEX
-from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import IN_PARTS, META, decode_members, field_of
 from motionshards.storage import uris
 
 

@@ -10,12 +10,12 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from motionshards import storage
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.manifest import SampleEntry
+from motionshards.dataset.members import decode_image
 from motionshards.exports.camera_tars import MANIFEST, checksum
 from motionshards.loaders.layouts.clips import EpisodeClips, Sample
 from motionshards.loaders.layouts.damage import naming_damage
-from motionshards.shards.keys import sample_key
-from motionshards.shards.manifest import SampleEntry
-from motionshards.shards.members import decode_image
 from motionshards.storage import uris
 
 _PER_FRAME = {"frame_index": "timestep", "time": "time", "cam_to_world": "extrinsics"}

@@ -5,10 +5,10 @@ import dataclasses
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from motionshards.dataset.manifest import SampleEntry
+from motionshards.errors import DatasetError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import DatasetError
 from motionshards.schema.fields import FIELDS, Field
-from motionshards.shards.manifest import SampleEntry
 
 Sample = dict[str, Any]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import cv2
 
-from motionshards.schema.errors import DatasetError
+from motionshards.errors import DatasetError
 
 _DAMAGE = (
     *(OSError, EOFError, ValueError, LookupError, TypeError, SyntaxError),  # Pillow raises the last.

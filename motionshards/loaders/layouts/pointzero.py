@@ -13,11 +13,11 @@ import numpy as np
 from PIL import Image
 
 from motionshards import storage
+from motionshards.dataset.layout import INDEX, manifest_path
+from motionshards.dataset.manifest import SampleEntry
+from motionshards.errors import DatasetError
 from motionshards.loaders.layouts.clips import Clips, Loss, Sample
 from motionshards.loaders.layouts.damage import naming_damage
-from motionshards.schema.errors import DatasetError
-from motionshards.shards.layout import INDEX, manifest_path
-from motionshards.shards.manifest import SampleEntry
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from motionshards.dataset.keys import fraction
+from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders.layouts.clips import Clips, EpisodeClips, Fetched, Sample
 from motionshards.loaders.parts import Part, locate, starts_of
 from motionshards.loaders.selection import Selection
@@ -14,9 +16,7 @@ from motionshards.loaders.windows.joining import Cut, cut_view
 from motionshards.loaders.windows.one_world import FIELDS_IN_A_WORLD
 from motionshards.loaders.windows.placing import Reel, leader_of, place_windows
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import DatasetError, UsageError
 from motionshards.schema.fields import ATTACHMENTS
-from motionshards.shards.keys import fraction
 from motionshards.storage.threads import read_ahead
 
 

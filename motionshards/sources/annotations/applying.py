@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside
 from motionshards.geometry.lens import Undistortion
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode
-from motionshards.schema.errors import EpisodeError
 from motionshards.schema.objects import MAX_OBJECTS, Objects, Prompt
 from motionshards.sources.annotations.id_images import IdImages, mask_files
 from motionshards.sources.lenses import moved_queries

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.text import read_json
 
 MAX_PROMPTS = 10_000

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.lens import Undistortion
 from motionshards.geometry.masks import resize_ids
 from motionshards.media.images import opened_image, upright
 from motionshards.processes.isolation import still_working
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.schema.objects import MAX_OBJECTS
 from motionshards.sources.frames.files import files_named
 from motionshards.storage import Entry, uris

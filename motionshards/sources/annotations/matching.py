@@ -7,10 +7,10 @@ import itertools
 from collections.abc import Collection, Iterator, Sequence
 
 from motionshards import storage
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.report.totals import counted
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.sources.annotations.id_images import mask_files
 from motionshards.sources.base import Folder
 from motionshards.storage import uris

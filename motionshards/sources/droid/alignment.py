@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 MAX_TRIM_FRAMES = 5
 _ROUNDING_MS = 1

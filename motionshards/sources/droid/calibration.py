@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.droid.factory import HD
 from motionshards.sources.droid.layout import TRAJECTORY

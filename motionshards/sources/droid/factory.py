@@ -7,8 +7,8 @@ import math
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.text import read_text
 
 HD = (1280, 720)

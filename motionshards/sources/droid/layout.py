@@ -4,8 +4,8 @@ import contextlib
 import re
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.droid.metadata import read_metadata

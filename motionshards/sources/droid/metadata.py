@@ -5,7 +5,7 @@ import json
 import re
 from typing import Any
 
-from motionshards.schema.errors import EpisodeError
+from motionshards.errors import EpisodeError
 from motionshards.storage.text import read_json
 
 CAMERAS = ("left", "right", "wrist")

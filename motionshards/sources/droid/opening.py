@@ -5,9 +5,9 @@ import functools
 
 import numpy as np
 
+from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.schema import limits
 from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
-from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.sources.base import choose_cameras
 from motionshards.sources.droid import calibration, gripper, layout, recordings

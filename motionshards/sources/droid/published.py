@@ -6,7 +6,7 @@ import hashlib
 import re
 
 from motionshards import storage
-from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.droid import tables

@@ -8,11 +8,11 @@ from collections.abc import Generator, Iterator
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.labels.needs import wants_depth
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import EpisodeRef, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.droid.alignment import Pairing
 from motionshards.sources.droid.factory import Factory

@@ -6,8 +6,8 @@ import subprocess
 import sys
 from typing import Any
 
+from motionshards.errors import UsageError
 from motionshards.processes.isolation import python_command, python_environment, still_working
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.droid.gpu_slots import gpu_numbers, optimising
 

@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage import uris
 from motionshards.storage.text import read_json
 

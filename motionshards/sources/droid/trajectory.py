@@ -5,9 +5,9 @@ from collections.abc import Iterable
 import h5py
 import numpy as np
 
+from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.geometry.camera import rigid
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.sources.hdf5 import Hdf5
 
 _CAPTURE = "observation/timestamp/cameras/{}_estimated_capture"

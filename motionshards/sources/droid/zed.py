@@ -10,11 +10,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
 from motionshards.processes.isolation import still_working
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.droid.factory import Factory
 from motionshards.sources.droid.gpu_slots import gpu_slot

@@ -5,11 +5,11 @@ import dataclasses
 
 import numpy as np
 
+from motionshards.dataset.keys import stable_hash
+from motionshards.errors import EpisodeError
 from motionshards.labels.needs import wants_depth
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
-from motionshards.shards.keys import stable_hash
 from motionshards.sources.base import Folder, Source, choose_cameras
 from motionshards.sources.frames.camera import open_camera
 from motionshards.sources.frames.description import DESCRIPTION, read_description

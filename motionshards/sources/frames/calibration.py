@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.geometry.lens import Lens
 from motionshards.media.orientation import Orientation
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.calibration import check_queries, checked_intrinsics
 from motionshards.sources.frames.description import Calibration, CameraDescription
 from motionshards.sources.lenses import checked_lens

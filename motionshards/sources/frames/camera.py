@@ -5,12 +5,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.images import IMAGE_SUFFIXES, ImageSequence
 from motionshards.media.orientation import Orientation
 from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.calibration import Measured, stored_as
 from motionshards.sources.frames.depth import RigDepth
 from motionshards.sources.frames.description import CameraDescription

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.depth import (
     ARRAY_SUFFIXES,
@@ -19,7 +20,6 @@ from motionshards.media.depth import (
 from motionshards.media.orientation import Orientation
 from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.description import CameraDescription
 from motionshards.sources.frames.pairing import pair
 from motionshards.sources.frames.timing import Stream, Timing

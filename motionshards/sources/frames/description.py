@@ -4,9 +4,9 @@ import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
+from motionshards.errors import EpisodeError
 from motionshards.media.levels import BIT_DEPTHS
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.files import files_named
 from motionshards.sources.frames.keys import (
     checked_values,

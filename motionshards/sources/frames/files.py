@@ -9,8 +9,8 @@ from decimal import Decimal
 import numpy as np
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.names import name_decimals, name_times
 from motionshards.storage import Entry, uris
 

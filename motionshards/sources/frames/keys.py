@@ -5,7 +5,7 @@ import difflib
 from collections.abc import Callable, Collection
 from typing import Any
 
-from motionshards.schema.errors import EpisodeError
+from motionshards.errors import EpisodeError
 
 
 def is_number(value: Any) -> bool:

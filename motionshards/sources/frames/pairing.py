@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.description import CameraDescription
 from motionshards.sources.frames.timing import RIG_CLOCK, Timing, overlap, usual_step
 

@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import is_rigid, rigid
 from motionshards.media.arrays import open_npy
 from motionshards.media.tables import read_table
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.description import Calibration
 from motionshards.sources.frames.pose_columns import pose_columns
 from motionshards.storage import uris

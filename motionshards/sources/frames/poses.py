@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.trajectories import interpolate_poses
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.description import CameraDescription
 from motionshards.sources.frames.pairing import pair
 from motionshards.sources.frames.pose_files import WrittenPoses

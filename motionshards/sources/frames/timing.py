@@ -5,12 +5,12 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.arrays import open_npy
 from motionshards.media.frame_times import increasing_times
 from motionshards.media.tables import Table, is_number, names_counter, names_time, read_table
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.description import FROM_NAMES, TIME_UNITS_S, CameraDescription
 from motionshards.sources.frames.names import joined_number, name_decimals, name_numbers, name_times, stem
 from motionshards.sources.frames.values import one_file

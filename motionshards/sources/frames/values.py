@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.arrays import open_npy
 from motionshards.media.tables import read_table
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.files import files_named
 from motionshards.storage import uris
 

@@ -3,8 +3,8 @@
 import dataclasses
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder, Source, choose_cameras
 from motionshards.sources.calibration_file import read_calibration

@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.depth import check_unit, frames_for_unit, to_metres
 from motionshards.media.images import ImageSequence, decode_values, image_bytes
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.frames.calibration import stored_as
 from motionshards.sources.lerobot.catalogue import Listing
 from motionshards.sources.lerobot.features import TOP_CODE, Feature, Quantiser

@@ -11,10 +11,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from motionshards import storage
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.labels.needs import wants_depth
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.lerobot.features import Features, read_features

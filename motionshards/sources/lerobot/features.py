@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.depth_names import DEPTH_WORDS, depth_name_of, words
 from motionshards.sources.frames.keys import is_number
 

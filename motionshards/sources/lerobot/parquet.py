@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage.local_copies import local_path
 from motionshards.storage.text import read_limited
 

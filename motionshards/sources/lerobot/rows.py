@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.lerobot.catalogue import Listing, read_tasks
 from motionshards.sources.lerobot.parquet import numeric_columns, read_rows
 from motionshards.storage import Entry

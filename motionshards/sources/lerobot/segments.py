@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage import Entry
 
 TOLERANCE_FRAMES = 0.25

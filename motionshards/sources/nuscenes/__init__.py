@@ -1,7 +1,7 @@
 """Motional's nuScenes: each scene of a release is an episode with six cameras."""
 
+from motionshards.errors import UsageError
 from motionshards.schema.episode import Episode, EpisodeRef
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Source
 from motionshards.sources.nuscenes.release import CAMERAS, find, recognises

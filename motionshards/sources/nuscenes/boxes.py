@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, project, rigid, transform
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.nuscenes.scene import numbers, poses
 from motionshards.sources.nuscenes.tables import Record
 

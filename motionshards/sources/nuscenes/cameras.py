@@ -6,12 +6,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics, transform
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.images import read_image
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.nuscenes.boxes import Annotations, describe, displacements

@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.spatial import KDTree
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside, project, transform
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.nuscenes.scene import Stream
 from motionshards.storage.text import read_limited
 

@@ -1,8 +1,8 @@
 """One scene's records to an episode."""
 
+from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.labels.needs import wants_depth
 from motionshards.schema.episode import Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.sources.base import choose_cameras
 from motionshards.sources.nuscenes.boxes import Annotations

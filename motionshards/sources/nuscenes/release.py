@@ -9,8 +9,8 @@ from collections.abc import Iterator, Mapping
 from typing import TypeVar
 
 from motionshards import storage
+from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Folder
 from motionshards.sources.nuscenes.splits import official_split

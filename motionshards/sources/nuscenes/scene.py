@@ -8,9 +8,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import rigid
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.nuscenes.tables import Record
 from motionshards.storage import uris
 

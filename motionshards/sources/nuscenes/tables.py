@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from motionshards import storage
+from motionshards.errors import UsageError
 from motionshards.schema import limits
-from motionshards.schema.errors import UsageError
 
 Record = dict[str, Any]
 BLOCK_BYTES = 16 * 2**20

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from motionshards.settings.samples import folder_name
 from motionshards.sources.base import Folder

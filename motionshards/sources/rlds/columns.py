@@ -5,8 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.rlds.features import STEPS, Feature, Record
 
 LANGUAGE_KEYS = (

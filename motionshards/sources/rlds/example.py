@@ -11,8 +11,8 @@ from typing import IO
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 BYTES, FLOATS, INTEGERS = 1, 2, 3
 """The kinds of list, by their field numbers in a Feature."""

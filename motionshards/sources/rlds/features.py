@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.rlds.example import BYTES, FLOATS, Values
 
 STEPS = "steps/"

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.schema import limits
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError, EpisodeRejected
 from motionshards.settings import Settings
 from motionshards.settings.rlds import ASSUMED_FPS
 from motionshards.sources.base import choose_cameras

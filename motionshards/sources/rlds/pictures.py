@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.depth import check_unit
 from motionshards.media.encoded import JPEG, PNG, decode_pixels, depth_in_metres, sized_frame, three_channels
@@ -18,7 +19,6 @@ from motionshards.media.levels import bits_in_use, to_rgb8
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.depth_names import DEPTH_WORDS, INFRARED_WORDS, words
 from motionshards.sources.rlds.features import STEPS, Feature, Record

@@ -13,8 +13,8 @@ from typing import IO
 import google_crc32c
 
 from motionshards import storage
+from motionshards.errors import EpisodeError
 from motionshards.processes.isolation import still_working
-from motionshards.schema.errors import EpisodeError
 from motionshards.storage import Entry
 
 _HEADER = struct.Struct("<QI")

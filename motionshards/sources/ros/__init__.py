@@ -2,8 +2,8 @@
 
 import importlib.util
 
+from motionshards.errors import UsageError
 from motionshards.schema.episode import Episode, EpisodeRef
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.base import Source
 from motionshards.sources.ros.layout import find, recognises

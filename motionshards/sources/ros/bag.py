@@ -18,9 +18,9 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from rosbags.typesys.store import Typestore
 from ruamel.yaml import YAML, YAMLError
 
+from motionshards.errors import EpisodeError, MotionShardsError
 from motionshards.processes.isolation import still_working
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import EpisodeError, MotionShardsError
 from motionshards.sources.ros.containers import Channel, Messages, Wanted, mcap_messages, ros1_messages, sqlite_messages
 from motionshards.sources.ros.layout import METADATA, METADATA_KEY
 from motionshards.sources.ros.realsense import stream_of

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.settings.ros import NONE
 from motionshards.sources.lenses import pinhole_view

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import rigid
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.settings.ros import NONE, topic_name
 from motionshards.sources.depth_names import words

@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.encoded import PNG, decode_pixels, three_channels
 from motionshards.media.frame_size import check_frame_size
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 _BAYER = {
     "rggb": cv2.COLOR_BayerRGGB2RGB,

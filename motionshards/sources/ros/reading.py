@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.geometry.depth import resize_depth
 from motionshards.geometry.lens import Undistortion
@@ -16,7 +17,6 @@ from motionshards.media.images import resize_image
 from motionshards.media.levels import to_rgb8
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.lenses import moved_depth, moved_image
 from motionshards.sources.ros.bag import COMPRESSED_IMAGE, IMAGE, Bag

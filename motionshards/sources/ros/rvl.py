@@ -9,9 +9,9 @@ import struct
 import numba
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.frame_size import check_frame_size
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 
 _SIZE = struct.Struct("<II")
 

@@ -9,10 +9,10 @@ from typing import Any, Literal
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.media.levels import bits_in_use
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.settings.ros import NONE
 from motionshards.sources.depth_names import words

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import rigid
 from motionshards.geometry.trajectories import interpolate_poses
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.ros.series import Series, between, in_order
 
 WORLD_NAMES = ("world", "map", "odom", "earth")

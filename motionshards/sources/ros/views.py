@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, pixel_grid, resize_intrinsics, rigid
 from motionshards.geometry.lens import Lens
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.lenses import checked_lens
 from motionshards.sources.ros.realsense import DISTORTION_MODELS

@@ -6,11 +6,11 @@ import pytest
 from beam_pipeline.cli import main
 from beam_pipeline.commands import demo
 from motionshards import open_dataset
+from motionshards.dataset import members
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Flow
 from motionshards.rendering.scoring import score
 from motionshards.rendering.tabletop import tabletop
-from motionshards.shards import members
 from tests.stores import new_bucket
 
 

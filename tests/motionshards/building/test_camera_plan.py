@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from motionshards.building.running.camera_plan import plan_cameras
+from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.episode import Camera, Episode
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 CAMERA = Camera("front", (64, 48), np.arange(10) / 30, read=None)

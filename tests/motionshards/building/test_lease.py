@@ -2,9 +2,9 @@ import threading
 
 import pytest
 
-from motionshards.building.committing import lease as leases
-from motionshards.building.committing.lease import lease
-from motionshards.schema.errors import UsageError
+from motionshards.building import lease as leases
+from motionshards.building.lease import lease
+from motionshards.errors import UsageError
 
 
 @pytest.mark.parametrize(("first", "second"), [(False, False), (False, True), (True, False)])

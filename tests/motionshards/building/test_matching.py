@@ -5,7 +5,7 @@ from motionshards.building.committing.ledger import Outcome
 from motionshards.building.planning import matching
 from motionshards.building.planning.ids import content_digest
 from motionshards.building.planning.spool import Spool
-from motionshards.schema.clip import EpisodeTag
+from motionshards.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
 
 

@@ -8,8 +8,8 @@ import pytest
 
 from motionshards.building.committing.settling import settle
 from motionshards.building.running.decoding import decode_episode
+from motionshards.clip import Failure
 from motionshards.rendering.droid_episode import write_droid_episode
-from motionshards.schema.clip import Failure
 from motionshards.settings import Settings
 from tests.lerobot_datasets import lerobot_dataset
 from tests.nuscenes_release import synthetic_release

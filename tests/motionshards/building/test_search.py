@@ -7,9 +7,9 @@ from motionshards import storage
 from motionshards.building.planning.ids import assign_ids, content_digest
 from motionshards.building.planning.inputs import expand_lists, resolve_inputs
 from motionshards.building.planning.search import Finder
-from motionshards.schema.clip import EpisodeTag
+from motionshards.clip import EpisodeTag
+from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from tests.recordings import found
 

@@ -6,7 +6,7 @@ import numpy as np
 import webdataset
 
 from motionshards import open_dataset
-from motionshards.shards.members import decode_image
+from motionshards.dataset.members import decode_image
 from tests.support import build, panning_video
 
 

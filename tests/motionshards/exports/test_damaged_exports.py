@@ -5,8 +5,8 @@ import json
 import numpy as np
 import pytest
 
+from motionshards.errors import DatasetError
 from motionshards.loaders import EvalStream, Window
-from motionshards.schema.errors import DatasetError
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import write_dataset
 

@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from motionshards.shards.index import read_index
-from motionshards.shards.keys import sample_key
-from motionshards.shards.manifest import manifest_bytes
+from motionshards.dataset.index import read_index
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.manifest import manifest_bytes
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import clips, write_dataset
 from tests.stores import bucket  # noqa: F401

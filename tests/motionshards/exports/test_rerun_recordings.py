@@ -5,8 +5,8 @@ import pytest
 from rerun.chunk import RrdReader
 
 from motionshards import open_dataset
+from motionshards.dataset.members import decode_image
 from motionshards.geometry.camera import project, transform
-from motionshards.shards.members import decode_image
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import write_dataset
 from tests.support import build, panning_video

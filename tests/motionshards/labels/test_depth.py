@@ -4,9 +4,9 @@ import types
 import numpy as np
 import pytest
 
+from motionshards.clip import Clip, EpisodeTag
+from motionshards.errors import EpisodeError
 from motionshards.labels.depth import add_depth
-from motionshards.schema.clip import Clip, EpisodeTag
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 UNCALIBRATED = Clip(

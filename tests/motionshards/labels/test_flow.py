@@ -3,11 +3,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from motionshards.clip import Clip, EpisodeTag
+from motionshards.errors import EpisodeError
 from motionshards.labels.flow import LABELLER, add_flow
 from motionshards.labels.running import apply_labeller
 from motionshards.models.interfaces import Flow
-from motionshards.schema.clip import Clip, EpisodeTag
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 CLIP = Clip(EpisodeTag("e"), "k", "c", {}, {}, np.zeros((3, 16, 24, 3), "u1"), np.zeros((3, 64, 48, 3), "u1"))

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from motionshards import label, open_dataset
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.labels.masks import add_masks
 from motionshards.labels.objects.agent import agent_prompts
 from motionshards.models.interfaces import Masks
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.settings import Settings
 from tests.object_scenes import (
     COLOUR_SEGMENTER,

@@ -7,6 +7,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from motionshards.clip import Clip, EpisodeTag
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, rigid
 from motionshards.geometry.masks import pixels_at
 from motionshards.labels.flow import add_flow
@@ -17,8 +19,6 @@ from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
 from motionshards.models.interfaces import Flow, Tracks
 from motionshards.rendering.tabletop import painted_texture
-from motionshards.schema.clip import Clip, EpisodeTag
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources.droid.gripper import NAMES, keypoints
 from motionshards.sources.droid.trajectory import poses_from_vectors

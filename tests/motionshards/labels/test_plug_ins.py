@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import motionshards
-from motionshards.schema.errors import EpisodeError, UsageError
+from motionshards.errors import EpisodeError, UsageError
 from tests.support import panning_frames
 
 FRAMES = np.array(panning_frames(4))

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from motionshards.clip import Clip, EpisodeTag
 from motionshards.labels.flow import add_flow
 from motionshards.labels.quality import add_quality
 from motionshards.models.interfaces import Flow
-from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.settings import Settings
 
 RGB, LABEL_RGB = np.zeros((6, 20, 40, 3), np.uint8), np.zeros((6, 80, 160, 3), np.uint8)

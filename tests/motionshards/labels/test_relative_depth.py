@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from motionshards import label
+from motionshards.clip import Clip, EpisodeTag
 from motionshards.errors import UsageError
 from motionshards.geometry.camera import lift, rigid
 from motionshards.labels.depth import add_depth
 from motionshards.labels.poses import load_solver
 from motionshards.labels.relative_depth import UNANCHORED, add_relative_depth
-from motionshards.schema.clip import Clip, EpisodeTag
 from motionshards.settings import Settings
 from tests.rooms import FRAMES, INTRINSICS, StillRelativeInverse, room
 

@@ -5,11 +5,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from benchmarks import scene_flow_accuracy, stereo_scenes
+from motionshards.clip import Clip, EpisodeTag, LabelPlan
 from motionshards.geometry.camera import pixel_grid, rigid
 from motionshards.labels.scene_flow import add_scene_flow
 from motionshards.models.interfaces import Flow
 from motionshards.rendering.scene import Card, View
-from motionshards.schema.clip import Clip, EpisodeTag, LabelPlan
 from motionshards.settings import Settings
 
 SIZE = (160, 120)

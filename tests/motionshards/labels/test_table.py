@@ -7,9 +7,9 @@ from motionshards.building.job import make_job
 from motionshards.labels.inputs import inputs_of_camera
 from motionshards.labels.table import labellers, plan_labels
 from motionshards.models import MODELS, ModelEntry
+from motionshards.schema.declare import flags_of
 from motionshards.schema.episode import Camera, Episode
 from motionshards.settings import Settings
-from motionshards.settings.declare import flags_of
 
 PLAIN = Camera("front", (64, 48), np.arange(10) / 30, read=None)
 CALIBRATED = dataclasses.replace(PLAIN, intrinsics=np.eye(3))

@@ -4,10 +4,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from motionshards.clip import Clip, EpisodeTag
+from motionshards.errors import EpisodeError
 from motionshards.labels.tracks import add_tracks
 from motionshards.models.interfaces import Tracks
-from motionshards.schema.clip import Clip, EpisodeTag
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 RGB = np.zeros((5, 20, 40, 3), np.uint8)

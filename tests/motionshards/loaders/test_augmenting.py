@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import inside, is_rigid, lift, pixel_grid, project, rigid, transform
 from motionshards.loaders import Augment, EvalStream, TrainStream, Window
-from motionshards.schema.errors import UsageError
 from tests.made_datasets import clips, write_dataset
 
 SIZE, FRAMES = (96, 64), 4

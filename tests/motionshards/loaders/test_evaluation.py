@@ -3,8 +3,8 @@ import itertools
 import pytest
 from torch.utils.data import DataLoader
 
+from motionshards.errors import DatasetError
 from motionshards.loaders import EvalStream, collate
-from motionshards.schema.errors import DatasetError
 from tests.made_datasets import episodes, numbered, write_dataset
 
 SEVEN = [f"e{n}" for n in range(7)]

@@ -12,8 +12,8 @@ from accelerate import Accelerator, DataLoaderConfiguration
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
+from motionshards.errors import UsageError
 from motionshards.loaders import EvalStream, TrainStream, collate
-from motionshards.schema.errors import UsageError
 from tests.made_datasets import episodes, numbered, write_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore")

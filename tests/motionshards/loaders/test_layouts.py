@@ -9,10 +9,10 @@ from torch.utils.data import DataLoader
 
 import motionshards
 from motionshards import storage
+from motionshards.errors import DatasetError, StoreError, UsageError
 from motionshards.exports.driver import export
 from motionshards.exports.options import ExportOptions
 from motionshards.loaders import EvalStream, TrainStream, Window, collate
-from motionshards.schema.errors import DatasetError, StoreError, UsageError
 from tests.made_datasets import clips, numbered, write_dataset
 from tests.stores import DOWN, bucket  # noqa: F401
 from tests.support import build, panning_video

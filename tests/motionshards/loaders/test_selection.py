@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from motionshards.errors import UsageError
 from motionshards.loaders import Augment, EvalStream, Normalizer, TrainStream, Window, collate
-from motionshards.schema.errors import UsageError
 from tests.made_datasets import clips, episodes, numbered, only, write_dataset
 
 ROLES = np.uint8([1, 1, 0, 0, 0, 0, 0, 0, 2, 2, 2, 1])

@@ -11,9 +11,9 @@ from torchdata.stateful_dataloader import StatefulDataLoader
 
 import motionshards
 from motionshards import storage
+from motionshards.errors import DatasetError, UsageError
 from motionshards.loaders import EvalStream, TrainStream, Window, collate
 from motionshards.loaders import stream as stream_module
-from motionshards.schema.errors import DatasetError, UsageError
 from tests.made_datasets import clips, episodes, list_shards_again, numbered, only, write_dataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:This DataLoader will create", "ignore:'set_vital'")

@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from motionshards.errors import UsageError
 from motionshards.loaders import EvalStream, TrainStream, Window
 from motionshards.loaders.windows.chaining import chain
-from motionshards.schema.errors import UsageError
 from tests.made_datasets import clips, episodes, only, write_dataset
 
 DENSE = ["frame_index", "time", "rgb", "depth", "flow", "flow_valid", "scene_flow"]

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from motionshards.dataset import dense
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import rigid
 from motionshards.geometry.worlds import Similarity
 from motionshards.loaders import EvalStream, Window, collate
-from motionshards.schema.errors import UsageError
-from motionshards.shards import dense
 from tests.made_datasets import clips, only, write_dataset
 
 

@@ -6,10 +6,10 @@ import av
 import numpy as np
 import pytest
 
+from motionshards.errors import EpisodeError
 from motionshards.media.frame_times import increasing_times
 from motionshards.media.video import Video
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError
 from tests.recordings import decoded, encode, number_of, numbered_frames
 from tests.support import panning_frames
 

@@ -2,9 +2,9 @@ import av
 import numpy as np
 import pytest
 
+from motionshards.errors import EpisodeError
 from motionshards.media.video import Video
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError
 from tests.recordings import encode, number_of, numbered_frames
 from tests.support import panning_frames
 

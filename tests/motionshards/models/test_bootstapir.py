@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from motionshards.errors import UsageError
 from motionshards.models import check_model, load_model
 from motionshards.rendering.tabletop import painted_texture
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
 torch = pytest.importorskip("torch")

@@ -5,9 +5,9 @@ import sys
 
 import pytest
 
+from motionshards.errors import UsageError
 from motionshards.models import MODELS, check_model, describe_model
 from motionshards.models.devices import local_devices
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 
 torch = pytest.importorskip("torch")

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks import baseline, flow_accuracy
+from motionshards.errors import EpisodeError
 from motionshards.models import load_model
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 torch = pytest.importorskip("torch")

@@ -5,9 +5,9 @@ import uuid
 
 import pytest
 
+from motionshards.errors import EpisodeError, MachineError, UsageError
 from motionshards.models.choice import ModelChoice
 from motionshards.models.sharing import HostedModel, StandIn
-from motionshards.schema.errors import EpisodeError, MachineError, UsageError
 from motionshards.settings import Settings
 
 GPUS = ["cuda:0", "cuda:1"]

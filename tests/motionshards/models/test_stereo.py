@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from benchmarks import stereo_baseline, stereo_scenes
+from motionshards.errors import EpisodeError
 from motionshards.models import semi_global
 from motionshards.models.interfaces import Views
 from motionshards.models.stereo import StereoDepth
 from motionshards.rendering.tabletop import painted_texture
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 both_qualities = pytest.mark.parametrize("quality", ["fast", "best"])

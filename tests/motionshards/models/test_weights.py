@@ -6,8 +6,8 @@ import fsspec
 import pytest
 
 from motionshards import storage
+from motionshards.errors import UsageError
 from motionshards.models.weights import Download, HubFile, fetch_published, fetch_weights
-from motionshards.schema.errors import UsageError
 
 
 @pytest.fixture(autouse=True)

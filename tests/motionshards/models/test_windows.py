@@ -4,8 +4,8 @@ import weakref
 import numpy as np
 import pytest
 
+from motionshards.errors import EpisodeError
 from motionshards.models.windows import WindowedTracker, plan_windows
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 
 WIDTH, HEIGHT, SIDE = 96, 48, 10

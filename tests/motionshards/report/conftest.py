@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from motionshards.dataset.index import Index, Shard, read_index
+from motionshards.dataset.layout import manifest_path, shard_path
+from motionshards.dataset.manifest import manifest_bytes
 from motionshards.quality.flags import with_scores
-from motionshards.shards.index import Index, Shard, read_index
-from motionshards.shards.layout import manifest_path, shard_path
-from motionshards.shards.manifest import manifest_bytes
 from tests.browser import HOSTILE, browser  # noqa: F401
 from tests.recordings import INTRINSICS, egodex_episode, rig_episode
 from tests.support import build, panning_video

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from motionshards.dataset.index import Index, read_index
 from motionshards.report.card import write_card
-from motionshards.shards.index import Index, read_index
 
 
 @pytest.fixture

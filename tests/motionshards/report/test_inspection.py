@@ -5,12 +5,12 @@ import numpy as np
 import pytest
 
 from beam_pipeline.cli import main
+from motionshards.dataset.filters import SCORES
+from motionshards.dataset.index import read_index
 from motionshards.report.inspection import inspect_dataset, quality_text
 from motionshards.report.scores import MEANINGS, QUANTILES, Distribution
 from motionshards.report.summary import summary_text
 from motionshards.report.survey import Survey, episodes_of
-from motionshards.shards.filters import SCORES
-from motionshards.shards.index import read_index
 
 
 def test_every_score_has_a_meaning():

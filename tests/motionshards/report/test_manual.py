@@ -3,9 +3,9 @@ import shlex
 from pathlib import Path
 
 from beam_pipeline.cli import main
+from motionshards.dataset.filters import SCORES
 from motionshards.drawing.layers import LAYERS
 from motionshards.quality.flags import LIMITS
-from motionshards.shards.filters import SCORES
 
 PAGE = (Path(__file__).parents[3] / "docs/quality.md").read_text()
 

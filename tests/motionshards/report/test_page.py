@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from beam_pipeline.cli import main
+from motionshards.dataset.members import decode_image
 from motionshards.report import player
 from motionshards.report.causes import group_by_cause
 from motionshards.report.page import MAX_PLAYERS, MAX_ROWS, page_content, write_report
 from motionshards.report.scores import Distribution
-from motionshards.shards.members import decode_image
 from tests.recordings import encode
 from tests.support import build
 

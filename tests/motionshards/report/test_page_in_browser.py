@@ -5,8 +5,8 @@ import pytest
 
 import motionshards
 from beam_pipeline.cli import main
+from motionshards.dataset.index import Index
 from motionshards.drawing.colours import ROLES
-from motionshards.shards.index import Index
 from tests.browser import decoded
 from tests.object_scenes import true_masks, write_annotation, write_images, write_scene
 from tests.support import build, panning_video

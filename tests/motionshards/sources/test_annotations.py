@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from motionshards.clip import Failure
+from motionshards.errors import UsageError
 from motionshards.geometry.lens import Lens
-from motionshards.schema.clip import Failure
 from motionshards.schema.episode import Camera, Episode
-from motionshards.schema.errors import UsageError
 from motionshards.sources.annotations.applying import annotate
 from motionshards.sources.lenses import undistorted
 from tests.object_scenes import (

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from motionshards.building.job import make_job
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import project, rigid, transform
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from tests.recordings import INTRINSICS, decoded, encode, rig_episode
 from tests.support import panning_video

@@ -2,12 +2,12 @@ import cv2
 import numpy as np
 import pytest
 
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, pixel_grid, project, resize_intrinsics
 from motionshards.geometry.depth import resize_depth
 from motionshards.geometry.lens import Lens, Undistortion
 from motionshards.media.images import resize_image
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.sources.lenses import checked_lens, undistorted
 
 SIZE, K = (160, 120), np.array([[130.0, 0, 82], [0, 128, 57], [0, 0, 1]])

@@ -6,7 +6,7 @@ import pytest
 
 from beam_pipeline.cli import main
 from motionshards import open_dataset
-from motionshards.schema.errors import DatasetError, UsageError
+from motionshards.errors import DatasetError, UsageError
 from motionshards.statistics import dataset_statistics
 from motionshards.statistics.running import RunningStatistics
 from tests.labelled_clips import robot_clips

@@ -9,8 +9,8 @@ import pytest
 from google.oauth2.credentials import Credentials
 
 from motionshards import storage
+from motionshards.errors import StoreError, UsageError
 from motionshards.models.weights import fetch_weights
-from motionshards.schema.errors import StoreError, UsageError
 from tests.stores import DOWN, bucket, new_bucket
 
 DATA = bytes(range(256)) * 40

@@ -12,8 +12,8 @@ from scipy.spatial.transform import Rotation
 
 from beam_pipeline.cli import main
 from motionshards import storage
+from motionshards.dataset.members import decode_image
 from motionshards.geometry.camera import rigid, transform
-from motionshards.shards.members import decode_image
 from motionshards.viewer import space
 from motionshards.viewer.session import Session
 from tests.browser import HOSTILE

@@ -10,8 +10,8 @@ import pytest
 from motionshards.building.job import make_job
 from motionshards.building.planning.search import Finder, Search
 from motionshards.building.running.decoding import decode_episode
+from motionshards.clip import Failure
 from motionshards.rendering.droid_episode import SERIALS, RenderedEpisode, write_droid_episode
-from motionshards.schema.clip import Failure
 from motionshards.settings import Settings
 
 

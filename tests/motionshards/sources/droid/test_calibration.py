@@ -4,9 +4,9 @@ import shutil
 import numpy as np
 import pytest
 
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.rendering.droid_episode import SERIALS
-from motionshards.schema.errors import UsageError
 from motionshards.sources.droid.factory import HD, read_factory
 
 LEFT, RIGHT, WRIST = SERIALS.values()

@@ -10,10 +10,10 @@ import pytest
 from motionshards.building.job import check_machine
 from motionshards.building.planning.search import Finder, Search
 from motionshards.building.running.decoding import decode_episode, decode_isolated
+from motionshards.errors import UsageError
 from motionshards.processes.isolation import ChildProcess
 from motionshards.rendering.droid_episode import SERIALS
 from motionshards.rendering.video_file import write_video
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from motionshards.sources.droid import gpu_slots

@@ -12,10 +12,10 @@ import OpenEXR
 import pytest
 from PIL import Image
 
+from motionshards.errors import EpisodeError
 from motionshards.media.arrays import open_npy
 from motionshards.media.depth import to_metres
 from motionshards.media.tables import read_table
-from motionshards.schema.errors import EpisodeError
 from tests.recordings import decoded, rig_episode
 
 DEPTH_M = (1 + np.arange(2)[:, None, None] / 4 + np.arange(48)[:, None] / 8 + np.zeros(64)).astype(np.float32)

@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from motionshards.building.planning.search import Finder, Search
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 from motionshards.settings import Settings
 from tests.lerobot_datasets import CAMERAS, TASKS, lerobot_dataset, numbers_in, write_numbers, write_table
 from tests.source_reading import decode, find, reason

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 import motionshards
+from motionshards.errors import UsageError
 from motionshards.geometry.camera import lift, transform
 from motionshards.geometry.depth import resize_depth
 from motionshards.labels.scene_flow import add_scene_flow
-from motionshards.schema.errors import UsageError
 from motionshards.settings import Settings
 from motionshards.sources.nuscenes import lidar
 from tests.nuscenes_release import EGO, HEADINGS, START_US, THINGS, cam_to_ego, cast, synthetic_release

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 from motionshards.sources.nuscenes import tables
 
 RECORDS = [{"token": f'é"}}, ]{n}', "size": [n, 2.5]} for n in range(9)]

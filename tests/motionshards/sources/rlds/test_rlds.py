@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 
 from motionshards import open_dataset, storage
+from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.schema.episode import FrameRequest
-from motionshards.schema.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.settings import Settings
 from motionshards.sources import get_source
 from motionshards.sources.rlds import example, records

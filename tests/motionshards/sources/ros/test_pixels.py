@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 import pytest
 
-from motionshards.schema.errors import EpisodeError
+from motionshards.errors import EpisodeError
 from motionshards.sources.ros.pixels import decode
 from tests.ros_bags import compressed, image, write_bag
 from tests.source_reading import decode as decode_episode

@@ -9,11 +9,11 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from motionshards import open_dataset
+from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, pixel_grid, rigid
 from motionshards.labels.depth import add_depth
 from motionshards.models import load_model
 from motionshards.schema.episode import FrameRequest
-from motionshards.schema.errors import EpisodeError
 from motionshards.settings import Settings
 from motionshards.sources import get_source
 from motionshards.sources.ros.layout import recorded_span_s

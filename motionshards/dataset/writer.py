@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Iterable, Mapping
 
 from motionshards import storage
-from motionshards.shards.index import Shard
-from motionshards.shards.layout import manifest_path, shard_path
-from motionshards.shards.manifest import SampleEntry, manifest_bytes
-from motionshards.shards.tar import TarWriter
+from motionshards.dataset.index import Shard
+from motionshards.dataset.layout import manifest_path, shard_path
+from motionshards.dataset.manifest import SampleEntry, manifest_bytes
+from motionshards.dataset.tar import TarWriter
 from motionshards.storage import uris
 
 

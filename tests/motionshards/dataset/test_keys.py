@@ -1,7 +1,7 @@
 import random
 import re
 
-from motionshards.shards.keys import sample_key
+from motionshards.dataset.keys import sample_key
 
 
 def test_keys_are_distinct_dot_free_and_fit_a_tar_header():

@@ -7,11 +7,11 @@ from typing import Any
 
 import webdataset
 
-from motionshards.schema.errors import UsageError
-from motionshards.shards.index import Shard
-from motionshards.shards.manifest import read_manifest, read_members
-from motionshards.shards.members import decode_members, field_of
-from motionshards.shards.reader import open_dataset
+from motionshards.dataset.index import Shard
+from motionshards.dataset.manifest import read_manifest, read_members
+from motionshards.dataset.members import decode_members, field_of
+from motionshards.dataset.reader import open_dataset
+from motionshards.errors import UsageError
 from motionshards.storage import uris
 
 

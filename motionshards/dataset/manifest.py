@@ -8,11 +8,11 @@ from typing import Any
 import deflate
 
 from motionshards import storage
-from motionshards.schema.errors import DatasetError
+from motionshards.dataset.index import Shard
+from motionshards.dataset.keys import sample_key
+from motionshards.dataset.members import META, json_bytes
+from motionshards.errors import DatasetError
 from motionshards.schema.fields import FIELDS
-from motionshards.shards.index import Shard
-from motionshards.shards.keys import sample_key
-from motionshards.shards.members import META, json_bytes
 from motionshards.storage import uris
 
 SampleEntry = Mapping[str, Any]

@@ -1,7 +1,7 @@
 import numpy as np
 
+from motionshards.dataset.members import decode_members, encode_members
 from motionshards.settings import Settings
-from motionshards.shards.members import decode_members, encode_members
 
 
 def test_every_kind_of_field_survives_its_encoding():

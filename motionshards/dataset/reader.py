@@ -7,11 +7,11 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from motionshards.schema.errors import UsageError
+from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
+from motionshards.dataset.members import decode_members, field_of
+from motionshards.errors import UsageError
 from motionshards.schema.fields import ATTACHMENTS, fields_of
-from motionshards.shards.index import Shard, read_index
-from motionshards.shards.manifest import SampleEntry, read_manifest, read_members
-from motionshards.shards.members import decode_members, field_of
 from motionshards.storage import uris
 
 # A shard's checksum is part of the cache's key, so a rebuilt dataset is never read through an old manifest.

@@ -9,7 +9,7 @@ import os
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, Literal
 
-from motionshards.schema.errors import UsageError
+from motionshards.errors import UsageError
 
 Parse = Callable[[Any], Any]
 

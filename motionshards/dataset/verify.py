@@ -7,11 +7,11 @@ import zlib
 from collections.abc import Iterator
 
 from motionshards import storage
-from motionshards.schema.errors import DatasetError
+from motionshards.dataset.index import Shard
+from motionshards.dataset.manifest import SampleEntry, read_manifest
+from motionshards.dataset.members import decode_members
+from motionshards.errors import DatasetError
 from motionshards.schema.fields import along, fields_of
-from motionshards.shards.index import Shard
-from motionshards.shards.manifest import SampleEntry, read_manifest
-from motionshards.shards.members import decode_members
 from motionshards.storage import uris
 from motionshards.storage.streams import open_stream
 

@@ -11,8 +11,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 from motionshards import storage
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema import limits
-from motionshards.schema.errors import EpisodeError, UsageError
 from motionshards.storage import text, uris
 
 Names = str | os.PathLike[str] | Iterable[str]

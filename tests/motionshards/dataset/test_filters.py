@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from motionshards.schema.errors import UsageError
-from motionshards.shards.filters import QualityFilter, drop_still_tracks
+from motionshards.dataset.filters import QualityFilter, drop_still_tracks
+from motionshards.errors import UsageError
 
 
 @pytest.mark.parametrize(

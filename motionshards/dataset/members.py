@@ -9,12 +9,12 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.clip import Encoded
+from motionshards.dataset.dense import decode_dense, decode_depth, encode_dense, encode_depth
+from motionshards.dataset.huffman_npz import huffman_npz, open_npz
 from motionshards.schema.arrays import Array
-from motionshards.schema.clip import Encoded
 from motionshards.schema.fields import FIELDS, Encoding, Field, added_field
 from motionshards.settings import Settings
-from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
-from motionshards.shards.huffman_npz import huffman_npz, open_npz
 
 JPEG_QUALITY = 95
 META = "json"

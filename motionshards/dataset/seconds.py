@@ -4,9 +4,9 @@ import collections
 from collections.abc import Iterable, Mapping
 
 from motionshards import storage
-from motionshards.shards.layout import ComponentFiles
-from motionshards.shards.members import json_bytes
-from motionshards.shards.state import read_state
+from motionshards.dataset.layout import ComponentFiles
+from motionshards.dataset.members import json_bytes
+from motionshards.dataset.state import read_state
 
 
 def read_seconds(files: ComponentFiles, shards: int) -> collections.Counter[str]:

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 
 from motionshards import storage
-from motionshards.schema.errors import DatasetError
-from motionshards.shards import layout
+from motionshards.dataset import layout
+from motionshards.errors import DatasetError
 from motionshards.storage import uris
 
 

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from motionshards import storage
-from motionshards.schema.errors import DatasetError
+from motionshards.errors import DatasetError
 
 
 def read_state(uri: str) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from motionshards import storage
-from motionshards.schema.errors import DatasetError
-from motionshards.shards import layout
+from motionshards.dataset import layout
+from motionshards.errors import DatasetError
 from motionshards.storage import uris
 
 

@@ -8,9 +8,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from motionshards.errors import UsageError
 from motionshards.geometry.tracks import track_variance
 from motionshards.schema.arrays import Array
-from motionshards.schema.errors import UsageError
 from motionshards.schema.fields import along, fields_of
 
 SCORES = (

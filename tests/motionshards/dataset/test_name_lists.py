@@ -2,8 +2,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from motionshards.schema.errors import UsageError
-from motionshards.shards.name_lists import NameFilter, read_names, set_listed
+from motionshards.dataset.name_lists import NameFilter, read_names, set_listed
+from motionshards.errors import UsageError
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import webdataset
 
-from motionshards.shards.dense import decode_dense, decode_depth, encode_dense, encode_depth
-from motionshards.shards.huffman_npz import huffman_npz, open_npz
+from motionshards.dataset.dense import decode_dense, decode_depth, encode_dense, encode_depth
+from motionshards.dataset.huffman_npz import huffman_npz, open_npz
 
 STEP = 0.0002
 

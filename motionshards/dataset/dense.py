@@ -19,8 +19,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from motionshards.dataset.huffman_npz import StoredArray, huffman_npz, open_npz, runs_of
 from motionshards.schema.arrays import Array
-from motionshards.shards.huffman_npz import StoredArray, huffman_npz, open_npz, runs_of
 
 DEPTH_LOG_STEP = 0.00198
 """Depth is stored as its natural logarithm. Half this step, with float32's own rounding, is under 0.1%."""
@@ -125,7 +125,7 @@ def _decode_run(
     arrays: Mapping[str, StoredArray], out: Array, first: int, start: Sequence[int], end: Sequence[int | None]
 ) -> None:
     """Fills `out` with the frames from `first` on, which lie between two rows of `starts`."""
-    from motionshards.shards.dense_kernel import decode_frames
+    from motionshards.dataset.dense_kernel import decode_frames
 
     pixels, channels = math.prod(out.shape[:3]), math.prod(out.shape[3:])
     byte, bit = divmod(first * math.prod(out.shape[1:3]), 8)
