@@ -21,7 +21,8 @@ from benchmarks.scenes import FRAMES
 from motionshards import label, open_dataset
 from motionshards.geometry.masks import carry_ids, resize_ids
 from motionshards.labels.objects.following import key_frames
-from motionshards.labels.objects.on_tracks import held_to_masks, objects_under
+from motionshards.labels.objects.on_tracks import objects_under
+from motionshards.labels.tracking import held_to_masks
 from motionshards.models.dis import DisFlow
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings

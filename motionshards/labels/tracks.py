@@ -2,22 +2,18 @@
 
 import dataclasses
 
-import numpy as np
-
 from motionshards.clip import Clip
-from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import resize_points
 from motionshards.geometry.tracks import track_variance
 from motionshards.labels.agent import is_on_wrist
-from motionshards.labels.checks import checked_array
 from motionshards.labels.labeller import Labeller
-from motionshards.labels.objects.on_tracks import held_to_masks, objects_under, roles_by_object
+from motionshards.labels.objects.on_tracks import objects_under, roles_by_object
 from motionshards.labels.queries import KINDS, Queries, choose_queries
 from motionshards.labels.roles import AGENT, track_roles
+from motionshards.labels.tracking import follow_queries
 from motionshards.models import tracker_needs_flow
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Tracker
-from motionshards.models.tracking.movers import Movers, find_movers
+from motionshards.models.tracking.movers import find_movers
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import FIELDS, ROLES
 from motionshards.settings import Settings
@@ -34,11 +30,7 @@ def add_tracks(clip: Clip, model: Tracker, settings: Settings) -> Clip:
     if "queries" in clip.fields and "given" not in queries.kind:
         clip = dataclasses.replace(clip, absent={**clip.absent, "queries": _NO_QUERIES})
 
-    shape = len(clip.rgb), len(queries.rows)
-    xy, visible, confidence = np.zeros((*shape, 2), np.float32), np.zeros(shape, bool), np.zeros(shape, np.float32)
-    if (tracked := queries.tracked).any():
-        clip, results = _track(clip, queries.rows[tracked], model, movers, f"--tracker {settings.tracker}")
-        xy[:, tracked], visible[:, tracked], confidence[:, tracked] = results
+    clip, xy, visible, confidence = follow_queries(clip, queries, model, movers, settings)
     fields = {"queries": queries.rows, "tracks": xy, "tracks_visible": visible, "tracks_confidence": confidence}
     fields["tracks_role"] = track_roles(clip, movers, queries.rows, xy, visible, confidence)
     if "masks" in clip.fields:
@@ -57,42 +49,11 @@ def add_tracks(clip: Clip, model: Tracker, settings: Settings) -> Clip:
     )
 
 
-def _track(clip: Clip, queries: Array, model: Tracker, movers: Movers, name: str) -> tuple[Clip, tuple[Array, ...]]:
-    """Runs the model at the label size. Gives the clip with its notes, and positions, visibility and confidence."""
-    # These load Numba, which planning a build has no use for.
-    from motionshards.models.flow_tracker import FlowTracker
-    from motionshards.models.tracking.confidence import confidence_from_pictures
-
-    scaled = queries.copy()
-    scaled[:, 1:] = resize_points(queries[:, 1:], clip.size, clip.label_size)
-    if type(model) is FlowTracker:
-        result = model.track(clip.label_rgb, scaled, clip.flow, movers)
-    else:
-        result = model.track(clip.label_rgb, scaled.copy(), clip.flow if getattr(model, "needs_flow", True) else None)
-    shape = len(clip.rgb), len(queries)
-    label_xy = checked_array(result, "xy", (*shape, 2), np.float32, name)
-    visible = checked_array(result, "visible", shape, bool, name)
-    if getattr(result, "confidence", None) is None:
-        confidence = confidence_from_pictures(clip.label_rgb, scaled, label_xy, visible)
-    else:
-        confidence = checked_array(result, "confidence", shape, np.float32, name)
-        if confidence.min() < 0 or confidence.max() > 1:
-            raise EpisodeError(f"{name} returned `confidence` with values outside 0 to 1")
-    if notes := getattr(result, "notes", {}):
-        clip = clip.with_meta(tracker_notes=dict(notes))
-    # Scaling the displacement, not the position, keeps a track exactly on its query at that frame.
-    scale = np.divide(clip.size, clip.label_size).astype(np.float32)
-    xy = label_xy if clip.size == clip.label_size else queries[:, 1:] + (label_xy - scaled[:, 1:]) * scale
-    return clip, (xy, visible, confidence)
-
-
 def _following_masks(clip: Clip, queries: Queries, fields: dict[str, Array]) -> dict[str, Array]:
     masks = clip.fields["masks"]
     objects = objects_under(masks, queries.rows) * queries.tracked
-    tracks = (fields[name] for name in ("tracks", "tracks_visible", "tracks_confidence"))
-    visible, confidence = held_to_masks(masks, objects, *tracks)
     role = roles_by_object(fields["tracks_role"], objects, clip.meta["object_names"])
-    return {"tracks_visible": visible, "tracks_confidence": confidence, "tracks_role": role, "tracks_object": objects}
+    return {"tracks_role": role, "tracks_object": objects}
 
 
 LABELLER = Labeller(

@@ -1,4 +1,4 @@
-"""What object masks do to a clip's queries, roles and confidence. Masks are (T,H,W) ids at the tracks' size."""
+"""What object masks do to a clip's queries and roles. Masks are (T,H,W) ids at the tracks' size."""
 
 import re
 from collections.abc import Sequence
@@ -13,8 +13,6 @@ _AGENT_WORDS = {"agent", "arm", "arms", "gripper", "hand", "hands", "robot"}
 _MOVING_SHARE = 0.3
 """Of an object's tracks, so many must move for it to be a mover. A walker's feet stand still half of the time."""
 _CLEAR_OF_EDGE_PX = 2
-_ON_MASK_PX, _LOST_PX = 1.5, 5.0
-"""Between these distances from its mask, at a shorter side of 224, a point's confidence falls to nothing."""
 
 
 def names_the_agent(name: str) -> bool:
@@ -42,23 +40,6 @@ def object_queries(masks: Array, count: int, rng: np.random.Generator) -> Array:
 def objects_under(masks: Array, queries: Array) -> Array:
     """(N,) uint8: the id under each query, which is a row of frame, x and y."""
     return pixels_at(masks, queries[:, 0], queries[:, 1:])
-
-
-def held_to_masks(masks: Array, objects: Array, xy: Array, visible: Array, confidence: Array) -> tuple[Array, Array]:
-    """The (T,N) visibility and confidence, lowered where a track has left the mask that it began on.
-
-    That holds for the background too: a point of it that lies deep inside an object is covered or dragged along.
-    """
-    off_px: Array = np.zeros(visible.shape, np.float32)
-    for t, ids in enumerate(masks):
-        has_left = pixels_at(ids[None], np.zeros(len(objects)), xy[t]) != objects
-        for id in np.unique(objects[has_left]):
-            rows = np.flatnonzero(has_left & (objects == id))
-            nearest = np.clip(xy[t, rows], 0, np.subtract(ids.shape[::-1], 1))
-            off_px[t, rows] = pixels_at(distance_to(ids == id)[None], np.zeros(len(rows)), nearest)
-    off_px = np.minimum(off_px, sum(masks.shape)) / max(1, min(masks.shape[1:]) / 224)
-    share = np.interp(off_px, (0, _ON_MASK_PX, _LOST_PX), (1, 0.75, 0)).astype(np.float32)
-    return visible & (share > 0), confidence * share
 
 
 def roles_by_object(role: Array, objects: Array, names: Sequence[str]) -> Array:

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 
 from motionshards.labels.objects.on_tracks import (
-    held_to_masks,
     names_the_agent,
     object_queries,
     objects_under,
     roles_by_object,
 )
+from motionshards.labels.tracking import held_to_masks
 
 
 @pytest.fixture
