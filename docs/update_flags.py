@@ -29,12 +29,12 @@ def _flags() -> Iterator[str]:
 
 
 def _fields() -> Iterator[str]:
-    yield from ("| Field | Shape and type | Meaning | Kept by `--store` | Member |", "|---|---|---|---|---|")
+    yield from ("| Field | Shape and type | Kind | Meaning | Kept by `--store` | Member |", "|---|---|---|---|---|---|")
     for name, field in FIELDS.items():
         shape = f"({field.shape})" * bool(field.shape)
-        kind = " of ".join(filter(None, ("dict", shape))) if field.type == "dict" else f"{shape} {field.type}"
+        form = " of ".join(filter(None, ("dict", shape))) if field.type == "dict" else f"{shape} {field.type}"
         kept = f"`{field.stored_as}`" if field.stored_as else "always"
-        yield f"| `{name}` | {kind} | {field.meaning} | {kept} | {_MEMBERS[field.encoding]} |"
+        yield f"| `{name}` | {form} | `{field.kind}` | {field.meaning} | {kept} | {_MEMBERS[field.encoding]} |"
 
 
 def updated(page: str) -> str:
