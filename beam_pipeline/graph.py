@@ -3,13 +3,19 @@
 import apache_beam as beam
 
 from beam_pipeline.placement import Placement
+from beam_pipeline.steps.deal import Deal
+from beam_pipeline.steps.decode import Decode
+from beam_pipeline.steps.discover import Discover
+from beam_pipeline.steps.label import Label
+from beam_pipeline.steps.pack import Pack
+from beam_pipeline.steps.settle import Settle
+from beam_pipeline.steps.stage import Stage
 from motionshards.building.committing.commit import BuildReport
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.search import Found
 from motionshards.clip import Clip, Item
 from motionshards.errors import DatasetError
-from transforms import Deal, Decode, Discover, Label, Pack, Settle, Stage
 
 
 def build_graph(

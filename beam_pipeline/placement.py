@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 
-from transforms import Label
+from beam_pipeline.steps.label import Label
 
 SPLIT_EXPERIMENT = "shuffle_around_models"
 

@@ -55,7 +55,7 @@ def main() -> None:
         fcntl.flock(lock, fcntl.LOCK_EX)
         os.rename(starting, own)
         with beam_silenced():
-            import_for_good("apache_beam.runners.worker.sdk_worker_main", "transforms")
+            import_for_good("apache_beam.runners.worker.sdk_worker_main", "beam_pipeline.graph")
             from apache_beam.runners.worker import sdk_worker_main
         # Beam's threads die noisily when the launcher goes. As log records they show only with --verbose.
         threading.excepthook = lambda failure: logging.error("a thread failed", exc_info=failure.exc_value)

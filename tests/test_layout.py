@@ -21,8 +21,8 @@ def imported_by(package):
     ("package", "forbidden"),
     [
         ("motionshards", {"apache_beam", "transforms", "beam_pipeline"}),
-        ("transforms", {"beam_pipeline"}),
-        ("beam_pipeline", set()),
+        ("transforms", {"beam_pipeline", "transforms"}),
+        ("beam_pipeline", {"transforms"}),
     ],
 )
 def test_imports_point_down(package, forbidden):

@@ -10,7 +10,8 @@ import apache_beam as beam
 from motionshards.building.job import Job
 from motionshards.building.planning.dealing import deal, in_order, ranges_for_cluster
 from motionshards.schema.episode import EpisodeRef
-from transforms.gather import Gather
+
+from .gather import Gather
 
 
 @dataclasses.dataclass

@@ -13,8 +13,9 @@ from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.rounds import rounds_of, write_rounds
 from motionshards.building.planning.search import Finder, Found
 from motionshards.schema.episode import EpisodeRef
-from transforms.gather import Gather
-from transforms.items import METRICS
+
+from .gather import Gather
+from .items import METRICS
 
 
 @dataclasses.dataclass

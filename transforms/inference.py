@@ -16,7 +16,8 @@ from motionshards.models.choice import ModelChoice
 from motionshards.models.devices import local_devices
 from motionshards.models.sharing import HostedModel, StandIn
 from motionshards.settings import Settings
-from transforms.items import METRICS, item_bytes, label_item
+
+from .items import METRICS, item_bytes, label_item
 
 
 class LabelHandler(ModelHandler[Item, Item, Any]):

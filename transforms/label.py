@@ -12,7 +12,8 @@ from motionshards.labels.running import load
 from motionshards.labels.table import labellers
 from motionshards.models import is_learned
 from motionshards.settings import Settings
-from transforms.items import label_item
+
+from .items import label_item
 
 
 @dataclasses.dataclass
@@ -37,7 +38,7 @@ class Label(beam.PTransform):
     def expand(self, items: beam.PCollection[Item]) -> beam.PCollection[Item]:
         if not self.is_learned:
             return items | beam.ParDo(_LabelFn(self.name, self.settings))
-        from transforms.inference import Infer  # Beam's inference module imports torch.
+        from .inference import Infer  # Beam's inference module imports torch.
 
         return items | Infer(self.name, self.settings)
 

@@ -13,7 +13,8 @@ from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Tally
 from motionshards.building.running.staging import Staging
-from transforms.gather import Gather
+
+from .gather import Gather
 
 
 @dataclasses.dataclass

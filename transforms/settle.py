@@ -6,7 +6,8 @@ import apache_beam as beam
 
 from motionshards.building.committing.settling import Settled, settle
 from motionshards.clip import Item
-from transforms.items import METRICS
+
+from .items import METRICS
 
 
 class Settle(beam.PTransform):

@@ -10,7 +10,8 @@ from motionshards.building.running.faults import as_failure
 from motionshards.building.running.progress_log import log_progress
 from motionshards.building.running.staging import Staging
 from motionshards.clip import Clip, Failure, Item, StagedSample
-from transforms.items import METRICS
+
+from .items import METRICS
 
 
 @dataclasses.dataclass

@@ -13,6 +13,7 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.portability import common_urns
 from apache_beam.portability.api import beam_runner_api_pb2
 from apache_beam.runners.dataflow.dataflow_runner import DataflowPipelineResult
+from beam_pipeline.steps.label import Label
 
 from beam_pipeline import cluster, launch
 from beam_pipeline.cli import main
@@ -23,7 +24,6 @@ from tests.cluster_inputs import FLAGS, write_rigs
 from tests.stores import new_bucket
 from tests.support import build, panning_video, public_hashes
 from tests.tools import tool
-from transforms import Label
 
 SCRIPT = Path(__file__).parents[2] / "run_dataflow.sh"
 IMAGE = "images.example/lab/worker:1"

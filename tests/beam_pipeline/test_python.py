@@ -136,3 +136,16 @@ def test_as_webdataset_gives_each_decoded_sample_once_and_notices_damage(built, 
     shard.write_bytes(shard.read_bytes().replace(b'"camera"', b'"kamera"'))
     with pytest.raises(DatasetError, match="checksum"):
         list(motionshards.as_webdataset(tmp_path / "copy"))
+
+
+def test_a_users_own_transforms_module_leaves_the_build_alone(tmp_path):
+    for name in "ab":
+        panning_video(tmp_path / f"videos/{name}.mp4")
+    (tmp_path / "transforms.py").write_text("MINE = True")
+    (tmp_path / "train.py").write_text(
+        "import beam_pipeline, transforms\n"
+        "beam_pipeline.build('videos', 'out', size=32, store='rgb', workers=2)\n"
+        "assert transforms.MINE"
+    )
+    subprocess.run([sys.executable, "train.py"], cwd=tmp_path, check=True)
+    assert {sample["meta"]["episode"] for sample in motionshards.open_dataset(tmp_path / "out")} == {"a", "b"}
