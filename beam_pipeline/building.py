@@ -18,14 +18,15 @@ from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder, Found
 from motionshards.building.planning.spool import Spool
 from motionshards.dataset.index import read_index
+from motionshards.dataset.totals import totals_of
 from motionshards.errors import UsageError
 from motionshards.labels.objects.cost import segmenting_forecast
 from motionshards.report.summary import summary_text
-from motionshards.report.totals import counted, readable_bytes, totals_of
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from motionshards.sources.annotations.matching import Matches, report_lines
 from motionshards.storage.text import printable
+from motionshards.wording import counted, readable_bytes
 
 FOLDERS_TO_SHARE = 200
 """For a cluster, the launcher lists folders only until it has this many for the workers to search."""

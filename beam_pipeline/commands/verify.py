@@ -27,9 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from motionshards.dataset.index import read_index
     from motionshards.dataset.verify import shard_fault
-    from motionshards.report.totals import counted
     from motionshards.storage import uris
     from motionshards.storage.text import printable
+    from motionshards.wording import counted
 
     dataset = uris.absolute(arguments.dataset)
     shards, bad = read_index(dataset).shards, []

@@ -16,12 +16,12 @@ from motionshards.building.planning.stock import check_shards, shard_files
 from motionshards.building.running.reusing import describe_old
 from motionshards.building.running.staging import Staging
 from motionshards.dataset import layout
+from motionshards.dataset.card import write_card
 from motionshards.dataset.failures import replace_failures
 from motionshards.dataset.index import Index, find_index
 from motionshards.dataset.members import json_bytes
 from motionshards.dataset.state import read_state
 from motionshards.errors import UsageError
-from motionshards.report.card import write_card
 from motionshards.storage import uris
 
 

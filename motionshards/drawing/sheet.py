@@ -10,8 +10,8 @@ from PIL import Image, ImageDraw, ImageFont
 from motionshards.drawing.layers import LAYERS, Legend, legend_of
 from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Playback
-from motionshards.exports.names import readable
 from motionshards.schema.arrays import Array
+from motionshards.wording import readable
 
 _PAGE, _TEXT, _SOFT = (13, 16, 23), (232, 236, 244), (160, 172, 194)
 _LINE, _MARGIN = 30, 10

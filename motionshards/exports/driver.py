@@ -20,12 +20,12 @@ from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
 from motionshards.exports.layout import Layout, Task, Written
-from motionshards.exports.names import readable
 from motionshards.exports.options import RELEASED, ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
 from motionshards.storage import uris
 from motionshards.storage.text import printable
+from motionshards.wording import readable
 
 
 @dataclasses.dataclass(frozen=True)

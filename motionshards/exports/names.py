@@ -45,8 +45,3 @@ def distinct_paths(wanted: Mapping[K, str], nested: bool = False) -> dict[K, str
 def distinct_names(names: Iterable[str]) -> dict[str, str]:
     """A file name for each name."""
     return distinct_paths({name: name for name in names})
-
-
-def readable(text: str) -> str:
-    """Text that UTF-8 can hold. A byte of a file's name that was not UTF-8, as in Latin-1, reads as `\\xe9`."""
-    return re.sub("[\ud800-\udfff]", lambda found: ascii(found[0])[1:-1].replace("udc", "x"), text)

@@ -21,11 +21,12 @@ from motionshards.errors import UsageError
 from motionshards.exports.chaining import Chain
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
-from motionshards.exports.names import distinct_paths, readable
+from motionshards.exports.names import distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import lift, transform
 from motionshards.schema.arrays import Array
+from motionshards.wording import readable
 
 MAX_CLOUD_POINTS = 20_000
 TRAIL_FRAMES = 10

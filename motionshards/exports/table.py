@@ -13,10 +13,10 @@ from motionshards.dataset.index import Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
 from motionshards.dataset.members import META, field_of
 from motionshards.errors import UsageError
-from motionshards.exports.names import readable
 from motionshards.schema.fields import ROLES
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import readable
 
 _TEXTS = ("key", "component", "episode", "camera", "split", "language", "pose_source")
 _SCHEMA = pa.schema(

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from motionshards.dataset.index import read_index
+from motionshards.dataset.totals import totals_of
 from motionshards.report.scores import QUANTILES
 from motionshards.report.survey import Survey, episodes_of
-from motionshards.report.totals import counted, totals_of
 from motionshards.storage import uris
+from motionshards.wording import counted
 
 _BARS = " .:-=+*#"
 

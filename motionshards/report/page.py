@@ -10,17 +10,18 @@ from motionshards import storage
 from motionshards.dataset import layout
 from motionshards.dataset.failures import read_failures
 from motionshards.dataset.index import Index, read_index
+from motionshards.dataset.licences import terms_of
+from motionshards.dataset.totals import cut_short, totals_of
 from motionshards.drawing.colours import ROLES
 from motionshards.errors import UsageError
 from motionshards.quality.flags import LIMITS
 from motionshards.report.causes import group_by_cause
-from motionshards.report.licences import terms_of
 from motionshards.report.player import player_of
 from motionshards.report.scores import MEANINGS
 from motionshards.report.single_file import single_file
 from motionshards.report.survey import Scored, Survey, episodes_of
-from motionshards.report.totals import cut_short, readable_bytes, totals_of
 from motionshards.storage import uris
+from motionshards.wording import readable_bytes
 
 MAX_PLAYERS = 6
 MAX_ROWS = 20

@@ -13,10 +13,10 @@ from motionshards.dataset.members import decode_members, field_of
 from motionshards.drawing import colours, errors
 from motionshards.drawing.finding import episode_around
 from motionshards.drawing.playback import Playback
-from motionshards.exports.names import readable
 from motionshards.quality.flags import limit_of
 from motionshards.report.survey import Scored
 from motionshards.schema.arrays import Array
+from motionshards.wording import readable
 
 MAX_FRAMES = 48
 MAX_SIDE = 480

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from motionshards.dataset import layout
 from motionshards.dataset.index import Index, read_index
 from motionshards.dataset.seconds import read_seconds
-from motionshards.report.totals import counted, readable_bytes, totals_of
+from motionshards.dataset.totals import totals_of
 from motionshards.storage import uris
+from motionshards.wording import counted, readable_bytes
 
 
 def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:

@@ -12,9 +12,9 @@ from motionshards.dataset.index import Index, Shard
 from motionshards.dataset.manifest import SampleEntry, read_manifest
 from motionshards.dataset.reader import checked_names
 from motionshards.errors import MotionShardsError, UsageError
-from motionshards.exports.names import readable
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import readable
 
 PAGE_ROWS = 50
 _LOW_IS_BAD = ("valid_flow", "valid_depth", "visible_tracks")

@@ -11,21 +11,21 @@ import numpy as np
 from motionshards import storage
 from motionshards.dataset.index import read_index
 from motionshards.dataset.name_lists import read_names, set_listed
+from motionshards.dataset.totals import cut_short
 from motionshards.drawing import colours
 from motionshards.drawing.finding import episode_around
 from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers, legend_of
 from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Playback, Reel
 from motionshards.errors import UsageError
-from motionshards.exports.names import readable
 from motionshards.quality.flags import LIMITS, limit_of
 from motionshards.report.scores import MEANINGS
 from motionshards.report.single_file import single_file
-from motionshards.report.totals import cut_short
 from motionshards.storage import uris
 from motionshards.viewer import space
 from motionshards.viewer.catalogue import PAGE_ROWS, Catalogue
 from motionshards.viewer.timeline import frame_scores
+from motionshards.wording import readable
 
 if TYPE_CHECKING:
     from motionshards.viewer.scene import Scene

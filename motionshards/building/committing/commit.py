@@ -17,12 +17,12 @@ from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Tally
 from motionshards.building.running.staging import Staging, episode_prefix
 from motionshards.dataset import layout
+from motionshards.dataset.card import write_card
 from motionshards.dataset.failures import replace_failures
 from motionshards.dataset.index import Index, find_index
 from motionshards.dataset.seconds import add_seconds
 from motionshards.errors import DatasetError
 from motionshards.models import is_learned
-from motionshards.report.card import write_card
 from motionshards.sources import get_source
 from motionshards.sources.annotations.matching import Matches
 from motionshards.storage import uris

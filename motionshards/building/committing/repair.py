@@ -11,13 +11,13 @@ from motionshards.building.committing.ledger import Census, Outcome, read_ledger
 from motionshards.building.committing.packing import next_numbers, save_plan
 from motionshards.building.lease import lease
 from motionshards.dataset import layout
+from motionshards.dataset.card import write_card
 from motionshards.dataset.failures import replace_failures
 from motionshards.dataset.index import Shard, read_index
 from motionshards.dataset.manifest import read_manifest, read_members
 from motionshards.dataset.state import read_state
 from motionshards.dataset.writer import write_shard_files
 from motionshards.errors import DatasetError
-from motionshards.report.card import write_card
 from motionshards.storage import uris
 
 _REASON = "a shard that held it was damaged, so verify --repair dropped it; build again to label it anew"

@@ -13,10 +13,10 @@ from motionshards.dataset.index import read_index
 from motionshards.errors import UsageError
 from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.lerobot import naming
-from motionshards.exports.names import readable
 from motionshards.exports.options import ExportOptions
 from motionshards.schema.arrays import Size
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import readable
 
 _RATE_TOLERANCE = 0.2
 """How far an episode's own rate may be from the dataset's. DROID's episodes differ by about a tenth."""

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 
 from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
-from motionshards.report.totals import counted
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
 from motionshards.sources.annotations.id_images import mask_files
@@ -16,6 +15,7 @@ from motionshards.sources.base import Folder
 from motionshards.storage import uris
 from motionshards.storage.text import printable, read_limited
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import counted
 
 _STRAYS_SHOWN = 10
 _MAX_DEPTH = 32

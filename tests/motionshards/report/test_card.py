@@ -3,8 +3,8 @@ import re
 
 import pytest
 
+from motionshards.dataset.card import write_card
 from motionshards.dataset.index import Index, read_index
-from motionshards.report.card import write_card
 
 
 @pytest.fixture

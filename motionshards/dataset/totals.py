@@ -1,19 +1,10 @@
-"""A dataset's counts, and how they are worded."""
+"""A dataset's counts."""
 
 import collections
 from collections.abc import Mapping
 from typing import Any
 
 from motionshards.dataset.index import Index
-
-
-def readable_bytes(count: float) -> str:
-    power = min(max(0, len(str(int(count))) - 1) // 3, 4)
-    return f"{count / 1000**power:.1f} {'kMGT'[power - 1]}B" if power else f"{count:.0f} B"
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def totals_of(index: Index, *components: str) -> dict[str, Any]:

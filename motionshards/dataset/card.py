@@ -8,10 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from motionshards import storage
 from motionshards.dataset import layout
 from motionshards.dataset.index import Index
-from motionshards.report.licences import terms_of
-from motionshards.report.totals import cut_short, readable_bytes, totals_of
+from motionshards.dataset.licences import terms_of
+from motionshards.dataset.totals import cut_short, totals_of
 from motionshards.schema.fields import fields_of
 from motionshards.storage import uris
+from motionshards.wording import readable_bytes
 
 _LOADING = """## Loading
 
