@@ -16,6 +16,7 @@ from motionshards.processes.isolation import ONE_THREAD
 
 COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "view", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
+_BUILDING = ("build", "demo")
 _GRACE_S = 8
 
 
@@ -25,7 +26,10 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
     commands = parser.add_subparsers(dest="command", required=True)
     for name in COMMANDS:
         module = importlib.import_module(f"beam_pipeline.commands.{name}")
-        command = commands.add_parser(name, help=module.__doc__, description=module.__doc__)
+        # The commands that build have a --help of their own.
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, add_help=name not in _BUILDING
+        )
         command.set_defaults(run=module.run)
         module.add_arguments(command)
     return parser, commands.choices
@@ -36,7 +40,7 @@ def _run(argv: list[str]) -> int:
     if not argv or argv[0] not in commands:
         parser.parse_args(argv)
         raise UsageError(f"start with a command: {', '.join(COMMANDS)}")
-    own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] in ("build", "demo"))
+    own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] in _BUILDING)
     arguments = commands[argv[0]].parse_intermixed_args(own)
     arguments.beam = beam_arguments
     return int(arguments.run(arguments))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from motionshards.errors import UsageError
-from motionshards.schema.declare import flag_name, flags_of
+from motionshards.schema.declare import Flag, flag_name, flags_of
 
 T = TypeVar("T")
 
@@ -39,18 +39,24 @@ def parsed_by(parse: Callable[[str], T]) -> Callable[[str], T]:
     return convert
 
 
+def add_flag(parser: Any, name: str, flag: Flag, hidden: bool = False) -> None:
+    """Adds a setting's flag to a parser or to a group of its arguments. If it is not typed, the result lacks it."""
+    options: dict[str, Any] = {"action": "store_true", "help": flag.help}
+    if flag.parse:
+        options |= {"action": "store", "type": parsed_by(flag.parse), "metavar": flag.metavar}
+        if flag.repeatable:
+            options["action"] = "extend"
+        if flag.default not in (None, "", ()):
+            options["help"] += f" Default: {flag.default}."
+    if hidden:
+        options["help"] = argparse.SUPPRESS
+    parser.add_argument(flag_name(name), default=argparse.SUPPRESS, **options)
+
+
 def add_flags(parser: argparse.ArgumentParser, declared: Any) -> None:
-    """Adds a flag for each field of a dataclass of settings. One that is not typed is left out of the result."""
+    """Adds a flag for each field of a dataclass of settings."""
     for name, flag in flags_of(declared).items():
-        options: dict[str, Any] = {"action": "store_true", "help": flag.help}
-        if flag.parse:
-            options = {
-                "action": "extend" if flag.repeatable else "store",
-                "type": parsed_by(flag.parse),
-                "metavar": flag.metavar,
-                "help": flag.help + ("" if flag.default in (None, "", ()) else f" Default: {flag.default}."),
-            }
-        parser.add_argument(flag_name(name), default=argparse.SUPPRESS, **options)
+        add_flag(parser, name, flag)
 
 
 def typed_flags(declared: Any, arguments: argparse.Namespace) -> dict[str, Any]:
@@ -73,9 +79,13 @@ def beam_parser() -> argparse.ArgumentParser:
 
 def _beam_words(words: Sequence[str]) -> Sequence[str]:
     """The first word and its value, if the first is one of Beam's options."""
-    candidates = words[: 1 if "=" in words[0] or "".join(words[1:2]).startswith("--") else 2]
+    candidates = words[:2]
+    if "=" in words[0] or candidates[-1].startswith("--"):
+        candidates = words[:1]
     rest = beam_parser().parse_known_args(candidates)[1]
-    return () if words[0] in rest else candidates[: len(candidates) - len(rest)]
+    if words[0] in rest:
+        return ()
+    return candidates[: len(candidates) - len(rest)]
 
 
 def split_beam_arguments(argv: Sequence[str], parser: Parser, takes_beam: bool) -> tuple[list[str], list[str]]:

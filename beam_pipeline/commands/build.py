@@ -3,8 +3,10 @@
 import argparse
 from typing import Any
 
-from beam_pipeline.options import add_flags, typed_flags
+from beam_pipeline.options import add_flag, typed_flags
+from beam_pipeline.topics import COMMON, TopicHelp, topics
 from motionshards.processes.start_up import import_for_good
+from motionshards.schema.declare import flags_of
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 
@@ -12,8 +14,18 @@ from motionshards.settings.run import RunOptions
 def add_build_flags(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "Beam's options, such as --runner, may be given too."
     parser.add_argument("--config", metavar="FILE.toml", help="Settings by their names; flags override them.")
-    add_flags(parser, Settings)
-    add_flags(parser, RunOptions)
+    for name, flag in (flags_of(Settings) | flags_of(RunOptions)).items():
+        add_flag(parser, name, flag, hidden=name not in COMMON)
+    choices = [*topics(), "all"]
+    parser.add_argument(
+        "-h",
+        "--help",
+        action=TopicHelp,
+        nargs="?",
+        choices=choices,
+        metavar="TOPIC",
+        help=f"Show the other flags of a topic: {', '.join(choices)}.",
+    )
 
 
 def typed_settings(arguments: argparse.Namespace) -> dict[str, Any]:

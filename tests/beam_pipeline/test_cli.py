@@ -1,9 +1,13 @@
+import re
 import subprocess
 import sys
 
 import pytest
 
 from beam_pipeline.cli import main
+from motionshards.schema.declare import flag_name, flags_of
+from motionshards.settings import Settings
+from motionshards.settings.run import RunOptions
 from tests.support import panning_video
 
 
@@ -63,3 +67,18 @@ def test_help_imports_nothing_heavy():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--clip-frames" in run.stdout
     assert not {"apache_beam", "numpy", "torch", "cv2", "fsspec"} & set(run.stderr.split())
+
+
+def flags_in_help(capsys, *topic):
+    with pytest.raises(SystemExit, match="0"):
+        main(["build", "--help", *topic])
+    return re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.MULTILINE)
+
+
+def test_help_shows_a_dozen_flags_and_the_rest_by_topic(capsys):
+    assert len(flags_in_help(capsys)) == 12
+    assert "--ros-clock" in flags_in_help(capsys, "ros")
+    assert "--size" not in flags_in_help(capsys, "ros")
+    assert sorted(flags_in_help(capsys, "all")) == sorted(map(flag_name, flags_of(Settings) | flags_of(RunOptions)))
+    assert main(["build", "--help", "rso"]) == 2
+    assert "ros" in capsys.readouterr().err
