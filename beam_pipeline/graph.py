@@ -27,8 +27,9 @@ def build_graph(
     """
     labelling = [Label(row.name, job.settings) for row in job.labellers] if label else [beam.Map(_no_clip)]
     episodes, tally = inputs | Discover(job)
-    items = episodes | Deal(job)
-    for step in (placement or Placement()).place([Decode(job), *labelling, Stage(job)]):
+    placement = placement or Placement()
+    items = episodes | (placement.on_gpu(Deal(job)) if job.passes_need_gpu else Deal(job))
+    for step in placement.place([Decode(job), *labelling, Stage(job)], job.passes_need_gpu):
         items |= step
     return (items | Settle(), tally) | Pack(job)
 

@@ -20,10 +20,10 @@ class Placement:
     def on_gpu(self, step: beam.PTransform) -> beam.PTransform:
         return step.with_resource_hints(accelerator=self.accelerator) if self.accelerator else step
 
-    def place(self, plain: Sequence[beam.PTransform]) -> list[beam.PTransform]:
-        """The steps to apply, from those that handle pixels."""
+    def place(self, plain: Sequence[beam.PTransform], decodes_on_gpu: bool = False) -> list[beam.PTransform]:
+        """The steps to apply, from those that handle pixels. A pass with a model puts decoding on the GPUs too."""
         models = [index for index, step in enumerate(plain) if isinstance(step, Label) and step.on_gpu]
-        if not self.split:
+        if decodes_on_gpu or not self.split:
             # One hint for all, since a runner may fuse only the steps whose hints are equal.
             return [self.on_gpu(step) for step in plain]
         if not models:

@@ -1,10 +1,11 @@
 """What travels through the graph between decoding and packing."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal
 
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.findings import Findings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,6 +87,8 @@ class LabelPlan:
     """The names in --store that this camera cannot give, and why."""
     reads: Mapping[str, frozenset[str]]
     """What each labeller reads."""
+    amended_by: tuple[str, ...] = ()
+    """The passes whose findings the camera holds by now."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -151,10 +154,8 @@ class Clip(Item):
     """With --reuse: for each labeller, why it must run, or nothing if it is among `reused`."""
     plan: LabelPlan | None = None
     """What is to be computed for this clip. A clip that was made by hand has none."""
-    origin: Callable[[], Any] | None = None
-    """Opens the recording again and gives this camera's Cutter, for a labeller that needs the other clips."""
-    on_progress: Callable[[float], None] | None = None
-    """Moves the progress bar on by a share of this camera, for a labeller that works through all of it at once."""
+    findings: Mapping[str, Findings] = dataclasses.field(default_factory=dict)
+    """What the passes over the whole camera found, by their names. A pass whose labels are reused has none."""
 
     def wants(self, name: str) -> bool:
         """Whether a field is stored, or read by a later labeller."""

@@ -61,11 +61,13 @@ def write_annotation(folder, camera="front", **content):
 class ColourSegmenter:
     """An object is every pixel with the same strong colour as the middle of its prompt."""
 
+    frames_seen = 0
+
     def __init__(self, settings):
-        self.frames_seen = 0
+        pass
 
     def segment(self, rgb, prompts, memory):
-        self.frames_seen += len(rgb)
+        ColourSegmenter.frames_seen += len(rgb)
         colours, ids = dict(memory or {}), np.zeros(rgb.shape[:3], np.uint8)
         colour = np.where(np.ptp(rgb, axis=-1) > 60, rgb.argmax(axis=-1), -1)
         for t in range(len(rgb)):
@@ -90,9 +92,9 @@ def decoded(recordings, source="frames", **settings):
     return job, list(decode_episode(job, plan.to_do[0]))
 
 
-def labelled(job, clips, **models):
+def labelled(job, clips):
     for row in job.labellers:
-        model = models.get(row.name) or load(row, job.settings)
+        model = load(row, job.settings)
         clips = [apply_labeller(row, clip, model, job.settings) for clip in clips if isinstance(clip, Clip)]
     return clips
 

@@ -49,12 +49,11 @@ def label_item(item: Item, name: str, model: Any, settings: Settings) -> Item:
     if not isinstance(item, Clip):
         return item
     row, started = labellers(settings)[name], time.perf_counter()
-    stage = row.model or name
     try:
         clip = apply_labeller(row, item, model, settings)
     except Exception as error:
-        return as_failure(item.episode, stage, error)
+        return as_failure(item.episode, row.stage, error)
     if clip is item:
         return item
-    spent = clip.seconds.get(stage, 0) + time.perf_counter() - started
-    return dataclasses.replace(clip, seconds={**clip.seconds, stage: spent})
+    spent = clip.seconds.get(row.stage, 0) + time.perf_counter() - started
+    return dataclasses.replace(clip, seconds={**clip.seconds, row.stage: spent})

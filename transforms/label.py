@@ -28,8 +28,8 @@ class Label(beam.PTransform):
 
     @property
     def is_learned(self) -> bool:
-        role = labellers(self.settings)[self.name].model
-        return role is not None and is_learned(role, self.settings)
+        row = labellers(self.settings)[self.name]
+        return row.model is not None and not row.whole_episode and is_learned(row.model, self.settings)
 
     @property
     def on_gpu(self) -> bool:
@@ -50,14 +50,16 @@ class _LabelFn(beam.DoFn):
 
     def setup(self) -> None:
         cv2.setNumThreads(1)  # Cores are shared out among processes, not threads.
-        self._model = load(labellers(self._settings)[self._name], self._settings)
+        row = labellers(self._settings)[self._name]
+        if not row.whole_episode:
+            self._model = load(row, self._settings)
 
     def process(self, item: Item) -> Iterator[Item]:
         yield label_item(item, self._name, self._model, self._settings)
 
 
 class _Add(beam.PTransform):
-    """One labeller in a user's own pipeline. It goes by what each clip holds, which a step may have changed."""
+    """One labeller in a user's own pipeline, after the passes that come before it in the table."""
 
     labeller: ClassVar[str]
 
@@ -66,11 +68,20 @@ class _Add(beam.PTransform):
         self.settings = settings or Settings()
 
     def expand(self, items: beam.PCollection[Item]) -> beam.PCollection[Item]:
-        return items | beam.Map(_unplanned) | Label(self.labeller, self.settings)
+        items |= beam.Map(_without_provenance)
+        for row in labellers(self.settings).values():
+            if row.name == self.labeller:
+                break
+            if row.whole_episode:
+                items |= Label(row.name, self.settings)
+        return items | Label(self.labeller, self.settings)
 
 
-def _unplanned(item: Item) -> Item:
-    return dataclasses.replace(item, plan=None, fingerprints={}, reused={}) if isinstance(item, Clip) else item
+def _without_provenance(item: Item) -> Item:
+    """A step of the user's may have changed the clip, so --reuse must neither give it labels nor take them."""
+    if isinstance(item, Clip):
+        return dataclasses.replace(item, fingerprints={}, reused={})
+    return item
 
 
 class AddDepth(_Add):

@@ -1,12 +1,12 @@
 """Labels one clip in the caller's own process, by the same steps as a build."""
 
-import dataclasses
 import os
 import warnings
 from typing import Any
 
 from motionshards.building.running.camera_plan import plan_cameras
 from motionshards.building.running.cutting import Cutter
+from motionshards.building.running.passes import Passes
 from motionshards.clip import EpisodeTag
 from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.labels.labeller import Labeller
@@ -53,8 +53,7 @@ def _cutter(camera: Camera, name: str, settings: Settings) -> Cutter:
     for field, why in plan.labels.absent.items():
         if field in (settings.store or ()) or field not in STORABLE:
             raise UsageError(f"{field} cannot be made: {why}")
-    cutter = Cutter(EpisodeTag(name, samples=1), "video", episode, plan, settings)
-    return dataclasses.replace(cutter, origin=lambda: cutter)
+    return Cutter(EpisodeTag(name, samples=1), "video", episode, plan, settings)
 
 
 def label(
@@ -103,8 +102,9 @@ def label(
         raise UsageError(f"the frames cannot be labelled: {error}") from error
     for warning in camera.meta.get("warnings", ()):
         warnings.warn(warning, stacklevel=2)
-    [clip] = cutter.cut(cutter.plan.clips)
-    for name in cutter.plan.labels.labellers:
+    [clip] = Passes(cutter, lambda row: _model(row, chosen)).cut(cutter.plan.clips)
+    assert clip.plan
+    for name in clip.plan.labellers:
         row = labellers(chosen)[name]
         clip = apply_labeller(row, clip, _model(row, chosen), chosen)
     return stored_fields(clip, chosen)

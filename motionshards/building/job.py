@@ -59,9 +59,17 @@ class Job:
         return [row for name, row in labellers(self.settings).items() if name in self.record["labellers"]]
 
     @property
+    def passes(self) -> list[Labeller]:
+        return [row for row in self.labellers if row.whole_episode]
+
+    @property
+    def passes_need_gpu(self) -> bool:
+        return self.settings.device != "cpu" and any(row.model for row in self.passes)
+
+    @property
     def may_cut_episodes(self) -> bool:
         """False if what is made of a frame depends on all the frames before it, so that no range can start midway."""
-        return self.settings.depth != "zed" and not any(row.whole_episode for row in self.labellers)
+        return self.settings.depth != "zed"
 
     @property
     def roles(self) -> tuple[Role, ...]:

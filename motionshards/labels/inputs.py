@@ -4,7 +4,6 @@ Besides fields, the names are `recorded_depth`, `recorded_scene_flow`, `right` (
 `dense_geometry` (depth that flow can follow).
 """
 
-from motionshards.clip import Clip
 from motionshards.schema.episode import Camera, Episode
 from motionshards.sources.base import Source
 
@@ -41,16 +40,3 @@ def inputs_of_source(name: str, source: Source, calibrated: bool = False) -> Inp
         "intrinsics": "" if source.has_intrinsics or calibrated else f"the {name} source has no intrinsics",
         **dict.fromkeys(("recorded_depth", "right"), no_depth),
     }
-
-
-def inputs_of_clip(clip: Clip) -> Inputs:
-    """For a clip in a user's own pipeline, where any step may have made or changed it."""
-    held = {
-        **clip.fields,
-        "intrinsics": clip.label_intrinsics,
-        "recorded_depth": clip.depth_m,
-        "recorded_scene_flow": clip.fields.get("scene_flow"),
-        "right": clip.right,
-    }
-    there = {name: "" for name, value in held.items() if value is not None}
-    return _ALWAYS | there | {"dense_geometry": clip.absent.get("scene_flow", "")}

@@ -1,13 +1,10 @@
 """Applies one labeller to one clip."""
 
-import dataclasses
 from typing import Any
 
 from motionshards.clip import Clip
-from motionshards.labels.inputs import inputs_of_clip
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.provenance import PROVENANCE, entry_of, restored
-from motionshards.labels.table import plan_labels
 from motionshards.labels.versions import version_of
 from motionshards.models import load_model
 from motionshards.settings import Settings
@@ -16,21 +13,21 @@ VERSIONS = "labeller_versions"
 
 
 def load(row: Labeller, settings: Settings) -> Any:
-    """What the labeller's `apply` takes as its model."""
+    """What the labeller takes as its model."""
     if row.build:
         return row.build(settings)
     return load_model(row.model, settings) if row.model else None
 
 
 def apply_labeller(row: Labeller, clip: Clip, model: Any, settings: Settings) -> Clip:
-    """The labelled clip, which says in `meta` what labelled it; or the same clip, if its plan has no use for this."""
-    plan = clip.plan or plan_labels(settings, inputs_of_clip(clip))
-    if row.name not in plan.labellers:
+    """The labelled clip, which says in `meta` what labelled it; or the same clip, if that needs no such work."""
+    assert clip.plan
+    if row.name not in clip.plan.labellers or row.name in clip.meta.get(VERSIONS, ()):
         return clip
     if reused := clip.reused.get(row.name):
         clip, entry = restored(clip, reused), reused.entry
     else:
-        before, clip = clip, row.apply(dataclasses.replace(clip, plan=plan), model, settings)
+        before, clip = clip, row.apply(clip, model, settings)
         entry = entry_of(row.name, before, clip) if row.name in before.fingerprints else {}
     if entry:
         clip = clip.with_meta(**{PROVENANCE: [*clip.meta.get(PROVENANCE, ()), entry]})

@@ -32,11 +32,16 @@ def labellers(settings: Settings) -> Mapping[str, Labeller]:
     return {row.name: row for row in (*rows, *own_labellers(settings))}
 
 
-def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
-    """Picks the labellers that the stored fields need and the inputs allow."""
+def plan_labels(settings: Settings, inputs: Inputs, amended_by: tuple[str, ...] = ()) -> LabelPlan:
+    """Picks the labellers that the stored fields need and the inputs allow.
+
+    `amended_by` names the passes that have run, and whose results are among the inputs already.
+    """
     why_not = dict(inputs)
     able: list[tuple[Labeller, dict[str, tuple[str, ...]]]] = []
     for row in labellers(settings).values():
+        if row.name in amended_by:
+            continue
         available = {name for name, why in why_not.items() if not why}
         reads, off = {}, row.why_off(settings)
         for name in row.provides:
@@ -66,4 +71,6 @@ def plan_labels(settings: Settings, inputs: Inputs) -> LabelPlan:
     # A labeller that adds only to `meta` scores whatever else has been computed.
     results = {name for row, _ in able if row.name in picked for name in row.provides} - {"meta", *own}
     picked |= {row.name: frozenset(results) for row, _ in able if row.name in picked and "meta" in row.provides}
-    return LabelPlan(tuple(reversed(picked)), frozenset(wanted), absent, picked)
+    picked |= dict.fromkeys(amended_by, frozenset())
+    in_order = tuple(name for name in labellers(settings) if name in picked)
+    return LabelPlan(in_order, frozenset(wanted), absent, picked, amended_by)

@@ -20,6 +20,8 @@ from motionshards.building.planning.episodes import Tally
 from motionshards.building.resuming import begin
 from motionshards.building.running.staging import Staging
 from motionshards.clip import Clip, EpisodeTag, Failure, StagedSample
+from motionshards.labels.inputs import EVERYTHING
+from motionshards.labels.table import plan_labels
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
@@ -104,6 +106,7 @@ def test_depth_and_scene_flow_of_a_wall_that_slides_past(clips):
     clip = dataclasses.replace(
         clips[0], rgb=left, label_rgb=left, absent={}, right=right, baseline_m=0.16, label_intrinsics=intrinsics
     )
+    clip = dataclasses.replace(clip, plan=plan_labels(SETTINGS, EVERYTHING | {"recorded_depth": "none"}))
 
     def measured(clip):
         return round(float(np.nanmedian(clip.depth_m)), 1), round(

@@ -4,7 +4,7 @@ import collections
 import contextlib
 import dataclasses
 import heapq
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
@@ -13,7 +13,7 @@ from motionshards.building.running.decoding import cutters_of, open_episode, wit
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.reusing import reuse_line
 from motionshards.dataset.keys import fraction
-from motionshards.labels.objects.cost import segmenting_cost
+from motionshards.labels.footage import Footage
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.fields import FIELDS
@@ -44,7 +44,7 @@ def _bytes(plan: CameraPlan, settings: Settings) -> float:
     return a_frame * sum(map(len, plan.clips))
 
 
-def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[str]]]:
+def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[Mapping[str, float], list[str]]]:
     """An episode's counts and notes."""
     notes: list[str] = []
     try:
@@ -58,16 +58,20 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[dict[str, float], list[st
         failure = as_failure(tag_episode(job, ref), "decode", error)
         yield {failure.kind: 1}, [*notes, f"{failure.kind}: {failure.reason}"]
         return
-    counts = {
-        "frames": sum(plan.frames for plan in plans),
-        "samples": sum(len(plan.clips) for plan in plans),
-        "bytes": sum(_bytes(plan, job.settings) for plan in plans),
-        "with_3d": all({"depth", "intrinsics"} <= plan.labels.wanted for plan in plans),
-    }
+    counts: collections.Counter[str] = collections.Counter()
+    counts.update(
+        {
+            "frames": sum(plan.frames for plan in plans),
+            "samples": sum(len(plan.clips) for plan in plans),
+            "bytes": sum(_bytes(plan, job.settings) for plan in plans),
+            "with_3d": all({"depth", "intrinsics"} <= plan.labels.wanted for plan in plans),
+        }
+    )
     for plan in plans:
-        if "masks" in plan.labels.labellers:
-            for name, cost in segmenting_cost(plan.camera, plan.clips, job.settings).items():
-                counts[name] = counts.get(name, 0) + cost
+        footage = Footage(episode, plan.camera, plan.clips, plan.size, plan.label_size)
+        for row in job.passes:
+            if row.forecast and row.name in plan.labels.labellers:
+                counts.update(row.forecast(footage, job.settings))
     yield counts, notes
 
 

@@ -1,6 +1,7 @@
 """Works out, before any pixel is read, which frames of a camera make which clips and what they can hold."""
 
 import dataclasses
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from motionshards.labels.table import plan_labels
 from motionshards.media.frame_size import scaled_size
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.episode import Camera, Episode
+from motionshards.schema.episode import Camera, Episode, FrameRequest
 from motionshards.settings import Settings
 
 
@@ -29,6 +30,11 @@ class CameraPlan:
     @property
     def frames(self) -> int:
         return sum(len(clip) - 1 for clip in self.clips) + 1
+
+    def request(self, clips: Sequence[Array]) -> FrameRequest:
+        """What must be read to make some of the clips."""
+        indices, wanted = np.unique(np.concatenate(clips)), self.labels.wanted
+        return FrameRequest(indices, self.size, self.label_size, "right" in wanted, "recorded_depth" in wanted)
 
 
 def clip_spans(frames: int, clip_frames: int) -> list[slice]:
@@ -90,6 +96,13 @@ def _plan_camera(episode: Episode, camera: Camera, stride: int, settings: Settin
     _check_limits(min(clip_frames, len(kept)), label_size, queries)
     clips = [kept[each] for each in clip_spans(len(kept), clip_frames)]
     return CameraPlan(camera, clips, stride, size, label_size, inputs, labels)
+
+
+def replanned(plan: CameraPlan, episode: Episode, camera: Camera, settings: Settings, amended_by: str) -> CameraPlan:
+    """The same clips of a camera that a pass has amended, and which may now give more labels or fewer."""
+    inputs = inputs_of_camera(episode, camera)
+    labels = plan_labels(settings, inputs, (*plan.labels.amended_by, amended_by))
+    return dataclasses.replace(plan, camera=camera, inputs=inputs, labels=labels)
 
 
 def plan_cameras(episode: Episode, settings: Settings) -> list[CameraPlan]:

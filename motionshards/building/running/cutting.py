@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +11,12 @@ from motionshards.building.running.camera_plan import CameraPlan
 from motionshards.clip import Clip, EpisodeTag
 from motionshards.dataset.keys import sample_key
 from motionshards.dataset.layout import FORMAT_VERSION
-from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics, resize_points
+from motionshards.labels.footage import read_frames
 from motionshards.labels.keypoints import project_keypoints
 from motionshards.labels.table import plan_labels
 from motionshards.schema.arrays import Array
-from motionshards.schema.episode import Episode, Frame, FrameRequest
+from motionshards.schema.episode import Episode, Frame
 from motionshards.settings import Settings
 
 
@@ -27,31 +27,19 @@ class Cutter:
     episode: Episode
     plan: CameraPlan
     settings: Settings
-    origin: Callable[[], "Cutter"] | None = None
 
     def key(self, rows: Array) -> str:
         return sample_key(self.component, self.tag.id, self.plan.camera.name, int(rows[0]))
 
-    def cut(self, clips: Sequence[Array], on_frame: Callable[[], None] = lambda: None) -> Iterator[Clip]:
+    def cut(self, clips: Sequence[Array]) -> Generator[Clip, None, None]:
         """`clips`, some or all of the plan's. Only one clip's frames are held at a time."""
-        if not clips:
-            return
-        plan, camera = self.plan, self.plan.camera
-        own, right = "recorded_depth" in plan.labels.wanted, "right" in plan.labels.wanted
-        indices = np.unique(np.concatenate(clips))
+        request = self.plan.request(clips)
         held: dict[int, Frame] = {}
-        remaining = iter(indices.tolist())
-        reader: Any = camera.read(FrameRequest(indices, plan.size, plan.label_size, right, own))
-        with contextlib.closing(reader) as frames:
+        indices = iter(request.indices.tolist())
+        with contextlib.closing(read_frames(self.plan.camera, request)) as frames:
             for rows in clips:
                 while rows[-1] not in held:
-                    index, frame = next(remaining), next(frames, None)
-                    if frame is None:
-                        raise EpisodeError(
-                            f"camera {camera.name} ends early: found {index} frames, expected {len(camera.time_s)}"
-                        )
-                    held[index] = frame
-                    on_frame()
+                    held[next(indices)] = next(frames)
                 clip = self._clip(rows, [held[row] for row in rows])
                 held = {rows[-1]: held[rows[-1]]}
                 yield clip
@@ -70,10 +58,10 @@ class Cutter:
             fields["masks"] = camera.objects.read_masks(rows, plan.size)
             meta |= {"object_names": list(camera.objects.names), "mask_source": "given"}
         if frames[0].scene_flow is not None:
-            labels = plan_labels(self.settings, plan.inputs | {"recorded_scene_flow": ""})
+            labels = plan_labels(self.settings, plan.inputs | {"recorded_scene_flow": ""}, labels.amended_by)
             fields["scene_flow"] = _stacked(frames[:-1], "scene_flow")
         rgb = _stacked(frames, "rgb")
-        first_of_episode = camera is self.episode.cameras[0] and rows[0] == plan.clips[0][0]
+        first_of_episode = camera.name == self.episode.cameras[0].name and rows[0] == plan.clips[0][0]
         return Clip(
             self.tag,
             key=meta["key"],
@@ -93,7 +81,7 @@ class Cutter:
             absent={**self.episode.absent, **{name: why for name, why in labels.absent.items() if name not in fields}},
             has_neighbours=(bool(rows[0] != plan.clips[0][0]), bool(rows[-1] != plan.clips[-1][-1])),
             plan=labels,
-            origin=self.origin,
+            has_other_cameras=len(self.episode.cameras) > 1,
             attachments=self.episode.attachments if first_of_episode else {},
         )
 

@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import os
 import time
 from collections.abc import Iterator
+from typing import Any
 
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
@@ -11,12 +13,17 @@ from motionshards.building.planning.ids import content_digest
 from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.faults import as_failure
+from motionshards.building.running.passes import Passes
 from motionshards.building.running.progress_log import log_camera_share
 from motionshards.building.running.reusing import with_reused
+from motionshards.building.running.saved_findings import saved_or_made
 from motionshards.building.running.staging import Staging
 from motionshards.clip import Clip, Failure, Item
+from motionshards.labels.labeller import Labeller
 from motionshards.labels.provenance import fingerprints
-from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess, still_working
+from motionshards.models.choice import ModelChoice
+from motionshards.models.devices import local_devices
+from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.schema.limits import MAX_EPISODE_FRAMES
@@ -38,17 +45,7 @@ def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:
     plans = plan_cameras(episode, job.settings)
     samples = sum(len(plan.clips) for plan in plans)
     tag = dataclasses.replace(tag_episode(job, ref), digest=content_digest(ref), samples=samples)
-    return [
-        Cutter(tag, job.component, episode, plan, job.settings, functools.partial(_reopen, job, ref, number))
-        for number, plan in enumerate(plans)
-    ]
-
-
-def _reopen(job: Job, ref: EpisodeRef, number: int) -> Cutter:
-    # The first decoders keep their turns on the GPU while they wait for this one, so it needs turns beyond theirs.
-    turns = min(64, 2 * job.settings.zed_cameras_per_gpu)
-    job = dataclasses.replace(job, settings=dataclasses.replace(job.settings, zed_cameras_per_gpu=turns))
-    return cutters_of(job, ref, open_episode(job, ref))[number]
+    return [Cutter(tag, job.component, episode, plan, job.settings) for plan in plans]
 
 
 def _own_clips(job: Job, ref: EpisodeRef, number: int, plan: CameraPlan) -> list[Array]:
@@ -72,9 +69,48 @@ def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cutter: Cutter) -> Cl
         cutter.plan.camera.objects.names,
         job.record["calibration"],
     ]
-    clip = dataclasses.replace(clip, has_other_cameras=len(cutter.episode.cameras) > 1)
     clip = dataclasses.replace(clip, fingerprints=fingerprints(clip, job.settings, job.record, episode))
     return with_reused(job, ref, clip) if job.old else clip
+
+
+@functools.lru_cache(maxsize=2)
+def _loaded(choice: ModelChoice) -> Any:
+    devices = local_devices(choice.settings.device)
+    return choice.load(devices[os.getpid() % len(devices)])
+
+
+def _model_of(job: Job, row: Labeller) -> Any:
+    if row.model is None:
+        return None
+    return _loaded(ModelChoice(row.model, job.settings, job.record["models"][row.model].get("weights_sha256")))
+
+
+def _cut(job: Job, ref: EpisodeRef, cutter: Cutter, clips: list[Array]) -> Iterator[Clip]:
+    """Some of a camera's clips, with what its passes found and what --reuse gives."""
+    on_progress = functools.partial(log_camera_share, job, cutter.tag, len(cutter.episode.cameras))
+    passes = Passes(cutter, functools.partial(_model_of, job), on_progress=on_progress)
+    if len(cutter.plan.clips) > 1:
+        passes.recall = functools.partial(saved_or_made, job, cutter.tag, cutter.plan.camera.name)
+    return passes.cut(clips, lambda clip: with_provenance(job, ref, clip, cutter))
+
+
+def _run_passes(job: Job, ref: EpisodeRef) -> Iterator[None]:
+    """Cutting a camera's first clip runs the passes that its clips need, and saves their findings."""
+    for cutter in cutters_of(job, ref, open_episode(job, ref)):
+        if cutter.plan.camera.seekable and len(cutter.plan.clips) > 1:
+            for _ in _cut(job, ref, cutter, cutter.plan.clips[:1]):
+                yield None
+
+
+def run_passes_isolated(job: Job, ref: EpisodeRef, child: ChildProcess) -> None:
+    """Prepares an episode that is cut into ranges. A fault of the episode is left for those to meet and report."""
+    tag = tag_episode(job, ref)
+    if Staging(job).read_marker(tag):
+        return
+    try:
+        list(child.stream(_run_passes, job, ref, timeout_s=job.options.decode_timeout))
+    except Exception as error:
+        as_failure(tag, "decode", error)
 
 
 def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
@@ -86,13 +122,11 @@ def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
         own = [(cutter, _own_clips(job, ref, number, cutter.plan)) for number, cutter in enumerate(cutters)]
         staged = Staging(job).samples_of(tag, {cutter.key(rows) for cutter, clips in own for rows in clips})
         yield from staged.values()
-        on_progress = functools.partial(log_camera_share, job, tag, len(cutters))
         for number, (cutter, clips) in enumerate(own):
             place = number * MAX_EPISODE_FRAMES + (int(clips[0][0]) if clips else 0)
-            for clip in cutter.cut([rows for rows in clips if cutter.key(rows) not in staged], still_working):
-                clip = with_provenance(job, ref, clip, cutter)
-                seconds = {"decode": time.process_time() - started}
-                yield dataclasses.replace(clip, seconds=seconds, on_progress=on_progress)
+            for clip in _cut(job, ref, cutter, [rows for rows in clips if cutter.key(rows) not in staged]):
+                decode_s = time.process_time() - started - sum(clip.seconds.values())
+                yield dataclasses.replace(clip, seconds={"decode": decode_s, **clip.seconds})
                 started = time.process_time()
     except Exception as error:
         yield dataclasses.replace(as_failure(tag, "decode", error), place=place)

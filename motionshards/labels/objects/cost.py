@@ -5,10 +5,9 @@ import time
 
 import numpy as np
 
+from motionshards.labels.footage import Footage
 from motionshards.labels.objects.following import passes
-from motionshards.labels.objects.recording import Outline, outline_of
-from motionshards.schema.arrays import Array
-from motionshards.schema.episode import Camera
+from motionshards.labels.objects.outline import Outline, outline_of
 from motionshards.settings import Settings
 
 # Seconds of the tiny model at a side of 512, on a core that multiplies matrices at _REFERENCE_GFLOPS.
@@ -35,11 +34,11 @@ def _core_gflops() -> float:
     return 6 / max(fastest_s, 1e-3)
 
 
-def segmenting_cost(camera: Camera, clips: list[Array], settings: Settings) -> dict[str, float]:
+def segmenting_cost(footage: Footage, settings: Settings) -> dict[str, float]:
     """`segmented_frames`, and `segmenting_s` of one core of this machine where the model's speed is known."""
-    if camera.objects.read_masks:
+    if footage.camera.objects.read_masks:
         return {}
-    sizes = expected_passes(outline_of(camera, clips, settings.segment_every or 1))
+    sizes = expected_passes(outline_of(footage.camera, footage.clips, settings.segment_every or 1))
     cost: dict[str, float] = {"segmented_frames": sum(frames for frames, _ in sizes)}
     if settings.device == "cpu" and (factor := _ENCODER_FACTORS.get(str(settings.segmenter))):
         scale = (settings.segment_size or 1024) / 512

@@ -5,9 +5,10 @@ import heapq
 import numpy as np
 
 from motionshards.geometry.masks import resize_ids
+from motionshards.labels.footage import Footage
 from motionshards.labels.objects.following import Follower, KeyMasks
-from motionshards.labels.objects.movers import Sighting, clusters, prompt_for
-from motionshards.labels.objects.recording import Recording
+from motionshards.labels.objects.movers import Sighting, clusters, prompt_for, sight_all
+from motionshards.labels.objects.outline import Outline
 from motionshards.labels.roles import BACKGROUND, OBJECT
 from motionshards.schema.arrays import Array
 
@@ -36,13 +37,12 @@ def _is_new_mover(mask: Array, taken: Array, sighting: Sighting) -> bool:
     return bool(is_new and on_it.any() and (sighting.role[on_it] != BACKGROUND).mean() >= _MOVING_SHARE)
 
 
-def find_objects(recording: Recording, follower: Follower, masks: KeyMasks) -> list[str]:
+def find_objects(footage: Footage, outline: Outline, follower: Follower, masks: KeyMasks) -> list[str]:
     """Adds the agent and then the things that move to `masks`. Returns their names, in the order of their ids."""
-    outline = recording.outline
     names, agents, least = list(outline.agent), len(outline.agent), 1.0
     if names:
         follower.follow(list(outline.agent.values()), outline.size, masks)
-    seen = (each for each in recording.sightings() if len(each.frames))
+    seen = (each for each in sight_all(footage, outline.key_frames) if len(each.frames))
     sightings = heapq.nlargest(_STRETCHES_KEPT, seen, key=lambda each: (each.role == OBJECT).sum())
     refused = KeyMasks(masks.size)
     for _ in range(_MOST_TRIES):

@@ -3,10 +3,8 @@
 import dataclasses
 import itertools
 import math
-import tempfile
-import weakref
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -47,23 +45,19 @@ def resize_prompt(prompt: Prompt, old: Size, new: Size) -> Prompt:
 
 
 class KeyMasks:
-    """Id images of one size by source frame, compressed in a temporary file. A frame never written is empty."""
+    """Id images of one size by source frame, held compressed. A frame that was never written is empty."""
 
-    def __init__(self, size: Size) -> None:
+    def __init__(self, size: Size, compressed: Mapping[int, bytes] | None = None) -> None:
         self.size = size
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        weakref.finalize(self, self._file.close)
-        self._spans: dict[int, tuple[int, int]] = {}
+        self.compressed = dict(compressed or {})
 
     def __getitem__(self, frame: int) -> Array:
-        if frame not in self._spans:
+        if frame not in self.compressed:
             return np.zeros(self.size[::-1], np.uint8)
-        start, length = self._spans[frame]
-        self._file.seek(start)
-        return np.frombuffer(zlib.decompress(self._file.read(length)), np.uint8).reshape(self.size[::-1])
+        return np.frombuffer(zlib.decompress(self.compressed[frame]), np.uint8).reshape(self.size[::-1])
 
     def __setitem__(self, frame: int, ids: Array) -> None:
-        self._spans[frame] = self._file.seek(0, 2), self._file.write(zlib.compress(ids.tobytes()))
+        self.compressed[int(frame)] = zlib.compress(ids.tobytes())
 
     def add(self, frame: int, ids: Array) -> None:
         self[frame] = overlay(self[frame], ids)

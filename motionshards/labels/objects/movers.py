@@ -1,15 +1,19 @@
 """Prompts for the things that move, from clusters of tracks."""
 
 import dataclasses
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
-from motionshards.clip import Clip
+from motionshards.clip import Clip, EpisodeTag
 from motionshards.geometry.camera import inside
 from motionshards.geometry.masks import distance_to, pixels_at
+from motionshards.labels.footage import Footage
 from motionshards.labels.roles import BACKGROUND, OBJECT
 from motionshards.labels.running import apply_labeller, load
-from motionshards.labels.table import labellers
+from motionshards.labels.table import labellers, plan_labels
+from motionshards.media.frame_size import scaled_size
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.objects import Prompt
 from motionshards.settings import Settings
@@ -68,6 +72,17 @@ def _queries_around(tips: Array, size: Size) -> Array:
     return np.column_stack([frame, xy])[inside(xy, size)].astype(np.float32)
 
 
+def sight_all(footage: Footage, key_frames: Array) -> Iterator[Sighting]:
+    """What moves in each stretch of the recording, by a tracking pass that is not stored."""
+    kept, size = footage.frames, scaled_size(footage.camera.size, "224")
+    ends = np.linspace(0, len(kept) - 1, max(1, round(len(kept) / 48)) + 1).astype(int)
+    for start, end in itertools.pairwise(ends):
+        rows = kept[start : end + 1]
+        rgb = np.stack([frame.rgb for frame in footage.read(rows, size)])
+        fields = {"frame_index": rows, "time": footage.camera.time_s[rows]}
+        yield sight(Clip(EpisodeTag(""), "sighting", footage.camera.name, {}, fields, rgb, rgb), key_frames)
+
+
 def sight(clip: Clip, key_frames: Array) -> Sighting:
     """Tracks the clip with the CPU models' defaults, so that the masks depend on no setting of the stored tracks."""
     settings = Settings(store=("tracks",), grid_size=0, random_points=_QUERIES)
@@ -77,7 +92,9 @@ def sight(clip: Clip, key_frames: Array) -> Sighting:
         return apply_labeller(row, clip, load(row, settings), settings)
 
     fields = {name: clip.fields[name] for name in _KEPT_FIELDS if name in clip.fields}
-    clip = labelled(dataclasses.replace(clip, key="sighting", fields=fields, plan=None), "flow")
+    clip = labelled(
+        dataclasses.replace(clip, key="sighting", fields=fields, plan=plan_labels(settings, {"rgb": ""})), "flow"
+    )
     found, tips = [labelled(clip, "tracks").fields], _fingertips(clip)
     if np.isfinite(tips).any():
         found.append(labelled(clip.with_fields(queries=_queries_around(tips, clip.size)), "tracks").fields)

@@ -1,3 +1,4 @@
+import dataclasses
 from types import SimpleNamespace
 
 import numpy as np
@@ -7,6 +8,7 @@ from motionshards.clip import Clip, EpisodeTag
 from motionshards.errors import EpisodeError
 from motionshards.labels.flow import LABELLER, add_flow
 from motionshards.labels.running import apply_labeller
+from motionshards.labels.table import plan_labels
 from motionshards.models.interfaces import Flow
 from motionshards.settings import Settings
 
@@ -19,11 +21,18 @@ def giving(result):
 
 
 def test_flow_that_nothing_reads_is_not_computed():
-    assert apply_labeller(LABELLER, CLIP, None, Settings(store=("rgb",))) is CLIP
+    settings = Settings(store=("rgb",))
+    clip = dataclasses.replace(CLIP, plan=plan_labels(settings, {"rgb": ""}))
+    assert apply_labeller(LABELLER, clip, None, settings) is clip
 
 
 def test_flow_for_the_tracker_is_not_stored():
-    clip = apply_labeller(LABELLER, CLIP, giving(Flow(STEP, -STEP)), Settings())
+    clip = apply_labeller(
+        LABELLER,
+        dataclasses.replace(CLIP, plan=plan_labels(Settings(), {"rgb": ""})),
+        giving(Flow(STEP, -STEP)),
+        Settings(),
+    )
     np.testing.assert_array_equal(clip.flow.backward, -STEP)
     assert not clip.fields
 

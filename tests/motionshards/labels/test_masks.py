@@ -1,4 +1,3 @@
-import dataclasses
 import re
 import shutil
 import sys
@@ -9,8 +8,7 @@ import numpy as np
 import pytest
 
 from motionshards import label, open_dataset
-from motionshards.errors import EpisodeError, UsageError
-from motionshards.labels.masks import add_masks
+from motionshards.errors import UsageError
 from motionshards.labels.objects.agent import agent_prompts
 from motionshards.models.interfaces import Masks
 from motionshards.settings import Settings
@@ -45,33 +43,22 @@ def clips_of(inputs, **settings):
 
 
 def test_objects_are_followed_through_every_clip_both_ways_and_only_once(inputs):
-    model = ColourSegmenter(None)
-    clips = labelled(*clips_of(inputs, frame_stride=2, clip_frames=3, size=48), masks=model)
+    ColourSegmenter.frames_seen = 0
+    clips = labelled(*clips_of(inputs, frame_stride=2, clip_frames=3, size=48))
     assert np.array_equal(joined_masks(clips), true_masks()[::2, ::2, ::2])
     assert [clip.meta["object_names"] for clip in clips] == [["cup", "lid"]] * 3
-    assert model.frames_seen == 8 + 6
+    assert ColourSegmenter.frames_seen == 8 + 6
 
 
-def test_frames_between_key_frames_are_filled_in_and_a_resumed_build_gets_the_same(inputs):
-    job, clips = clips_of(inputs, segment_every=4)
-    shares = []
-    clips = [dataclasses.replace(clip, on_progress=shares.append) for clip in clips]
-    found, truth = joined_masks(labelled(job, clips)), true_masks()
+def test_frames_between_key_frames_are_filled_in(inputs):
+    found, truth = joined_masks(labelled(*clips_of(inputs, segment_every=4))), true_masks()
     assert (found != truth).sum(axis=(1, 2)).max() < 0.05 * (truth[0] > 0).sum()
-    assert sum(shares) == pytest.approx(1)
-    assert np.array_equal(labelled(job, clips[2:])[0].fields["masks"], found[8:])
 
 
-def test_a_failed_camera_is_not_segmented_again_for_each_clip(inputs):
-    class Strays(ColourSegmenter):
-        def segment(self, rgb, prompts, memory):
-            return Masks(super().segment(rgb, prompts, memory).ids + 3)
-
-    (job, clips), model = clips_of(inputs, seed=1), Strays(None)
-    for clip in clips:
-        with pytest.raises(EpisodeError, match=r"ids other than 0 and those of its prompts, \[1, 2\]"):
-            add_masks(clip, model, job.settings)
-    assert model.frames_seen == 8
+def test_a_segmenter_that_gives_stray_ids_fails_the_episode(inputs, monkeypatch):
+    monkeypatch.setattr(ColourSegmenter, "segment", lambda self, rgb, prompts, memory: Masks(rgb[..., 0] | 4))
+    _, [failure] = clips_of(inputs, seed=1)
+    assert "ids other than 0 and those of its prompts, [1, 2]" in failure.reason
 
 
 def test_a_build_stores_masks_says_what_it_will_do_and_notices_a_changed_file(inputs, tmp_path, capsys):
