@@ -4,17 +4,18 @@ Each holds a lock on a file in the build's local folder, which the system lets g
 """
 
 import contextlib
-import fcntl
 import glob
 import logging
 import os
 import shlex
 import sys
 import threading
-from collections.abc import Iterator
+import time
+from pathlib import Path
 
 from beam_pipeline.quiet import beam_silenced
 from motionshards.processes.isolation import python_command, python_environment
+from motionshards.processes.locks import POLL_S, is_locked, locked
 from motionshards.processes.start_up import import_for_good
 
 
@@ -23,37 +24,30 @@ def worker_command(folder: str) -> str:
     return "exec " + shlex.join(["env", *variables, *python_command(__name__), folder])
 
 
-@contextlib.contextmanager
-def keeping_workers(folder: str) -> Iterator[None]:
+def keeping_workers(folder: str) -> contextlib.AbstractContextManager[None]:
     """The workers of this folder end when the block does, or when the launcher is killed."""
-    with open(os.path.join(folder, "launcher"), "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return locked(os.path.join(folder, "launcher"))
 
 
 def a_worker_died(folder: str) -> bool:
-    """Beam's local runner does not notice that."""
-    for path in glob.glob(os.path.join(glob.escape(folder), "worker-*")):
-        with contextlib.suppress(FileNotFoundError, BlockingIOError), open(path) as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-            if os.path.exists(path):  # A worker that ends well removes its file first.
-                return True
-    return False
+    """Beam's local runner does not notice that. A worker that ends well removes its mark before it lets go."""
+    marks = glob.glob(os.path.join(glob.escape(folder), "*.working"))
+    return any(not is_locked(mark.removesuffix(".working")) and os.path.exists(mark) for mark in marks)
 
 
 def _exit_with_launcher(folder: str) -> None:
-    with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, "launcher")) as lock:
-        fcntl.flock(lock, fcntl.LOCK_SH)
+    while is_locked(os.path.join(folder, "launcher")):
+        time.sleep(POLL_S)
     os._exit(0)
 
 
 def main() -> None:
     folder = sys.argv[1]
-    starting, own = (os.path.join(folder, f"{name}-{os.getpid()}") for name in ("starting", "worker"))
+    lock = os.path.join(folder, f"worker-{os.getpid()}")
+    mark = Path(f"{lock}.working")
     threading.Thread(target=_exit_with_launcher, args=(folder,), daemon=True).start()
-    with open(starting, "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        os.rename(starting, own)
+    with locked(lock):
+        mark.touch()
         with beam_silenced():
             import_for_good("apache_beam.runners.worker.sdk_worker_main", "beam_pipeline.graph")
             from apache_beam.runners.worker import sdk_worker_main
@@ -68,5 +62,4 @@ def main() -> None:
             contextlib.redirect_stderr(nowhere),
         ):
             sdk_worker_main.main([])
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(own)
+        mark.unlink(missing_ok=True)

@@ -79,7 +79,7 @@ class Job:
     @property
     def identity(self) -> str:
         """A hash of all that decides a sample's bytes. A new setting does not change it until it is used."""
-        unused = as_json({name: flag.before for name, flag in flags_of(Settings).items()})
+        unused = as_json({name: flag.default for name, flag in flags_of(Settings).items()})
         used = {name: value for name, value in self.record["settings"].items() if value != unused[name]}
         weights = {role: model.get("weights_sha256") for role, model in self.record["models"].items()}
         return stable_hash(self.source, used, weights, self.record["calibration"], self.record["labellers"])

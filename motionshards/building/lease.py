@@ -5,7 +5,6 @@ sees the other. A lease is alive while its file lock is held, on the same machin
 """
 
 import contextlib
-import fcntl
 import itertools
 import os
 import re
@@ -20,6 +19,7 @@ from collections.abc import Iterator
 from motionshards import storage
 from motionshards.building.committing.fence import HELD
 from motionshards.errors import StoreError, UsageError
+from motionshards.processes.locks import is_locked, locked
 from motionshards.storage import uris
 
 BEAT_S = 4.0
@@ -32,6 +32,10 @@ def _local_folder(token: str) -> str:
     return os.path.join(tempfile.gettempdir(), f"motionshards-build-{token}")
 
 
+def _lock(token: str) -> str:
+    return os.path.join(_local_folder(token), "lease")
+
+
 def _content(uri: str) -> bytes | None:
     try:
         return storage.read_bytes(uri)
@@ -40,13 +44,8 @@ def _content(uri: str) -> bytes | None:
 
 
 def _is_alive(uri: str, token: str) -> bool:
-    with (
-        contextlib.suppress(FileNotFoundError, PermissionError),
-        open(os.path.join(_local_folder(token), "lock")) as lock,
-    ):
-        try:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-        except BlockingIOError:
+    if os.access(_lock(token), os.W_OK):
+        if is_locked(_lock(token)):
             return True
         shutil.rmtree(_local_folder(token), ignore_errors=True)
         return False
@@ -93,7 +92,7 @@ def lease(output: str | os.PathLike[str], *, shared: bool = False) -> Iterator[s
     with contextlib.ExitStack() as stack:
         os.mkdir(_local_folder(token), 0o700)
         stack.callback(shutil.rmtree, _local_folder(token), ignore_errors=True)
-        fcntl.flock(stack.enter_context(open(os.path.join(_local_folder(token), "lock"), "w")), fcntl.LOCK_EX)
+        stack.enter_context(locked(_lock(token)))
         storage.write_bytes(own, next(beats))
         storage.write_bytes(own + _FENCE, b"")
         heart, patience_s = threading.Thread(target=keep_beating, daemon=True), None

@@ -10,7 +10,7 @@ from motionshards.building.committing.fence import HELD, fenced
 from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.committing.packing import save_plan
 from motionshards.building.job import Job
-from motionshards.building.planning.records import continuing
+from motionshards.building.planning.records import differences
 from motionshards.building.planning.search import LISTING_THREADS
 from motionshards.building.planning.stock import check_shards, shard_files
 from motionshards.building.running.reusing import describe_old
@@ -40,8 +40,11 @@ def check_output(job: Job) -> Job:
     check_shards(job, index, is_ours=bool(earlier))
     if job.options.overwrite:
         return job
-    if earlier and (shards or Staging(job).names()):
-        job = continuing(job, earlier)
+    if earlier and (shards or Staging(job).names()) and (changed := differences(earlier, job.record)):
+        raise UsageError(
+            f"component {job.component} of {job.output} was built with other settings: {'; '.join(changed)}. "
+            "Repeat them, name another --component, or pass --overwrite"
+        )
     if shards:
         written = sum(outcome.kind == "written" for outcome in read_ledger(job.files, shards))
         if written != index.components[job.component]["episodes"]["written"]:

@@ -1,22 +1,29 @@
 """A model on a GPU that several processes call. One of them hosts it, and the others hold a proxy."""
 
-import fcntl
 import functools
 import os
 import tempfile
 import threading
+import weakref
 from collections.abc import Sequence
-from typing import IO, Any
+from typing import Any
 
 from motionshards.errors import MachineError
 from motionshards.models.choice import ModelChoice
+from motionshards.processes.locks import try_lock, unlock
 
 
 class HostedModel:
     """One copy of a model, on the first of `devices` that no other copy with the same `token` is on."""
 
     def __init__(self, choice: ModelChoice, devices: Sequence[str], token: str) -> None:
-        device, self._claim = _claim(devices, token)
+        device = devices[0]
+        for candidate in devices:
+            claim = os.path.join(tempfile.gettempdir(), f"motionshards-{token}-{candidate}")
+            if len(devices) > 1 and try_lock(claim):
+                weakref.finalize(self, unlock, claim)
+                device = candidate
+                break
         self._model, self._turn = choice.load(device), threading.Lock()
 
     def describe(self, name: str) -> tuple[str, Any]:
@@ -35,18 +42,6 @@ class HostedModel:
                     raise
                 # Every later call in this process would fail too, and no episode is to blame.
                 raise MachineError(f"the GPU failed ({str(error).splitlines()[0]}); run the build again") from error
-
-
-def _claim(devices: Sequence[str], token: str) -> tuple[str, IO[str] | None]:
-    """A free device, and the locked file that keeps it taken for as long as it is open."""
-    for device in devices if len(devices) > 1 else ():
-        claim = open(os.path.join(tempfile.gettempdir(), f"motionshards-{token}-{device}"), "w")  # noqa: SIM115
-        try:
-            fcntl.flock(claim, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            return device, claim
-        except BlockingIOError:
-            claim.close()
-    return devices[0], None
 
 
 class StandIn:

@@ -23,8 +23,6 @@ class Flag:
     recorded: bool
     """Whether the value changes a sample's bytes, so that a resumed build must repeat it."""
     default: Any
-    before: Any
-    """The value that matches what releases did before they had this setting."""
     repeatable: bool
 
 
@@ -35,16 +33,11 @@ def setting(
     *,
     metavar: str | None = None,
     recorded: bool = True,
-    before: Any = None,
     repeatable: bool = False,
 ) -> Any:
-    """A dataclass field that is also a flag.
-
-    Give `before` when the default differs from what older releases did. A dataset of such a release then grows
-    with that value, unless the user names another.
-    """
-    flag = Flag(help, parse, metavar, recorded, default, default if before is None else before, repeatable)
-    return dataclasses.field(default=default if before is None else None, metadata={"flag": flag})
+    """A dataclass field that is also a flag."""
+    flag = Flag(help, parse, metavar, recorded, default, repeatable)
+    return dataclasses.field(default=default, metadata={"flag": flag})
 
 
 def flags_of(declared: Any) -> dict[str, Flag]:
@@ -60,19 +53,12 @@ class Declared:
     """A group of settings. Each value is checked and put in its one normal form, wherever it came from."""
 
     def __post_init__(self) -> None:
-        not_given = set()
         for name, flag in flags_of(self).items():
             value = getattr(self, name)
             if value is None:
-                not_given.add(name)
                 object.__setattr__(self, name, flag.default)
             elif type(value) is not type(flag.default) or value != flag.default:
                 object.__setattr__(self, name, _checked(name, flag, value))
-        object.__setattr__(self, "_not_given", not_given)
-
-    def left_open(self, name: str) -> bool:
-        """Whether a setting that has a `before` took its default because the user did not name it."""
-        return name in vars(self)["_not_given"]
 
 
 def _checked(name: str, flag: Flag, value: Any) -> Any:

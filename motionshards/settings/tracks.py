@@ -12,7 +12,6 @@ class TrackSettings(Declared):
         "Where random queries go: motion puts most of them on things that move, and uniform spreads them evenly.",
         one_of("motion", "uniform"),
         metavar="HOW",
-        before="uniform",
     )
     link_points: int = setting(
         0,

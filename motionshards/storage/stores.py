@@ -11,9 +11,7 @@ import errno
 import fnmatch
 import functools
 import os
-import random
 import tempfile
-import time
 import uuid
 from collections.abc import Callable, Iterator
 from glob import has_magic
@@ -21,6 +19,7 @@ from typing import IO, Any, TypeVar
 
 import fsspec
 import fsspec.core
+import tenacity
 
 from motionshards.errors import StoreError, UsageError
 from motionshards.processes.isolation import still_working
@@ -97,28 +96,28 @@ def _patience_s() -> float:
 def _call(uri: str, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
     if not uris.is_remote(uri):
         return action(*filesystem(uri))
+    patience_s = _patience_s()
+    stop = tenacity.stop_after_delay(patience_s) & tenacity.stop_after_attempt(2)  # One long upload may use it all.
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_may_pass),
+        wait=tenacity.wait_random_exponential(_FIRST_PAUSE_S, _LONGEST_PAUSE_S),
+        stop=stop,
+        reraise=True,
+    )
     still_working(waiting=True)  # In a decoder, time spent on a slow store is not the episode's fault.
     try:
-        return _retried(uri, action)
+        return retrying(lambda: action(*filesystem(uri)))
+    except _FINAL:
+        raise
+    except Exception as error:  # Each store's client has its own family of errors.
+        fault = _lasting_fault(error) or f"the store kept failing for {patience_s:g} s: {error!r}"
+        raise StoreError(f"{uri}: {fault}") from error
     finally:
         still_working()
 
 
-def _retried(uri: str, action: Callable[[fsspec.AbstractFileSystem, str], T]) -> T:
-    pause_s, patience_s, deadline = _FIRST_PAUSE_S, _patience_s(), None
-    while True:
-        try:
-            return action(*filesystem(uri))
-        except _FINAL:
-            raise
-        except Exception as error:  # Each store's client has its own family of errors.
-            if fault := _lasting_fault(error):
-                raise StoreError(f"{uri}: {fault}") from error
-            deadline = deadline or time.monotonic() + patience_s
-            if time.monotonic() >= deadline:
-                raise StoreError(f"{uri}: the store kept failing for {patience_s:g} s: {error!r}") from error
-        time.sleep(random.SystemRandom().uniform(pause_s / 2, pause_s))
-        pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, Exception) and not isinstance(error, _FINAL) and not _lasting_fault(error)
 
 
 def _entry(uri: str, info: dict[str, Any]) -> Entry:

@@ -1,16 +1,14 @@
 """Bounds how many ZED cameras are open on each GPU, across all the processes of a machine."""
 
 import contextlib
-import fcntl
 import os
 import time
 from collections.abc import Iterator
 
 from motionshards.models.devices import local_devices
 from motionshards.processes.isolation import still_working
+from motionshards.processes.locks import POLL_S, locked, try_lock, unlock
 from motionshards.settings import Settings
-
-_RETRY_S = 0.2
 
 
 def _lock_path(gpu: int, slot: int | str) -> str:
@@ -26,12 +24,9 @@ def gpu_numbers(settings: Settings) -> list[int]:
     return [0 if device == "cpu" else int(device.split(":")[1]) for device in local_devices(settings.device)]
 
 
-@contextlib.contextmanager
-def optimising(gpu: int) -> Iterator[None]:
+def optimising(gpu: int) -> contextlib.AbstractContextManager[None]:
     """Waits until no other process is optimising a model for this GPU."""
-    with open(_lock_path(gpu, "model"), "a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    return locked(_lock_path(gpu, "model"))
 
 
 @contextlib.contextmanager
@@ -41,12 +36,11 @@ def gpu_slot(settings: Settings) -> Iterator[int]:
     while True:
         for slot in range(settings.zed_cameras_per_gpu):
             for gpu in gpus:
-                with open(_lock_path(gpu, slot), "a") as lock:
+                if try_lock(_lock_path(gpu, slot)):
                     try:
-                        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    except BlockingIOError:
-                        continue
-                    yield gpu
+                        yield gpu
+                    finally:
+                        unlock(_lock_path(gpu, slot))
                     return
         still_working()
-        time.sleep(_RETRY_S)
+        time.sleep(POLL_S)
