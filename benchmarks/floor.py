@@ -16,8 +16,8 @@ from motionshards.building.planning.search import Finder
 from motionshards.building.running.decoding import decode_episode
 from motionshards.clip import Clip
 from motionshards.labels.queries import choose_queries
-from motionshards.models import load_model
 from motionshards.models.interfaces import Views
+from motionshards.models.table import load_model
 from motionshards.models.tracking.movers import find_movers
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings

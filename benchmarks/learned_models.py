@@ -17,8 +17,8 @@ from torch.utils.flop_counter import FlopCounterMode
 from torchvision.models import optical_flow
 
 from benchmarks import baseline, flow_accuracy, scenes
-from motionshards.models import load_model
 from motionshards.models.devices import local_devices
+from motionshards.models.table import load_model
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 

@@ -16,7 +16,7 @@ from motionshards.dataset.dense import encode_dense, encode_depth
 from motionshards.geometry.camera import lift, pixel_grid, transform
 from motionshards.labels.depth import add_depth
 from motionshards.labels.scene_flow import add_scene_flow
-from motionshards.models import load_model
+from motionshards.models.table import load_model
 from motionshards.rendering.tabletop import SLIDING_CARD
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import FIELDS

@@ -11,10 +11,10 @@ from apache_beam.ml.inference.base import ModelHandler, RunInference
 
 from motionshards.clip import Item
 from motionshards.labels.table import labellers
-from motionshards.models import weights_sha256
 from motionshards.models.choice import ModelChoice
 from motionshards.models.devices import local_devices
 from motionshards.models.sharing import HostedModel, StandIn
+from motionshards.models.table import weights_sha256
 from motionshards.settings import Settings
 
 from .items import METRICS, item_bytes, label_item

@@ -10,7 +10,7 @@ import cv2
 from motionshards.clip import Clip, Item
 from motionshards.labels.running import load
 from motionshards.labels.table import labellers
-from motionshards.models import is_learned
+from motionshards.models.table import is_learned
 from motionshards.settings import Settings
 
 from .items import label_item

@@ -14,7 +14,7 @@ import torch
 from benchmarks.gpu.cases import CASES, made_up_frames
 from benchmarks.gpu.load import busy_percentages
 from motionshards.errors import EpisodeError
-from motionshards.models import load_model
+from motionshards.models.table import load_model
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 

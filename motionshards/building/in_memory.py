@@ -12,7 +12,7 @@ from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.running import apply_labeller, load, stored_fields
 from motionshards.labels.table import labellers
-from motionshards.models import plug_in_class
+from motionshards.models.table import plug_in_class
 from motionshards.schema.declare import flags_of, refuse_unknown
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.schema.fields import STORABLE

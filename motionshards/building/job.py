@@ -14,7 +14,7 @@ from motionshards.labels.labeller import Labeller
 from motionshards.labels.plug_ins import added_fields
 from motionshards.labels.table import labellers, plan_labels
 from motionshards.labels.versions import version_of
-from motionshards.models import Role, check_model, describe_model
+from motionshards.models.table import Role, check_model, describe_model
 from motionshards.schema.declare import flags_of
 from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings

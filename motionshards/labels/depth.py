@@ -10,12 +10,12 @@ from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import resize_depth
 from motionshards.labels.labeller import Labeller
-from motionshards.models import model_name, plug_in_class
+from motionshards.models.depth_settings import OUTPUTS
 from motionshards.models.hub_depth_files import HubDepthFiles
 from motionshards.models.interfaces import DepthModel, Views
+from motionshards.models.table import model_name, plug_in_class
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
-from motionshards.settings.depth import OUTPUTS
 
 
 def output_of(settings: Settings) -> str:

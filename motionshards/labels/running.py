@@ -6,7 +6,7 @@ from motionshards.clip import Clip
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.provenance import PROVENANCE, entry_of, restored
 from motionshards.labels.versions import version_of
-from motionshards.models import load_model
+from motionshards.models.table import load_model
 from motionshards.settings import Settings
 
 VERSIONS = "labeller_versions"

@@ -10,9 +10,9 @@ from motionshards.labels.objects.on_tracks import objects_under, roles_by_object
 from motionshards.labels.queries import KINDS, Queries, choose_queries
 from motionshards.labels.roles import AGENT, track_roles
 from motionshards.labels.tracking import follow_queries
-from motionshards.models import tracker_needs_flow
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Tracker
+from motionshards.models.table import tracker_needs_flow
 from motionshards.models.tracking.movers import find_movers
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import FIELDS, ROLES

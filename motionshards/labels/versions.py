@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from motionshards.labels.labeller import Labeller
-from motionshards.models import plug_in_class
+from motionshards.models.table import plug_in_class
 from motionshards.settings import Settings
 
 

@@ -14,13 +14,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from motionshards.models import checkpoint_for
 from motionshards.models.interfaces import Flow, Tracks
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
+from motionshards.models.settings import ModelSettings
+from motionshards.models.table import checkpoint_for
 from motionshards.models.windows import plan_windows
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 try:
     from tapnet.torch.tapir_model import TAPIR, FeatureGrids, QueryFeatures
@@ -56,7 +56,7 @@ class _MixedPrecision(torch.nn.Module):
 class BootsTapir:
     needs_flow = False
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._runtime, self._side = settings, Runtime(settings), _SIDE[settings.quality]
         self._network = network = TAPIR(pyramid_level=1, feature_extractor_chunk_size=0)
         checkpoint_for("tracker", settings).load_into(network)

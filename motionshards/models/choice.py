@@ -4,14 +4,14 @@ import dataclasses
 from typing import Any
 
 from motionshards.errors import UsageError
-from motionshards.models import Role, load_model, model_name, weights_sha256
-from motionshards.settings import Settings
+from motionshards.models.settings import ModelSettings
+from motionshards.models.table import Role, load_model, model_name, weights_sha256
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelChoice:
     role: Role
-    settings: Settings
+    settings: ModelSettings
     weights_sha256: str | None
     """As the launcher found them, and as dataset.json records them."""
 

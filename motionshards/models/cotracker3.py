@@ -10,12 +10,12 @@ from cotracker.models.core.model_utils import get_points_on_a_grid
 from torch import Tensor
 from torch.nn import functional
 
-from motionshards.models import checkpoint_for
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
+from motionshards.models.settings import ModelSettings
+from motionshards.models.table import checkpoint_for
 from motionshards.models.windows import WindowedTracker
 from motionshards.schema.arrays import Array, Size
-from motionshards.settings import Settings
 
 # These, and the threshold, are the values that upstream's predictor uses.
 _TRAINED_FRAMES = 60
@@ -36,7 +36,7 @@ class CoTrackerNetwork:
 
     threshold = 0.9
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._runtime = Runtime(settings)
         self._network = network = build_cotracker(offline=True, window_len=_TRAINED_FRAMES)
         checkpoint_for("tracker", settings).load_into(network)
@@ -89,5 +89,5 @@ class CoTrackerNetwork:
 
 
 class CoTracker(WindowedTracker):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         super().__init__(CoTrackerNetwork(settings), settings)

@@ -9,9 +9,9 @@ import numpy as np
 
 from motionshards.geometry.flow import mismatch, resize_flow, squared_length, warp
 from motionshards.models.interfaces import Flow
+from motionshards.models.settings import ModelSettings
 from motionshards.models.small_objects import is_mostly_still, refine_small_objects
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,7 +66,7 @@ class _Frame:
 class DisFlow:
     """Each pair's flow depends on its two frames alone, so it is the same however a video is cut."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._quality = settings.quality
 
     def flow(self, rgb: Array) -> Flow:

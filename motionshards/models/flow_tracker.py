@@ -4,12 +4,12 @@ import numpy as np
 
 from motionshards.geometry.camera import inside
 from motionshards.models.interfaces import Flow, Tracks
+from motionshards.models.settings import ModelSettings
 from motionshards.models.tracking.frames import Pair, pairs_both_ways
 from motionshards.models.tracking.movers import Movers, find_movers
 from motionshards.models.tracking.patches import Patches, soften
 from motionshards.models.tracking.points import Points
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 _ALIGN_STEPS = {"fast": 1, "best": 3}
 _QUERIES_A_SWEEP = 1024
@@ -21,7 +21,7 @@ class FlowTracker:
 
     needs_flow = True
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._align_steps = _ALIGN_STEPS[settings.quality]
 
     def track(self, rgb: Array, queries: Array, flow: Flow | None, movers: Movers | None = None) -> Tracks:

@@ -8,18 +8,18 @@ from transformers import AutoImageProcessor, AutoModelForDepthEstimation
 from transformers.utils import logging
 
 from motionshards.errors import UsageError
+from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.hub_depth_files import HubDepthFiles
 from motionshards.models.interfaces import Views
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 _GPU_BATCH = 8
 
 
 class HubDepth:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: DepthSettings) -> None:
         if settings.depth_weights:
             raise UsageError(f"--depth {settings.depth} takes no --depth-weights: give the model's folder as --depth")
         files = HubDepthFiles(settings.depth)

@@ -9,12 +9,12 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.models.optical_flow import raft
 
-from motionshards.models import checkpoint_for
 from motionshards.models.interfaces import Flow
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
+from motionshards.models.settings import ModelSettings
+from motionshards.models.table import checkpoint_for
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 _STRIDE = 8
 _MIN_SIDE = 128
@@ -38,7 +38,7 @@ class RaftFlow:
     """Gives what torchvision's model gives for each pair and direction, but encodes a frame once, not six
     times, and upsamples only the last update."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self._runtime = Runtime(settings)
         self._network = network = raft.raft_small() if settings.flow == "raft-small" else raft.raft_large()
         checkpoint_for("flow", settings).load_into(network)

@@ -8,12 +8,12 @@ import torch
 
 from motionshards.errors import EpisodeError
 from motionshards.models.devices import local_devices
+from motionshards.models.settings import ModelSettings
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 
 class Runtime:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ModelSettings) -> None:
         self.device = torch.device(local_devices(settings.device)[0])
         self._half = settings.precision == "float16"
         self._compile = settings.compile

@@ -20,10 +20,10 @@ from motionshards.models.interfaces import Masks
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
 from motionshards.models.sam2_files import Sam2Files
+from motionshards.models.segmenter_settings import SegmenterSettings
 from motionshards.models.zoom import Window, holds, whole_window, window_around
 from motionshards.schema.arrays import Array
 from motionshards.schema.objects import Prompt
-from motionshards.settings import Settings
 
 _ON_OBJECT, _BOX_CORNERS = 1, (2, 3)
 _PROMPTED_FRAMES_IN_MEMORY = 2
@@ -74,7 +74,7 @@ class Sam2:
     object is. The mask is then followed at --segment-size, within a window around the objects.
     """
 
-    def __init__(self, settings: Settings, network: Sam2VideoModel | None = None) -> None:
+    def __init__(self, settings: SegmenterSettings, network: Sam2VideoModel | None = None) -> None:
         self._runtime = Runtime(settings)
         self._prompted: Any = network or _load_network(Sam2Files(str(settings.segmenter)))
         trained_side: Any = self._prompted.config.image_size

@@ -5,8 +5,8 @@ import http.client
 from pathlib import Path
 
 from motionshards.errors import UsageError
+from motionshards.models.segmenter_settings import SAM2_REPOSITORIES
 from motionshards.models.weights import HubFile, fetch_weights
-from motionshards.settings.masks import SAM2_REPOSITORIES
 from motionshards.storage import uris
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import pixel_planes
 from motionshards.geometry.depth import fill_holes
+from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.interfaces import Views
 from motionshards.models.semi_global import match
 from motionshards.models.stereo_planes import fill_flat_patches
 from motionshards.models.stereo_refinement import refine
 from motionshards.models.stereo_rows import row_offsets
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
 
 _MIN_DISPARITY_PX = 0.5
 """Less cannot be told from infinity."""
@@ -26,7 +26,7 @@ _FINGERS_M = 0.125
 
 
 class StereoDepth:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: DepthSettings) -> None:
         self._quality, self._min_depth_m = settings.quality, settings.min_depth
 
     def depth(self, views: Views) -> Array:

@@ -12,8 +12,8 @@ import numpy as np
 from motionshards.geometry.camera import inside
 from motionshards.models.interfaces import Flow, Tracks
 from motionshards.models.out_of_memory import with_halving
+from motionshards.models.settings import ModelSettings
 from motionshards.schema.arrays import Array, Size
-from motionshards.settings import Settings
 
 
 class WindowModel(Protocol):
@@ -45,7 +45,7 @@ class WindowedTracker:
 
     needs_flow = False
 
-    def __init__(self, model: WindowModel, settings: Settings) -> None:
+    def __init__(self, model: WindowModel, settings: ModelSettings) -> None:
         self._model = model
         self._settings = settings
 

@@ -127,16 +127,3 @@ def listed(value: Any) -> list[str]:
     """The names in a list, or in text with commas between them, once each and in their order."""
     names = _several(value.split(",") if isinstance(value, str) else value)
     return list(dict.fromkeys(filter(None, map(str.strip, names))))
-
-
-def model_of(role: str, *others: str) -> Parse:
-    """A name in the table of models, one of `others`, or `package.module:Class`."""
-
-    def parse(value: Any) -> str:
-        from motionshards.models import MODELS, find_entry
-
-        if value in others or find_entry(role, text(value)):
-            return str(value)
-        raise ValueError(f"expected one of {', '.join(dict.fromkeys((*others, *MODELS[role])))}, package.module:Class")
-
-    return parse

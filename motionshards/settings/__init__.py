@@ -4,11 +4,11 @@ import dataclasses
 from typing import Any
 
 from motionshards.errors import UsageError
+from motionshards.models.depth_settings import DepthSettings
+from motionshards.models.settings import ModelSettings
 from motionshards.schema.declare import flags_of
-from motionshards.settings.depth import DepthSettings
 from motionshards.settings.droid import DroidSettings
 from motionshards.settings.masks import MaskSettings
-from motionshards.settings.models import ModelSettings
 from motionshards.settings.poses import PoseSettings
 from motionshards.settings.rig import RigSettings
 from motionshards.settings.rlds import RldsSettings
@@ -42,8 +42,6 @@ class Settings(
         super().__post_init__()
         if self.fps is not None and self.frame_stride != 1:
             raise UsageError("--fps and --frame-stride both choose the stride; give only one")
-        if self.min_depth and self.max_depth and self.min_depth >= self.max_depth:
-            raise UsageError(f"--min-depth {self.min_depth:g} must be below --max-depth {self.max_depth:g}")
 
     def recorded(self) -> dict[str, Any]:
         """The settings that change a sample's bytes."""

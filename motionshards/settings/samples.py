@@ -61,6 +61,13 @@ def _splits(value: Any) -> tuple[tuple[str, float], ...]:
     return tuple(sorted(shares.items()))
 
 
+def _classes(value: Any) -> tuple[str, ...]:
+    names = listed(value)
+    if not all(":" in name for name in names):
+        raise ValueError("expected package.module:Class")
+    return tuple(names)
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SampleSettings(Declared):
     cameras: tuple[str, ...] | None = setting(
@@ -86,6 +93,13 @@ class SampleSettings(Declared):
         "Fields to store, of rgb, tracks, scene_flow, depth, flow and masks, or all; the first three by default.",
         _store,
         metavar="FIELDS",
+    )
+    labeller: tuple[str, ...] = setting(
+        (),
+        "A class of your own, as package.module:Class, that adds fields to each sample. May be repeated.",
+        _classes,
+        metavar="CLASS",
+        repeatable=True,
     )
     scene_flow_step: float = setting(
         0.0002, "Metres to which scene flow is rounded.", number(1e-6, 1), metavar="METRES"

@@ -22,7 +22,7 @@ from motionshards.dataset.failures import replace_failures
 from motionshards.dataset.index import Index, find_index
 from motionshards.dataset.seconds import add_seconds
 from motionshards.errors import DatasetError
-from motionshards.models import is_learned
+from motionshards.models.table import is_learned
 from motionshards.sources import get_source
 from motionshards.sources.annotations.matching import Matches
 from motionshards.storage import uris

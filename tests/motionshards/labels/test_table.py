@@ -6,7 +6,7 @@ import pytest
 from motionshards.building.job import make_job
 from motionshards.labels.inputs import inputs_of_camera
 from motionshards.labels.table import labellers, plan_labels
-from motionshards.models import MODELS, ModelEntry
+from motionshards.models.table import MODELS, ModelEntry
 from motionshards.schema.declare import flags_of
 from motionshards.schema.episode import Camera, Episode
 from motionshards.settings import Settings

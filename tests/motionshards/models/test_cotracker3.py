@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from motionshards.errors import UsageError
-from motionshards.models import check_model, load_model
+from motionshards.models.table import check_model, load_model
 from motionshards.rendering.tabletop import painted_texture
 from motionshards.settings import Settings
 

@@ -11,9 +11,9 @@ from transformers import pipeline
 from benchmarks.depth_checkpoints import write_depth_anything
 from motionshards import open_dataset
 from motionshards.errors import UsageError
-from motionshards.models import check_model, find_entry, load_model
 from motionshards.models.hub_depth_files import HubDepthFiles
 from motionshards.models.interfaces import Views
+from motionshards.models.table import check_model, find_entry, load_model
 from motionshards.settings import Settings
 from tests.support import build, panning_frames, panning_video
 

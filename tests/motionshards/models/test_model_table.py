@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from motionshards.errors import UsageError
-from motionshards.models import MODELS, check_model, describe_model
 from motionshards.models.devices import local_devices
+from motionshards.models.table import MODELS, check_model, describe_model
 from motionshards.settings import Settings
 
 torch = pytest.importorskip("torch")
@@ -41,10 +41,11 @@ def test_where_weights_lie_is_not_recorded():
 def test_cpu_models_do_not_import_torch():
     code = """
 import sys
-from motionshards import models, settings
+from motionshards import settings
+from motionshards.models import table
 for role in ("flow", "tracker", "depth"):
-    models.describe_model(role, settings.Settings())
-    models.check_model(role, settings.Settings())
+    table.describe_model(role, settings.Settings())
+    table.check_model(role, settings.Settings())
 assert "torch" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

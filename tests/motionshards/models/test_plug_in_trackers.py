@@ -1,6 +1,6 @@
 import pytest
 
-from motionshards.models import tracker_needs_flow
+from motionshards.models.table import tracker_needs_flow
 from motionshards.settings import Settings
 
 

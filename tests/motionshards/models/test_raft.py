@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks import baseline, flow_accuracy
 from motionshards.errors import EpisodeError
-from motionshards.models import load_model
+from motionshards.models.table import load_model
 from motionshards.settings import Settings
 
 torch = pytest.importorskip("torch")

@@ -7,8 +7,8 @@ from PIL import Image
 from transformers import Sam2VideoConfig, Sam2VideoModel
 
 from motionshards.errors import UsageError
-from motionshards.models import describe_model, load_model
 from motionshards.models.sam2 import Sam2
+from motionshards.models.table import describe_model, load_model
 from motionshards.models.zoom import Window, holds, window_around
 from motionshards.schema.objects import Prompt
 from motionshards.settings import Settings

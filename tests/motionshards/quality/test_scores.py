@@ -11,7 +11,7 @@ from motionshards.labels.flow import add_flow
 from motionshards.labels.quality import add_quality
 from motionshards.labels.scene_flow import add_scene_flow
 from motionshards.labels.tracks import add_tracks
-from motionshards.models import load_model
+from motionshards.models.table import load_model
 from motionshards.quality.flags import with_scores
 from motionshards.quality.surfaces import camera_disagreement_mm
 from motionshards.rendering.droid_episode import write_droid_episode

@@ -12,7 +12,7 @@ from motionshards import open_dataset
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, pixel_grid, rigid
 from motionshards.labels.depth import add_depth
-from motionshards.models import load_model
+from motionshards.models.table import load_model
 from motionshards.schema.episode import FrameRequest
 from motionshards.settings import Settings
 from motionshards.sources import get_source

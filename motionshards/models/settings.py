@@ -6,7 +6,7 @@ from typing import Any
 
 from motionshards.errors import UsageError
 from motionshards.schema import limits
-from motionshards.schema.declare import Declared, listed, model_of, number, one_of, path, setting, whole
+from motionshards.schema.declare import Declared, Parse, number, one_of, path, setting, text, whole
 
 PRESETS = {
     "cpu": {"flow": "dis", "tracker": "flow", "device": "cpu"},
@@ -14,17 +14,28 @@ PRESETS = {
 }
 
 
-def _device(text: str) -> str:
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", text):
+def is_plug_in(model: str) -> bool:
+    """Whether a model's name has the form `package.module:Class`."""
+    return ":" in model and "/" not in model
+
+
+def model_of(role: str, *others: str) -> Parse:
+    """A name in the table of models, one of `others`, or `package.module:Class`."""
+
+    def parse(value: Any) -> str:
+        from motionshards.models.table import MODELS, find_entry  # It loads fsspec, which --help has no use for.
+
+        if value in others or find_entry(role, text(value)):
+            return str(value)
+        raise ValueError(f"expected one of {', '.join(dict.fromkeys((*others, *MODELS[role])))}, package.module:Class")
+
+    return parse
+
+
+def _device(name: str) -> str:
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9][0-9]?))?", name):
         raise ValueError("expected cpu, cuda or cuda:N")
-    return text
-
-
-def _classes(value: Any) -> tuple[str, ...]:
-    names = listed(value)
-    if not all(":" in name for name in names):
-        raise ValueError("expected package.module:Class")
-    return tuple(names)
+    return name
 
 
 def _weights(model: str) -> str | None:
@@ -57,13 +68,6 @@ class ModelSettings(Declared):
         metavar="MODEL",
     )
     tracker_weights: str | None = _weights("a learned tracker, in place of the published one, or for a plug-in")
-    labeller: tuple[str, ...] = setting(
-        (),
-        "A class of your own, as package.module:Class, that adds fields to each sample. May be repeated.",
-        _classes,
-        metavar="CLASS",
-        repeatable=True,
-    )
     depth_weights: str | None = _weights("a depth plug-in")
     device: str = setting(
         "", "Where learned models run: cpu, cuda (every local GPU) or cuda:N.", _device, recorded=False
@@ -113,7 +117,7 @@ class ModelSettings(Declared):
             object.__setattr__(self, "precision", "float32" if self.device == "cpu" else "float16")
         for role in ("flow", "tracker", "depth"):
             if getattr(self, f"{role}_weights"):
-                from motionshards.models import refuse_unused_weights
+                from motionshards.models.table import refuse_unused_weights
 
                 refuse_unused_weights(role, self)
         if self.tracker_overlap >= self.tracker_window:

@@ -6,7 +6,8 @@ import re
 from typing import Any
 
 from motionshards.errors import UsageError
-from motionshards.schema.declare import Declared, model_of, number, one_of, setting, text, whole
+from motionshards.models.settings import ModelSettings, model_of
+from motionshards.schema.declare import number, one_of, setting, text, whole
 
 OUTPUTS = ("metric", "relative", "relative_inverse")
 _UNPREDICTED = ("auto", "stereo", "zed", "none")
@@ -23,7 +24,7 @@ def _back_end(value: Any) -> str:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class DepthSettings(Declared):
+class DepthSettings(ModelSettings):
     depth: str = setting(
         "auto",
         "auto (the source's own depth, else its stereo pair), stereo, zed, none, depth-anything, a depth model's "
@@ -68,6 +69,8 @@ class DepthSettings(Declared):
         super().__post_init__()
         if self.depth_output and not self.depth_is_predicted:
             raise UsageError(f"--depth-output describes a learned model, but --depth is {self.depth}")
+        if self.min_depth and self.max_depth and self.min_depth >= self.max_depth:
+            raise UsageError(f"--min-depth {self.min_depth:g} must be below --max-depth {self.max_depth:g}")
 
     @property
     def depth_is_predicted(self) -> bool:
