@@ -13,6 +13,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+from motionshards.labels.objects.on_tracks import objects_under
 from PIL import Image
 
 from beam_pipeline import build
@@ -21,7 +22,6 @@ from benchmarks.scenes import FRAMES
 from motionshards import label, open_dataset
 from motionshards.geometry.masks import carry_ids, resize_ids
 from motionshards.labels.objects.following import key_frames
-from motionshards.labels.objects.on_tracks import objects_under
 from motionshards.labels.tracking import held_to_masks
 from motionshards.models.dis import DisFlow
 from motionshards.schema.arrays import Array

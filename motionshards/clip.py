@@ -137,6 +137,8 @@ class Clip(Item):
     """(M,5) frame, track, x, y at the label size and depth or NaN: what the poses were solved from."""
     flow: Flow | None = None
     """At the label size."""
+    agent: Array | None = None
+    """(T,H,W) bool at the stored size: the agent that the pass found, where `masks` are not the pass's own."""
     absent: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Wanted fields that this episode cannot give, and why."""
     attachments: Mapping[str, bytes] = dataclasses.field(default_factory=dict)

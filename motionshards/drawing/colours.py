@@ -17,7 +17,12 @@ Swatches = Sequence[tuple[str, Colour]]
 UNKNOWN_RGB = np.array([74, 80, 92], np.uint8)
 WHITE: Colour = (255, 255, 255)
 PINK: Colour = (255, 79, 163)
-ROLES: Swatches = (("background", (205, 212, 224)), ("agent", (255, 140, 0)), ("object", (0, 200, 255)))
+ROLES: Swatches = (
+    ("background", (205, 212, 224)),
+    ("agent", (255, 140, 0)),
+    ("object", (0, 200, 255)),
+    ("unknown", (190, 120, 255)),
+)
 """By the value of `tracks_role`."""
 ERROR_COLOURS: Sequence[Colour] = ((70, 170, 255), (255, 225, 60), (255, 45, 45))
 """For an error within its limit, within `FAR_PAST` times its limit, and beyond that."""

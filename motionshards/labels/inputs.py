@@ -13,7 +13,7 @@ Inputs = dict[str, str]
 _ALWAYS = dict.fromkeys(("meta", "frame_index", "time", "rgb", "dense_geometry"), "")
 _KEYPOINTS = ("keypoints", "keypoints_visible", "keypoint_poses")
 EVERYTHING = _ALWAYS | dict.fromkeys(
-    ("intrinsics", "cam_to_world", "recorded_depth", "right", *_KEYPOINTS, "action", "state", "masks"), ""
+    ("intrinsics", "cam_to_world", "recorded_depth", "right", *_KEYPOINTS, "action", "state"), ""
 )
 
 
@@ -27,7 +27,6 @@ def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
         "right": no_pair if camera.baseline_m is None else "",
         "dense_geometry": camera.why_no_scene_flow or "",
         **dict.fromkeys(_KEYPOINTS, "" if camera.keypoints else "the recording has no keypoints"),
-        "masks": camera.objects.why_no_masks,
         "action": "" if episode.action else "the recording has no actions",
         "state": "" if episode.state or camera.state else "the recording has no state",
     }

@@ -9,13 +9,16 @@ from motionshards.clip import Clip
 from motionshards.geometry.masks import carry_ids, resize_ids
 from motionshards.labels.footage import Footage
 from motionshards.labels.labeller import Labeller
+from motionshards.labels.manipulation import with_objects
 from motionshards.labels.objects.cost import expected_passes, segmenting_cost
-from motionshards.labels.objects.finding import find_objects
 from motionshards.labels.objects.following import Follower, KeyMasks, key_frames
 from motionshards.labels.objects.outline import outline_of
+from motionshards.labels.objects.prompting import automatic_prompts
+from motionshards.labels.objects.survey import Named, survey
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Segmenter
-from motionshards.schema.arrays import Array
+from motionshards.schema.arrays import Array, Size
+from motionshards.schema.fields import ROLES
 from motionshards.schema.findings import Findings
 from motionshards.settings import Settings
 
@@ -39,10 +42,18 @@ def segment_camera(footage: Footage, model: Segmenter, settings: Settings) -> Fi
     follower = Follower(model, flag, read, outline.frame_size, outline.key_frames, advance)
     if outline.prompts:
         follower.follow(outline.prompts, outline.size, masks)
-        notes = {"object_names": outline.names, "mask_source": "prompts"}
+        names, roles, source = list(outline.names), list(footage.camera.objects.roles), "prompts"
     else:
-        notes = {"object_names": find_objects(footage, outline, follower, masks), "mask_source": "automatic"}
-    return Findings(notes=notes, by_frame=masks.compressed)
+        prompted, source = automatic_prompts(footage, outline), "automatic"
+        names, roles = [each.name for each in prompted], [ROLES[each.role] for each in prompted]
+        if prompted:
+            follower.follow([each.prompt for each in prompted], outline.size, masks)
+
+    def read_masks(frames: Array, size: Size) -> Array:
+        return np.stack([resize_ids(masks[frame], size) for frame in frames])
+
+    found = survey(footage, Named(names, roles, read_masks, source), outline.key_frames)
+    return Findings({"spans": found.arrays["spans"]}, found.notes, masks.compressed)
 
 
 def _filled_in(clip: Clip, masks: KeyMasks, every: int) -> Array:
@@ -63,18 +74,19 @@ def _filled_in(clip: Clip, masks: KeyMasks, every: int) -> Array:
 
 def add_masks(clip: Clip, model: None, settings: Settings) -> Clip:
     """Adds `masks` and names the objects in `meta`, unless the clip has the user's own masks."""
-    if "masks" in clip.fields:
-        return clip
     found = clip.findings["masks"]
+    if not found.notes:
+        return clip
     masks = _filled_in(clip, KeyMasks(clip.label_size, found.by_frame), settings.segment_every or 1)
-    return clip.with_fields(masks=masks).with_meta(**found.notes)
+    return with_objects(clip.with_fields(masks=masks), found)
 
 
 LABELLER = Labeller(
     name="masks",
-    version=1,
+    version=2,
     apply=add_masks,
-    provides=("masks",),
+    provides=("masks", "object_moving"),
+    requires=("found_objects",),
     model="segmenter",
     settings=("segmenter", "segment_every", "segment_size", "precision", "compile"),
     why_off=lambda settings: "" if settings.segmenter else "there is no --segmenter",

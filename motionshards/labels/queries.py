@@ -6,18 +6,15 @@ import hashlib
 import numpy as np
 
 from motionshards.clip import Clip
-from motionshards.labels.aim import aimed_queries
+from motionshards.labels.aim import Targets, mover_queries
 from motionshards.labels.links import link_ids, link_points
-from motionshards.labels.objects.on_tracks import object_queries
 from motionshards.models.tracking.movers import Movers
 from motionshards.schema.arrays import Array, Size
 from motionshards.settings import Settings
 
 KINDS = ("keypoints", "grid", "random", "given", "link")
-_AIMED_SHARE = 0.55
-"""Of the random queries. The rest stay uniform, so that the background always has some."""
-_ON_OBJECTS_SHARE = 0.4
-"""Of the random queries, where there are masks. These take the place of aimed ones."""
+_ON_MOVERS_SHARE = 0.55
+"""Of the random queries, where there is no agent. The rest stay uniform, so that the background always has some."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Queries:
     """(N,) int64: what joins a link to its other half; -1 for the other kinds."""
 
 
-def choose_queries(clip: Clip, settings: Settings, movers: Movers) -> Queries:
+def choose_queries(clip: Clip, settings: Settings, movers: Movers | None) -> Queries:
     """The user's own queries if there are any, or else keypoints, the grid and random points; and then the links."""
     if "queries" in clip.fields:
         groups, seen = {"given": np.reshape(clip.fields["queries"], (-1, 3))}, np.empty(0, bool)
@@ -70,15 +67,17 @@ def _keypoint_queries(clip: Clip) -> tuple[Array, Array]:
     return np.where(seen[:, None], np.column_stack([first, xy]), 0), seen
 
 
-def _random_queries(clip: Clip, settings: Settings, movers: Movers) -> Array:
+def _random_queries(clip: Clip, settings: Settings, movers: Movers | None) -> Array:
     """Uniform ones, of which some, in random slots, are replaced by aimed ones."""
     rng, count = _generator(settings, clip.key), settings.random_points
     rows = random_queries(count, len(clip.rgb), clip.size, rng)
     if settings.aim == "motion":
-        slots, aimed = rng.permutation(count), np.empty((0, 3))
-        if "masks" in clip.fields:
-            aimed = object_queries(clip.fields["masks"], int(_ON_OBJECTS_SHARE * count), rng)
-        aimed = np.concatenate([aimed, aimed_queries(movers, int(_AIMED_SHARE * count) - len(aimed), clip.size, rng)])
+        slots, targets = rng.permutation(count), Targets.of(clip)
+        aimed = targets.queries(count, rng)
+        if movers is not None:
+            more = mover_queries(movers, int(_ON_MOVERS_SHARE * count) - len(aimed), clip.size, rng)
+            aimed = np.concatenate([aimed, more])
+        rows = targets.cleared(rows, rng)
         rows[slots[: len(aimed)]] = aimed
     return rows
 
@@ -90,7 +89,11 @@ def _link_queries(clip: Clip, settings: Settings) -> tuple[Array, Array]:
         if is_shared and settings.link_points:
             frame = int(clip.fields["frame_index"][t])
             rng = _generator(settings, f"{clip.episode.id}/{clip.camera}/{frame}")
-            rows.append(np.insert(link_points(clip.rgb[t], settings.link_points, rng), 0, t, axis=1))
+            shared = np.empty((0, 2))
+            if settings.aim == "motion":
+                shared = Targets.of(clip, slice(t, t + 1)).queries(settings.link_points, rng)[:, 1:]
+            spread = link_points(clip.rgb[t], settings.link_points - len(shared), rng)
+            rows.append(np.insert(np.concatenate([spread, shared]), 0, t, axis=1))
             ids.append(link_ids(frame, settings.link_points))
     return np.concatenate(rows), np.concatenate(ids)
 

@@ -1,14 +1,17 @@
 """The agent's shape, as rounded bones between its keypoints and joints."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+import cv2
 import numpy as np
 
-from motionshards.clip import Clip
-from motionshards.geometry.camera import transform
-from motionshards.schema.arrays import Array
+from motionshards.geometry.camera import project, resize_intrinsics, transform
+from motionshards.labels.footage import Footage
+from motionshards.schema.arrays import Array, Size
 
+_NEAREST_M = 0.03
+_BEADS = np.linspace(0, 1, 8)[:, None, None]
 _FINGERS = ("IndexFinger", "MiddleFinger", "RingFinger", "LittleFinger")
 _FOREARM_M = 0.3
 _ELBOW_M = {"right": (0.25, 0.4, 0.0), "left": (-0.25, 0.4, 0.0)}
@@ -31,22 +34,52 @@ class Bone:
     """How far from there the real one may be."""
 
 
-def bones(clip: Clip) -> list[Bone]:
-    """The list is empty for a clip without keypoints."""
-    if "keypoint_poses" not in clip.fields:
-        return []
-    cam_to_world = clip.fields["cam_to_world"]
+def agent_reach(footage: Footage, frames: Array, size: Size) -> Array | None:
+    """(T,H,W) uint8: 2 on the bones' cores, 1 where else the agent may be, and 0 beyond. None without keypoints."""
+    camera = footage.camera
+    if camera.keypoints is None or camera.cam_to_world is None or camera.intrinsics is None:
+        return None
+    angles = {**footage.episode.state, **camera.state}.get("joint_positions")
+    skeleton = bones(
+        camera.keypoints.names,
+        camera.keypoints.poses[frames],
+        camera.cam_to_world[frames],
+        None if angles is None else angles[frames],
+    )
+    reach = np.zeros((len(frames), size[1], size[0]), np.uint8)
+    for image, beads in zip(
+        reach, _beads(skeleton, resize_intrinsics(camera.intrinsics, camera.size, size)), strict=True
+    ):
+        x, y, radius, slack = beads[np.abs(beads[:, :2]).max(axis=1, initial=0) < 10 * max(size)].T
+        for value, radii_px in (1, radius + 1.5 * slack), (2, 0.6 * radius):
+            for *centre, radius_px in np.rint([x, y, radii_px]).astype(int).T.tolist():
+                cv2.circle(image, centre, radius_px, value, -1)
+    return reach
+
+
+def _beads(skeleton: list[Bone], intrinsics: Array) -> list[Array]:
+    """For each frame, (B,4) discs along the bones that are before the camera: x, y, radius and slack in pixels."""
+    centres = np.concatenate([bone.start + _BEADS * (bone.end - bone.start) for bone in skeleton]).swapaxes(0, 1)
+    sizes_m = np.repeat([(bone.radius_m, bone.slack_m) for bone in skeleton], len(_BEADS), axis=0)
+    depth_m = centres[..., 2:]
+    beads = np.dstack([project(centres, intrinsics), sizes_m * intrinsics[0, 0] / np.maximum(depth_m, _NEAREST_M)])
+    # A ball that nearly touches the lens is no disc in the picture, and would seem to cover all of it.
+    clear = depth_m[..., 0] > np.maximum(_NEAREST_M, 1.5 * sizes_m.sum(axis=1))
+    return [frame[rows].astype(np.float32) for frame, rows in zip(beads, clear, strict=True)]
+
+
+def bones(names: Sequence[str], poses: Array, cam_to_world: Array, angles: Array | None) -> list[Bone]:
+    """From the keypoints' `poses` in the world, (T,K,4,4), and a Franka's joint `angles` if there are any."""
 
     def seen_from_camera(points: Array) -> Array:
         return ((points - cam_to_world[:, None, :3, 3]) @ cam_to_world[:, :3, :3]).swapaxes(0, 1)
 
-    names, poses = list(clip.meta["keypoint_names"]), clip.fields["keypoint_poses"]
     joints = dict(zip(names, seen_from_camera(poses[..., :3, 3]), strict=True))
     if {"flange", *_TIPS} <= joints.keys():
         tips = [joints[name] for name in _TIPS]
         flange = poses[:, names.index("flange")]
         [palm] = seen_from_camera(transform(flange, np.array([[0, 0, _PALM_M]])))
-        arm = seen_from_camera(_franka_joints(clip.fields.get("state", {}).get("joint_positions"), flange))
+        arm = seen_from_camera(_franka_joints(angles, flange))
         return [
             Bone(joints["flange"], palm, 0.045, 0.02),
             *(Bone(palm + tip - sum(tips) / 2, tip, 0.012, 0.015) for tip in tips),

@@ -16,6 +16,7 @@ LABELLERS = (
     "poses",
     "relative_depth",
     "flow",
+    "manipulation",
     "masks",
     "tracks",
     "scene_flow",

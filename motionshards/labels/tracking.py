@@ -18,7 +18,7 @@ _ON_MASK_PX, _LOST_PX = 1.5, 5.0
 
 
 def follow_queries(
-    clip: Clip, queries: Queries, model: Tracker, movers: Movers, settings: Settings
+    clip: Clip, queries: Queries, model: Tracker, movers: Movers | None, settings: Settings
 ) -> tuple[Clip, Array, Array, Array]:
     """The clip with the tracker's notes, and positions (T,N,2), visibility and confidence at the stored size."""
     shape = len(clip.rgb), len(queries.rows)
@@ -26,14 +26,16 @@ def follow_queries(
     if (tracked := queries.tracked).any():
         clip, results = _track(clip, queries.rows[tracked], model, movers, f"--tracker {settings.tracker}")
         xy[:, tracked], visible[:, tracked], confidence[:, tracked] = results
-    if "masks" in clip.fields:
+    if clip.meta.get("mask_source", "found") != "found":
         masks = clip.fields["masks"]
         objects = pixels_at(masks, queries.rows[:, 0], queries.rows[:, 1:]) * tracked
         visible, confidence = held_to_masks(masks, objects, xy, visible, confidence)
     return clip, xy, visible, confidence
 
 
-def _track(clip: Clip, queries: Array, model: Tracker, movers: Movers, name: str) -> tuple[Clip, tuple[Array, ...]]:
+def _track(
+    clip: Clip, queries: Array, model: Tracker, movers: Movers | None, name: str
+) -> tuple[Clip, tuple[Array, ...]]:
     """Runs the model at the label size. Gives the clip with its notes, and positions, visibility and confidence."""
     # These load Numba, which planning a build has no use for.
     from motionshards.models.flow_tracker import FlowTracker

@@ -13,7 +13,7 @@ from motionshards.loaders.arguments import share, whole_number
 from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import ROLES, along, fields_of
+from motionshards.schema.fields import ROLES, UNKNOWN, along, fields_of
 
 Role = str | int
 Roles = Role | Iterable[Role]
@@ -25,7 +25,7 @@ def _role(role: Role) -> int:
         return ROLES.index(role)
     if isinstance(role, numbers.Integral) and 0 <= int(role) < len(ROLES):
         return int(role)
-    raise UsageError(f"there is no role {role!r}; choose from: {', '.join(ROLES)}, or their numbers 0, 1 and 2")
+    raise UsageError(f"there is no role {role!r}; choose from: {', '.join(ROLES)}, or their numbers from 0 to 3")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -82,6 +82,8 @@ def _counts(count: TrackCount, allowed: Iterable[int]) -> tuple[int, ...]:
             if number and _role(role) not in allowed:
                 raise UsageError(f"track_count asks for the role {role}, which roles leaves out")
     else:
+        # Few clips have tracks of an unknown role, so those only make up for the others.
+        allowed = [role for role in allowed if role != UNKNOWN] or allowed
         for place, role in enumerate(allowed):
             counts[role] = (whole_number("track_count", count, 1) + place) // len(allowed)
     whole_number("the sum of track_count", sum(counts), 1)

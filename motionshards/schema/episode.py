@@ -9,6 +9,16 @@ from motionshards.schema.arrays import Array, Size
 from motionshards.schema.entry import Entry
 from motionshards.schema.objects import Objects
 
+STATE_THE_RATE = 'state "fps" in episode.json or in a --calibration file, or give --rlds-fps'
+"""What to tell a user who needs seconds from a recording whose rate is unknown."""
+
+
+def pace_s(time_s: Array) -> float:
+    """The mean step, or a common one if the times are unknown. It serves to choose frames, and is never stored."""
+    if len(time_s) < 2 or not time_s[-1] > time_s[0]:
+        return 1 / 15
+    return float(time_s[-1] - time_s[0]) / (len(time_s) - 1)
+
 
 @dataclasses.dataclass(frozen=True)
 class EpisodeRef:
@@ -108,6 +118,8 @@ class Camera:
     """(N,3) source frame, x, y: the user's own, in place of the automatic ones."""
     objects: Objects = dataclasses.field(default_factory=Objects)
     """The user's own, from --annotations."""
+    mount: str | None = None
+    """`fixed`, `wrist` or `head`, where that is known without looking."""
     meta: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """JSON values, copied into each sample's meta."""
     frame_meta: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)

@@ -135,12 +135,16 @@ FIELDS = {
         "T,N", "float32", "How far each position can be trusted, from 0 to 1", "values", bytes_each=4
     ),
     "tracks_role": _of_tracks(
-        "N", "uint8", "0 for the background, 1 for the agent, 2 for another thing that moves", "roles"
+        "N",
+        "uint8",
+        "0 for the background, 1 for the agent, 2 for a moved object, 3 where that cannot be told",
+        "roles",
     ),
     "tracks_id": _of_tracks(
         "N", "int64", "Equal for the halves of a track in two clips; otherwise -1", "ids", padding=-1
     ),
     "tracks_object": _of_tracks("N", "uint8", "The value of `masks` under each query", "ids"),
+    "object_moving": _of_tracks("T,O", "bool", 'Whether each object of `meta["moved_objects"]` moves', "values"),
     "tracks_3d": _of_tracks(
         "T,N,3",
         "float32",
@@ -170,8 +174,9 @@ FIELDS = {
     ),
 }
 ATTACHMENTS = "attachments"
-ROLES = ("background", "agent", "object")
+ROLES = ("background", "agent", "object", "unknown")
 """The name of each value of `tracks_role`."""
+BACKGROUND, AGENT, OBJECT, UNKNOWN = range(len(ROLES))
 STORABLE = tuple(dict.fromkeys(field.stored_as for field in FIELDS.values() if field.stored_as))
 
 

@@ -31,12 +31,5 @@ class Objects:
     prompts: tuple[Prompt, ...] = ()
     read_masks: Callable[[Array, Size], Array] | None = None
     """Gives the user's own masks, (T,H,W) uint8 ids, for some source frames at a size."""
-
-    @property
-    def why_no_masks(self) -> str:
-        """Why the camera has no masks without a segmenter; empty if it has the user's own."""
-        if self.read_masks:
-            return ""
-        if self.prompts:
-            return "the annotations point out objects, and following those needs --segmenter"
-        return "no annotation gives masks, and there is no --segmenter"
+    roles: tuple[str | None, ...] = ()
+    """For each name, the role that the user has stated, as it is called in ROLES. It may be empty."""

@@ -2,7 +2,6 @@
 
 import dataclasses
 
-from motionshards.errors import UsageError
 from motionshards.models.segmenter_settings import SegmenterSettings, absolute_folder
 from motionshards.schema.declare import setting
 from motionshards.settings.samples import SampleSettings
@@ -19,13 +18,8 @@ class MaskSettings(SegmenterSettings, SampleSettings):
         recorded=False,
     )
 
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        if "masks" in (self.store or ()) and not (self.segmenter or self.annotations):
-            raise UsageError("--store masks needs --segmenter, or --annotations with masks of your own")
-
     def stores(self, field: str) -> bool:
-        """Masks are among the default fields, and in `all`, only where there can be some."""
-        if field != "masks":
-            return super().stores(field)
-        return bool(self.segmenter or self.annotations) and (self.store is None or super().stores(field))
+        """Masks are among the default fields only with a segmenter or annotations."""
+        if field == "masks" and self.store is None:
+            return bool(self.segmenter or self.annotations)
+        return super().stores(field)

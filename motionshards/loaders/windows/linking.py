@@ -6,11 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from motionshards.loaders.layouts.clips import Sample
-from motionshards.loaders.tracks import ROLES
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import Field, along, fields_of
 
-_AGENT = ROLES.index("agent")
 _OF_ALL_TRACKS = ("query_index", "role_counts")
 """These entries of `meta` would be wrong for the linked tracks alone."""
 
@@ -52,7 +50,7 @@ def linked(clips: Sequence[Sample]) -> list[Sample]:
 
 def _role(first: Array, second: Array) -> Array:
     """A thing that moves in either clip has moved, and the agent is the agent even while it rests."""
-    return np.where((first == _AGENT) | (second == _AGENT), _AGENT, np.maximum(first, second))
+    return np.where((first == 0) | (second == 0), np.maximum(first, second), np.minimum(first, second))
 
 
 def _half(name: str, field: Field, halves: tuple[Array, Array], clip: int, rows: int) -> Array:

@@ -83,8 +83,9 @@ def test_a_build_stores_masks_says_what_it_will_do_and_notices_a_changed_file(in
     assert "annotations of a changed" in capsys.readouterr().err
 
 
-def test_masks_are_stored_by_default_and_with_all_only_where_there_can_be_some():
-    assert not Settings(store="all").stores("masks")
+def test_masks_are_stored_by_default_only_with_a_segmenter_or_annotations():
+    assert not Settings().stores("masks")
+    assert Settings(store="all").stores("masks")
     assert Settings(annotations="folder").stores("masks")
     assert Settings(segmenter="sam2-tiny", store="all").stores("masks")
     assert not Settings(segmenter="sam2-tiny", store="tracks").stores("masks")
@@ -93,7 +94,6 @@ def test_masks_are_stored_by_default_and_with_all_only_where_there_can_be_some()
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"store": "masks"}, "needs --segmenter"),
         ({"segment_every": 2}, "need --segmenter"),
         ({"segmenter": "sam2-tiyn"}, "expected one of sam2-tiny"),
         ({"segmenter": "sam2-tiny", "segment_size": 500}, "a multiple of 128"),
@@ -111,17 +111,7 @@ def test_without_prompts_the_mover_is_found_and_its_tracks_know_it():
     assert np.array_equal(sample["masks"], true_masks() == 1)
     on_it = sample["tracks_object"] == 1
     assert on_it.mean() > 0.36
-    assert (sample["tracks_role"][on_it] == 2).all()
-
-
-def test_a_prompt_that_gives_the_still_ground_makes_no_object(monkeypatch):
-    def ground(self, rgb, prompts, memory):
-        return Masks((np.ptp(rgb, axis=-1) < 60).astype(np.uint8))
-
-    monkeypatch.setattr(ColourSegmenter, "segment", ground)
-    sample = label(scene(), segmenter=COLOUR_SEGMENTER, store="masks")
-    assert sample["meta"]["object_names"] == []
-    assert not sample["masks"].any()
+    assert (sample["tracks_role"][on_it] == 3).all()
 
 
 def test_the_manuals_segmenter_runs(monkeypatch):

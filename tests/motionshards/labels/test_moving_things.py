@@ -1,6 +1,5 @@
 """Aimed queries, roles and confidence, on scenes whose moving things are known."""
 
-import dataclasses
 import functools
 from types import SimpleNamespace
 
@@ -9,16 +8,14 @@ import pytest
 
 from motionshards.clip import Clip, EpisodeTag
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import lift, rigid
 from motionshards.geometry.masks import pixels_at
-from motionshards.labels.flow import add_flow
-from motionshards.labels.roles import AGENT, BACKGROUND, OBJECT
 from motionshards.labels.skeleton import bones
 from motionshards.labels.tracks import add_tracks
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
-from motionshards.models.interfaces import Flow, Tracks
+from motionshards.models.interfaces import Tracks
 from motionshards.rendering.tabletop import painted_texture
+from motionshards.schema.fields import BACKGROUND, UNKNOWN
 from motionshards.settings import Settings
 from motionshards.sources.droid.gripper import NAMES, keypoints
 from motionshards.sources.droid.trajectory import poses_from_vectors
@@ -59,12 +56,13 @@ def test_queries_and_roles_find_a_card_before_a_still_or_a_panning_camera(pan_px
     for labelled in aimed, uniform:
         on, role = under(ids, labelled.fields) > 0, labelled.fields["tracks_role"]
         assert role.dtype == np.uint8
-        assert (role[on] == OBJECT).mean() > 0.85
+        assert (role[on] == UNKNOWN).mean() > 0.85
         assert (role[~on] == BACKGROUND).mean() > 0.95
         assert labelled.meta["role_counts"] == {
             "background": (role == 0).sum(),
             "agent": 0,
-            "object": (role == 2).sum(),
+            "object": 0,
+            "unknown": (role == 3).sum(),
         }
 
 
@@ -76,51 +74,15 @@ def test_a_clip_in_which_nothing_moves_gets_uniform_queries_and_no_moving_role(p
     assert not fields["tracks_role"].any()
 
 
-def test_another_flow_model_or_none_gives_the_same_queries():
-    clip, _ = scene(3, (50, 40, 3))
-    other = SimpleNamespace(flow=lambda rgb: Flow(np.zeros_like(clip.flow.forward), np.ones_like(clip.flow.forward)))
-    standing = SimpleNamespace(needs_flow=False, track=lambda rgb, queries, flow: held(queries))
-    expected = tracked(clip).fields["queries"]
-    for each in add_flow(clip, other, Settings()), dataclasses.replace(clip, flow=None):
-        np.testing.assert_array_equal(tracked(each, standing, flow="raft").fields["queries"], expected)
-
-
-def test_keypoints_tell_the_agent_from_the_thing_that_it_carries():
-    clip, ids = scene(0, (40, 40, 3), (80, 40, 3))
-    intrinsics = np.array([[200.0, 0, 99.5], [0, 200, 63.5], [0, 0, 1]])
-    pixels = np.array([(50, 50), (50, 70), (68, 50), (68, 70)]) + np.arange(FRAMES)[:, None, None] * (3, 0)
-    poses = rigid(np.tile(np.eye(3), (FRAMES, 4, 1, 1)), lift(pixels, np.full((FRAMES, 4), 0.5), intrinsics))
-    clip = clip.with_meta(keypoint_names=tuple("abcd")).with_fields(
-        intrinsics=intrinsics,
-        cam_to_world=np.tile(np.eye(4), (FRAMES, 1, 1)),
-        keypoint_poses=poses,
-        keypoints=pixels,
-        keypoints_visible=np.ones((FRAMES, 4), bool),
-    )
-    fields = tracked(clip).fields
-    for id, role in enumerate((BACKGROUND, AGENT, OBJECT)):
-        assert (fields["tracks_role"][under(ids, fields) == id] == role).mean() > 0.85
-
-
-@pytest.mark.parametrize("camera", ["wrist", "observation.images.wrist_image_left", "eye_in_hand"])
-def test_a_gripper_that_rides_with_a_wrist_camera_is_the_agent(camera):
-    clip, ids = scene(3, (80, 88, 0))
-    fields = tracked(dataclasses.replace(clip, camera=camera)).fields
-    on, role = under(ids, fields) > 0, fields["tracks_role"]
-    assert (role[on] == AGENT).mean() > 0.9
-    assert (role[~on] == BACKGROUND).mean() > 0.93
-
-
 def test_a_real_arms_bones_run_from_its_base_to_its_flange(shared):
     with np.load(shared("data/droid/episodes/1/steps.npz")) as steps:
         vectors, angles, gripper = (steps[f"observation.state.{x}_position"] for x in ("cartesian", "joint", "gripper"))
     poses = keypoints(poses_from_vectors(vectors), gripper).poses
-    clip = scene(0)[0].with_meta(keypoint_names=NAMES)
-    clip = clip.with_fields(keypoint_poses=poses, cam_to_world=np.tile(np.eye(4), (len(poses), 1, 1)))
-    arm = bones(clip.with_fields(state={"joint_positions": angles}))[3:]
+    cam_to_world = np.tile(np.eye(4), (len(poses), 1, 1))
+    arm = bones(NAMES, poses, cam_to_world, angles)[3:]
     assert not arm[0].start.any()
     np.testing.assert_allclose(np.linalg.norm(arm[-1].end - arm[-1].start, axis=1), 0.107, atol=1e-3)
-    assert np.isnan(bones(clip.with_fields(state={"joint_positions": angles + 0.5}))[3].end).all()
+    assert np.isnan(bones(NAMES, poses, cam_to_world, angles + 0.5)[3].end).all()
 
 
 def held(queries, confidence=None):

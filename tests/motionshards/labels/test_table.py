@@ -24,17 +24,17 @@ def plan(camera, **settings):
 @pytest.mark.parametrize(
     ("camera", "settings", "expected"),
     [
-        (STEREO, {}, "depth flow tracks scene_flow"),
+        (STEREO, {}, "depth flow manipulation tracks scene_flow"),
         (dataclasses.replace(STEREO, why_no_depth=""), {"store": "depth", "depth": "stereo"}, "depth"),
         (dataclasses.replace(CALIBRATED, why_no_depth=""), {"store": "depth"}, ""),
         (STEREO, {"store": "rgb"}, ""),
         (STEREO, {"store": "depth"}, "depth"),
         (STEREO, {"store": "scene_flow"}, "depth flow scene_flow"),
-        (STEREO, {"depth": "none"}, "flow tracks"),
-        (PLAIN, {"depth": DEPTH}, "flow tracks"),
+        (STEREO, {"depth": "none"}, "flow manipulation tracks"),
+        (PLAIN, {"depth": DEPTH}, "flow manipulation tracks"),
         (PLAIN, {"depth": DEPTH, "store": "depth"}, "depth"),
         (CALIBRATED, {"depth": DEPTH, "store": "rgb"}, ""),
-        (PLAIN, {"tracker": "cotracker", "flow": "raft"}, "tracks"),
+        (PLAIN, {"tracker": "cotracker"}, "manipulation tracks"),
         (PLAIN, {"store": "rgb", "labeller": "examples.speed:Speed"}, "flow examples.speed:Speed"),
     ],
 )

@@ -1,12 +1,8 @@
 import numpy as np
 import pytest
 
-from motionshards.labels.objects.on_tracks import (
-    names_the_agent,
-    object_queries,
-    objects_under,
-    roles_by_object,
-)
+from motionshards.geometry.masks import pixels_at
+from motionshards.labels.aim import Targets
 from motionshards.labels.tracking import held_to_masks
 
 
@@ -19,15 +15,15 @@ def masks():
 
 
 def test_a_tiny_object_in_one_frame_gets_as_many_queries_as_a_large_one(masks):
-    queries = object_queries(masks, 20, np.random.default_rng(0))
-    objects = objects_under(masks, queries)
+    queries = Targets(masks, np.full(8, 2)).queries(60, np.random.default_rng(0))
+    objects = pixels_at(masks, queries[:, 0], queries[:, 1:])
     assert np.bincount(objects)[[0, 1, 7]].tolist() == [0, 10, 10]
-    assert (np.abs(queries[objects == 1, 1:] - 29.5) < 18).all()
+    assert (np.abs(queries[objects == 1, 1:] - 29.5) < 19.5).all()
     assert ((queries[:, 1:] >= 0) & (queries[:, 1:] <= (79, 59))).all()
 
 
 def test_empty_masks_give_no_queries(masks):
-    assert object_queries(0 * masks, 20, np.random.default_rng(0)).shape == (0, 3)
+    assert Targets(0 * masks, np.full(8, 2)).queries(20, np.random.default_rng(0)).shape == (0, 3)
 
 
 def test_a_track_loses_confidence_as_it_leaves_its_mask(masks):
@@ -39,15 +35,3 @@ def test_a_track_loses_confidence_as_it_leaves_its_mask(masks):
         assert visible[:, leaving].tolist() == [True, True, True, False]
     assert (confidence[:, 2] == 0.8).all()
     assert visible[:, 3].tolist() == [False, False, True, False]
-
-
-def test_the_tracks_of_an_object_share_one_role():
-    objects = np.repeat([0, 1, 2, 3], 4).astype(np.uint8)
-    role = np.array([0, 1, 2, 0, 0, 0, 2, 2, 0, 0, 0, 2, 1, 1, 1, 2], np.uint8)
-    assert roles_by_object(role, objects, ["dog", "cup", "it"]).tolist() == [0, 1, 2, 0] + [2] * 4 + [0] * 4 + [1] * 4
-    assert roles_by_object(role, objects, ["dog", "left hand", "held"])[4:].tolist() == [2] * 4 + [1] * 4 + [2] * 4
-
-
-def test_only_a_name_made_of_the_agents_words_is_the_agent():
-    assert all(map(names_the_agent, ["left hand", "robot_arm", "Gripper 2"]))
-    assert not any(map(names_the_agent, ["hand towel", "toy robot", "handle", "left", "12"]))

@@ -1,0 +1,79 @@
+"""The pass that finds the camera's mount, the agent and the moved objects, and gives each clip their masks."""
+
+import dataclasses
+import itertools
+
+import cv2
+import numpy as np
+
+from motionshards.clip import Clip
+from motionshards.geometry.masks import resize_ids
+from motionshards.labels.footage import Footage
+from motionshards.labels.labeller import Labeller
+from motionshards.labels.objects.following import KeyMasks
+from motionshards.labels.objects.survey import Named, survey
+from motionshards.media.frame_size import scaled_size
+from motionshards.models.manipulation.between import Between
+from motionshards.schema.arrays import Array
+from motionshards.schema.fields import AGENT, OBJECT
+from motionshards.schema.findings import Findings
+from motionshards.settings import Settings
+
+_MASK_SIDE = "256"
+"""The masks' edges are fitted to pictures whose shorter side is at most this."""
+
+
+def look(footage: Footage, model: None, settings: Settings) -> Findings:
+    objects = footage.camera.objects
+    if objects.read_masks:
+        return survey(footage, Named(objects.names, objects.roles, objects.read_masks, "given"))
+    return survey(footage)
+
+
+def found_masks(clip: Clip, found: Findings) -> Array:
+    """(T,H,W) ids at the stored size. A frame's ids depend on no other frame of the clip."""
+    masks, rows = KeyMasks(tuple(found.notes["size"]), found.by_frame), clip.fields["frame_index"]
+    size, keys = scaled_size(clip.size, _MASK_SIDE), sorted(found.by_frame)
+    travelling = {id for id, role in enumerate(found.notes["found_roles"], 1) if role != AGENT}
+    ids = np.zeros(clip.rgb.shape[:3], np.uint8)
+    for start, end in itertools.pairwise([*keys, keys[-1] + 1]):
+        frames = np.flatnonzero((rows >= start) & (rows < end))
+        if not len(frames):
+            continue
+        between = Between(masks[start], masks[end], found.arrays["palette"], found.arrays["odds"], travelling)
+        for t in frames:
+            rgb = cv2.resize(clip.rgb[t], size, interpolation=cv2.INTER_AREA)
+            ids[t] = resize_ids(between.ids(rgb, (rows[t] - start) / (end - start)), clip.size)
+    return ids
+
+
+def with_objects(clip: Clip, found: Findings) -> Clip:
+    """Adds `object_moving`, and says in `meta` what the ids of the masks are."""
+    roles, rows = found.notes["object_roles"], clip.fields["frame_index"]
+    moved = [id for id, role in enumerate(roles, 1) if role == OBJECT]
+    moving = np.zeros((len(rows), len(moved)), bool)
+    for id, first, last in found.arrays["spans"].tolist():
+        if id in moved:
+            moving[:, moved.index(id)] |= (rows >= first) & (rows <= last)
+    meta = {name: found.notes[name] for name in ("object_names", "object_roles", "mask_source", "mount")}
+    agent_found = AGENT in (*roles, *found.notes["found_roles"])
+    return clip.with_fields(object_moving=moving).with_meta(**meta, agent_found=agent_found, moved_objects=moved)
+
+
+def add_objects(clip: Clip, model: None, settings: Settings) -> Clip:
+    found = clip.findings["manipulation"]
+    ids, is_given = found_masks(clip, found), found.notes["mask_source"] == "given"
+    if not (is_given or settings.segmenter):
+        return with_objects(clip.with_fields(masks=ids), found)
+    if AGENT in found.notes["found_roles"]:
+        clip = dataclasses.replace(clip, agent=ids == 1)
+    return with_objects(clip, found) if is_given else clip
+
+
+LABELLER = Labeller(
+    name="manipulation",
+    version=1,
+    apply=add_objects,
+    provides=("found_objects", "masks", "object_moving"),
+    look=look,
+)

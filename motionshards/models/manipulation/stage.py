@@ -1,0 +1,134 @@
+"""Frames laid over each other so that the scene stands still, and what is computed from them once."""
+
+import functools
+
+import cv2
+import numpy as np
+
+from motionshards.models.manipulation.colours import colour_bins, palette, to_lab
+from motionshards.models.manipulation.pixels import CHANGED, difference
+from motionshards.models.manipulation.regions import rim
+from motionshards.schema.arrays import Array, Size
+
+SHADOW = 0.65
+"""A shadow leaves at least this share of a surface's lightness."""
+_MARGIN = 0.2
+"""The stage reaches at most this share of the picture beyond the reference frame."""
+
+
+class Look:
+    """A picture against which others are held. Its edges may be off by a pixel, or by half of one."""
+
+    def __init__(self, lab: Array, is_exact: bool) -> None:
+        self.lab = lab
+        self._low, self._high = cv2.erode(lab, None), cv2.dilate(lab, None)
+        if is_exact:
+            self._low = cv2.addWeighted(self._low, 0.3, lab, 0.7, 0)
+            self._high = cv2.addWeighted(self._high, 0.3, lab, 0.7, 0)
+
+    def change(self, lab: Array, shadow: float = SHADOW) -> Array:
+        """(H,W) uint8, to be compared with CHANGED. With a `shadow` of 1, shadows count as change."""
+        return difference(lab, self._low, self._high, shadow)
+
+
+def edge_strength(lab: Array) -> Array:
+    """(H,W) uint8: how much the colour varies around each pixel."""
+    return cv2.transform(cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, None), np.array([[0.7, 1.4, 1.4]]))
+
+
+class Stage:
+    """`to_reference`, (T,3,3), takes each of the frames `rgb` to one of them. A fixed camera has none."""
+
+    def __init__(self, rgb: Array, time_s: Array, to_reference: Array | None = None) -> None:
+        self.time_s, self.is_fixed = time_s, to_reference is None
+        self.frame_size = self.size = rgb.shape[2], rgb.shape[1]
+        self.lab = np.stack([to_lab(frame) for frame in rgb])
+        self.valid = np.ones(rgb.shape[:3], bool)
+        self._to_stage = None
+        if to_reference is not None:
+            self._to_stage, self.size = _placed(to_reference, self.frame_size)
+            self.lab = np.stack([self.onto(t, frame, cv2.BORDER_REPLICATE) for t, frame in enumerate(self.lab)])
+            self.valid = np.stack([self.onto(t, each.view(np.uint8)) > 0 for t, each in enumerate(self.valid)])
+        _even_exposure(self.lab, self.valid)
+        table = palette(self.lab)
+        self.bins = np.stack([colour_bins(frame, table) for frame in self.lab])
+        self.area = self.frame_size[0] * self.frame_size[1]
+        self._flows: dict[tuple[int, int], Array] = {}
+
+    def __len__(self) -> int:
+        return len(self.lab)
+
+    def onto(self, t: int, image: Array, border: int = cv2.BORDER_CONSTANT) -> Array:
+        """A picture of frame `t`, on the stage."""
+        if self._to_stage is None:
+            return image
+        return cv2.warpPerspective(image, self._to_stage[t], self.size, borderMode=border)
+
+    def off(self, t: int, ids: Array) -> Array:
+        """An id image on the stage, in frame `t`."""
+        if self._to_stage is None:
+            return ids
+        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
+        return cv2.warpPerspective(ids, self._to_stage[t], self.frame_size, None, flags, cv2.BORDER_REPLICATE)
+
+    def look(self, lab: Array) -> Look:
+        return Look(lab, self.is_fixed)
+
+    def side(self, t: int) -> Array:
+        """(H,W) bool: the band along the edge of frame `t`."""
+        return rim(self.valid[t], 3)
+
+    @functools.cached_property
+    def edges(self) -> Array:
+        return np.stack([edge_strength(frame) for frame in self.lab])
+
+    @functools.cached_property
+    def stirs(self) -> Array:
+        """(T,H,W) bool: the pixels that differ from the frame before or the frame after."""
+        stirs = np.zeros(self.valid.shape, bool)
+        looks = map(self.look, self.lab)
+        earlier = next(looks)
+        for t, later in enumerate(looks):
+            # Each is held against the other, since a pixel that has only been dimmed passes one of the tests.
+            change = np.minimum(earlier.change(later.lab, 0.85), later.change(earlier.lab, 0.85))
+            stirs[t : t + 2] |= (change > 0.7 * CHANGED) & self.valid[t] & self.valid[t + 1]
+            earlier = later
+        return stirs
+
+    @functools.cached_property
+    def _solver(self) -> cv2.DISOpticalFlow:
+        solver = cv2.DISOpticalFlow_create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        solver.setFinestScale(1)
+        return solver
+
+    def flow(self, source: int, target: int) -> Array:
+        """(H,W,2): a rough flow from one frame to another."""
+        if (source, target) not in self._flows:
+            first, second = (cv2.extractChannel(self.lab[t], 0) for t in (source, target))
+            self._flows[source, target] = self._solver.calc(first, second, None)[::2, ::2].copy()
+        return cv2.resize(self._flows[source, target], self.size)
+
+
+def _placed(to_reference: Array, size: Size) -> tuple[Array, Size]:
+    """The homographies to a stage that holds most of every frame, and its size."""
+    corners = np.array([[[0, 0], [1, 0], [0, 1], [1, 1]]], np.float32) * size
+    reached = np.concatenate([cv2.perspectiveTransform(corners, each)[0] for each in to_reference]) / size
+    low = np.floor(np.clip(reached.min(axis=0), -_MARGIN, 0) * size)
+    high = np.ceil(np.clip(reached.max(axis=0), 1, 1 + _MARGIN) * size)
+    width, height = (4 * np.ceil((high - low) / 4)).astype(int).tolist()
+    return np.array([[1, 0, -low[0]], [0, 1, -low[1]], [0, 0, 1]]) @ to_reference, (width, height)
+
+
+def _even_exposure(lab: Array, valid: Array) -> None:
+    """Gives each frame the lightness and tint of the middle one, in place."""
+    middle, some = len(lab) // 2, np.s_[::6, ::6]
+    reference = lab[middle][some].astype(np.float32)
+    for frame, shown in zip(lab, valid, strict=True):
+        both = shown[some] & valid[middle][some]
+        if both.any():
+            own, wanted = frame[some][both].astype(np.float32), reference[both]
+            gain = np.median((wanted[:, 0] + 20) / (own[:, 0] + 20))
+            tint = np.median(wanted[:, 1:] - own[:, 1:], axis=0)
+            if abs(gain - 1) > 0.01 or tint.any():
+                change = np.array([[gain, 0, 0, 20 * gain - 20], [0, 1, 0, tint[0]], [0, 0, 1, tint[1]]])
+                frame[:] = cv2.transform(frame, change)

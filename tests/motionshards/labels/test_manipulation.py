@@ -1,0 +1,83 @@
+"""The pass that tells the agent from the objects, and what it does to a sample."""
+
+import json
+
+import numpy as np
+import pytest
+
+from motionshards import label
+from motionshards.geometry.masks import pixels_at
+from motionshards.labels.objects.names import role_of
+from motionshards.schema.fields import AGENT, BACKGROUND, OBJECT
+from tests.object_scenes import COLOUR_SEGMENTER, decoded, joined_masks, labelled, write_annotation, write_images
+from tests.pick_and_place import LIFTED, PLACED, RATE_HZ, iou, pick_and_place
+
+
+def clips_of(folder, rgb, camera=None, **settings):
+    write_images(folder / "recordings" / "a" / "rgb", rgb)
+    cameras = {"front": {"frames": "rgb/*.png", "fps": RATE_HZ, **(camera or {})}}
+    (folder / "recordings" / "a" / "episode.json").write_text(json.dumps({"cameras": cameras}))
+    return labelled(*decoded(folder / "recordings", **{"store": "tracks,masks", **settings}))
+
+
+def under(ids, fields):
+    return pixels_at(ids, fields["queries"][:, 0], fields["queries"][:, 1:])
+
+
+@pytest.mark.parametrize(("sway_px", "mount", "frames_a_key"), [(0, "fixed", 1), (6, "head", 1), (0, "fixed", 3)])
+def test_the_arm_and_the_block_are_found_without_help(sway_px, mount, frames_a_key):
+    rgb, ids = pick_and_place(sway_px=sway_px, frames_a_key=frames_a_key)
+    sample = label(rgb, fps=RATE_HZ * frames_a_key, store="masks,tracks")
+    meta = sample["meta"]
+    assert (meta["object_names"], meta["object_roles"]) == (["agent", "moved object 1"], [AGENT, OBJECT])
+    assert (meta["mount"], meta["agent_found"], meta["moved_objects"]) == (mount, True, [2])
+    assert min(iou(sample["masks"] == id, ids == id) for id in (1, 2)) > 0.75
+    assert np.array_equal(sample["tracks_object"], under(sample["masks"], sample))
+    for role in BACKGROUND, AGENT, OBJECT:
+        on_it = under(ids, sample) == role
+        assert on_it.mean() > 0.25
+        assert (sample["tracks_role"][on_it] == role).mean() > 0.9
+    moving = np.flatnonzero(sample["object_moving"][:, 0]) / frames_a_key
+    assert moving[[0, -1]] == pytest.approx((LIFTED, PLACED), abs=1.5)
+
+
+def test_roles_hold_in_clips_in_which_the_block_rests_and_links_are_shared(tmp_path):
+    rgb, ids = pick_and_place(frames_a_key=2)
+    clips = clips_of(tmp_path, rgb, {"fps": 2 * RATE_HZ}, clip_frames=16, link_points=30)
+    assert iou(joined_masks(clips) == 2, ids == 2) > 0.75
+    assert [clip.fields["object_moving"].any() for clip in clips] == [False, True, True, False]
+    for clip in clips:
+        assert clip.meta["object_names"] == ["agent", "moved object 1"]
+        assert min(clip.meta["role_counts"][role] for role in ("background", "agent", "object")) > 60
+    before, after = clips[0].fields, clips[1].fields
+    assert np.array_equal(before["queries"][-30:, 1:], after["queries"][-60:-30, 1:])
+    assert np.bincount(before["tracks_role"][-30:])[:3].min() >= 8
+
+
+def test_a_named_object_is_never_background_and_the_agent_is_still_found(tmp_path):
+    rgb, ids = pick_and_place()
+    given = (ids == 2).astype(np.uint8)
+    given[:, 108:120, 160:180] = 2
+    write_images(tmp_path / "annotations" / "a" / "ids", given)
+    write_annotation(tmp_path / "annotations" / "a", masks="ids/*.png", objects=[{"name": "block"}, {"name": "mat"}])
+    [clip] = clips_of(tmp_path, rgb, annotations=tmp_path / "annotations")
+    assert np.array_equal(clip.fields["masks"], given)
+    assert (clip.fields["tracks_role"][under(given, clip.fields) > 0] == OBJECT).all()
+    assert clip.meta["role_counts"]["agent"] > 60
+    assert clip.fields["object_moving"].any(axis=0).tolist() == [True, False]
+
+
+def test_the_pass_gives_the_segmenter_its_prompts():
+    rgb, ids = pick_and_place()
+    rgb[ids == 1] += np.uint8([0, 120, 0])
+    rgb[ids == 0] = rgb[ids == 0].mean(axis=1, keepdims=True)
+    sample = label(rgb, fps=RATE_HZ, segmenter=COLOUR_SEGMENTER)
+    assert (sample["meta"]["object_names"], sample["meta"]["mask_source"]) == (["agent", "moved object 1"], "automatic")
+    assert np.array_equal(sample["masks"], ids)
+    assert sample["object_moving"][[5, 17, 27], 0].tolist() == [False, True, False]
+
+
+def test_only_a_name_made_of_the_agents_words_is_the_agents_unless_a_role_is_stated():
+    assert {role_of(name, None) for name in ["left hand", "robot_arm", "Gripper 2"]} == {AGENT}
+    assert {role_of(name, None) for name in ["hand towel", "toy robot", "handle", "left", "12"]} == {OBJECT}
+    assert (role_of("robot", "object"), role_of("tongs", "agent")) == (OBJECT, AGENT)
