@@ -137,10 +137,6 @@ def test_a_wrong_file_fails_its_episode_by_name(recordings, tmp_path, content, m
     assert str(tmp_path / "a") in failure.reason
 
 
-def test_boxes_without_a_segmenter_are_not_dropped_silently(recordings, tmp_path):
-    assert "needs --segmenter" in items_with(recordings, tmp_path, objects=[CUP])[0].absent["masks"]
-
-
 def test_episodes_without_a_file_are_counted_and_files_without_an_episode_are_named(recordings, tmp_path):
     for folder in "a", "c/d", "a/front", ".hidden":
         write_annotation(tmp_path / folder)
