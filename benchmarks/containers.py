@@ -18,6 +18,7 @@ import numpy as np
 from rosbags.rosbag1 import Reader
 
 from benchmarks.table import Row
+from motionshards.building.reading import reading_of
 from motionshards.processes.isolation import ChildProcess
 from motionshards.rendering.tabletop import painted_texture
 from motionshards.schema.arrays import Array, Size
@@ -53,7 +54,7 @@ def _decoder(files: Sequence[bytes]) -> Callable[[], Iterator[Any]]:
 
 def _frames(source: str, folder: Path) -> Iterator[Frame]:
     [ref] = find(source, folder)
-    for camera in get_source(source).open(ref, Settings()).cameras:
+    for camera in get_source(source).open(ref, reading_of(Settings())).cameras:
         yield from camera.read(FrameRequest(np.arange(FRAMES), camera.size, camera.size, depth=bool(camera.own_depth)))
 
 

@@ -2,6 +2,7 @@
 
 from motionshards import storage
 from motionshards.building.job import make_job
+from motionshards.building.reading import reading_of
 from motionshards.building.running.decoding import decode_episode
 from motionshards.clip import Failure
 from motionshards.settings import Settings
@@ -12,7 +13,7 @@ from motionshards.sources.base import Folder
 def find(source, root, **settings):
     folder = Folder.of(str(root), storage.list_folder(str(root)))
     assert get_source(source).recognises(folder)
-    return list(get_source(source).find(folder, Settings(**settings)))
+    return list(get_source(source).find(folder, reading_of(Settings(**settings))))
 
 
 def decode(source, root, episode=0, **settings):

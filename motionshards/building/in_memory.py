@@ -4,6 +4,7 @@ import os
 import warnings
 from typing import Any
 
+from motionshards.building.reading import reading_of
 from motionshards.building.running.camera_plan import plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.passes import Passes
@@ -40,7 +41,7 @@ def _model(row: Labeller, settings: Settings) -> Any:
 
 
 def _video(path: str | os.PathLike[str], settings: Settings) -> Camera:
-    return get_source("video").open(EpisodeRef(uris.absolute(path), ()), settings).cameras[0]
+    return get_source("video").open(EpisodeRef(uris.absolute(path), ()), reading_of(settings)).cameras[0]
 
 
 def _cutter(camera: Camera, name: str, settings: Settings) -> Cutter:

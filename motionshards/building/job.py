@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from motionshards.building.reading import reading_of
 from motionshards.dataset.keys import stable_hash
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.errors import UsageError
@@ -20,7 +21,6 @@ from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
 from motionshards.sources import get_source
-from motionshards.sources.calibration_file import describe_calibration
 from motionshards.storage import uris
 
 
@@ -112,7 +112,8 @@ def _version(row: Labeller, settings: Settings) -> str:
 
 
 def _calibration(source: str, settings: Settings) -> dict[str, Any]:
-    return as_json({**get_source(source).describe(settings), **describe_calibration(settings)})
+    reading = reading_of(settings)
+    return as_json({**get_source(source).describe(reading), **reading.calibration.describe()})
 
 
 def make_job(
@@ -155,7 +156,7 @@ def check_files(job: Job) -> None:
 
 def check_machine(job: Job) -> None:
     """Raises UsageError unless this machine has the packages, weights and GPU that the job needs."""
-    get_source(job.source).check_machine(job.settings)
+    get_source(job.source).check_machine(reading_of(job.settings))
     for role in job.roles:
         check_model(role, job.settings)
     for row in job.labellers:

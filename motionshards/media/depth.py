@@ -1,8 +1,7 @@
 """Depth images in the containers and units that recorders use, as metres with NaN where nothing was measured."""
 
 import io
-import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -18,12 +17,14 @@ ARRAY_SUFFIXES = (".npy", ".npz")
 DEPTH_SUFFIXES = (*IMAGE_SUFFIXES, *ARRAY_SUFFIXES, ".exr", ".pfm")
 FARTHEST_M = 10_000
 """Renderers mark the sky with a huge number, such as 65504 or 1e10."""
-_PLAUSIBLE_M = (0.03, 40)
-"""A scene has something beyond the first of these, and something within the second."""
 
 
 def to_metres(raw: Array, scale_m: float | None, where: str, unknown: Sequence[float] = ()) -> Array:
     """(H,W) float32. Without a scale, whole numbers are millimetres and floats are metres."""
+    if raw.dtype == np.uint16 and raw.ndim == 2 and not unknown and (scale_m or 0) * 2**16 <= FARTHEST_M:
+        depth_m = np.multiply(raw, np.float32(scale_m or 0.001), dtype=np.float32)  # A sensor's usual form, quickly.
+        np.copyto(depth_m, np.nan, where=raw + np.uint16(1) < 2)
+        return depth_m
     if raw.ndim == 3 and raw.dtype.itemsize > 1 and raw.shape[2] in (1, 3, 4):
         is_grey = all(np.array_equal(raw[..., 0], plane, equal_nan=True) for plane in np.moveaxis(raw, 2, 0)[1:3])
         raw = raw[..., 0] if is_grey else raw
@@ -41,25 +42,6 @@ def to_metres(raw: Array, scale_m: float | None, where: str, unknown: Sequence[f
             known &= np.abs(values - np.float32(mark)) > abs(mark) * 2e-7
     depth_m[~known] = np.nan
     return depth_m
-
-
-def frames_for_unit(count: int) -> Array:
-    """Which frames to give `check_unit`. They are close together, so that a video is seldom decoded to its end."""
-    return np.append(np.arange(0, count - 1, np.clip(count // 2, 1, 15)), count - 1)
-
-
-def check_unit(depths_m: Iterable[Array], where: str, advice: str, *, may_be_far: bool = False) -> None:
-    """Refuses depth that can hardly be in metres. `advice` says how to state the unit.
-
-    It takes only the first three frames that have any depth, since a sensor may give none while it warms up.
-    """
-    measured = (each[np.isfinite(each)][::7] for each in depths_m)
-    if not (known := list(itertools.islice(filter(len, measured), 3))):
-        return
-    near, middle, far = np.quantile(np.concatenate(known), [0.05, 0.5, 0.95])
-    if far < _PLAUSIBLE_M[0] or (near > _PLAUSIBLE_M[1] and not may_be_far):
-        guess = "metres or centimetres" if far < _PLAUSIBLE_M[0] else "millimetres or a smaller unit"
-        raise EpisodeError(f"{where} would put the scene {middle:.4g} m away, so it is probably in {guess}; {advice}")
 
 
 def open_depth_array(uri: str) -> ArrayFile:

@@ -8,11 +8,8 @@ import numpy as np
 from PIL import Image
 
 from motionshards.errors import EpisodeError
-from motionshards.media.depth import FARTHEST_M, to_metres
 from motionshards.media.frame_size import check_frame_size
-from motionshards.media.images import resize_image
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.episode import Frame, FrameRequest
 
 JPEG, PNG = b"\xff\xd8\xff", b"\x89PNG\r\n\x1a\n"
 _FRAME_HEADERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
@@ -49,27 +46,3 @@ def decode_pixels(data: bytes | memoryview, where: str) -> Array:
     if pixels.ndim == 2 or is_colour_jpeg:
         return pixels
     return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB if pixels.shape[2] == 3 else cv2.COLOR_BGRA2RGBA)
-
-
-def three_channels(pixels: Array) -> Array:
-    """(H,W,3) from grey, RGB or RGBA."""
-    if pixels.shape[2:] == (3,):
-        return pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB if pixels.shape[2:] == (4,) else cv2.COLOR_GRAY2RGB)
-
-
-def depth_in_metres(raw: Array, scale_m: float | None, where: str) -> Array:
-    """As `to_metres`, but several times faster for a sensor's 16 bits, in which only 0 and 65535 are unknown."""
-    unit_m = np.float32(scale_m or 0.001)
-    if raw.dtype != np.uint16 or raw.ndim != 2 or unit_m * 2**16 > FARTHEST_M:
-        return to_metres(raw, scale_m, where)
-    depth_m = np.multiply(raw, unit_m, dtype=np.float32)
-    np.copyto(depth_m, np.nan, where=raw + np.uint16(1) < 2)
-    return depth_m
-
-
-def sized_frame(rgb: Array, request: FrameRequest, depth_m: Array | None = None) -> Frame:
-    """A frame at the two sizes that are asked for. `depth_m` is at the label size already."""
-    own = rgb.shape[1::-1]
-    sized = {size: rgb if size == own else resize_image(rgb, size) for size in {request.size, request.label_size}}
-    return Frame(sized[request.size], sized[request.label_size], depth_m=depth_m)

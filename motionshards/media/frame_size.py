@@ -19,6 +19,11 @@ def check_frame_size(uri: str, size: Size) -> None:
         raise EpisodeError(f"{uri} is {size[0]}x{size[1]}; each side needs {limits.MIN_SIDE} pixels or more")
 
 
+def same_shape(one: Size, other: Size) -> bool:
+    """Whether one picture can be the other, resized."""
+    return abs(one[0] * other[1] / (one[1] * other[0]) - 1) <= 0.01
+
+
 def scaled_size(source: Size, wanted: str) -> Size:
     """The size that a value of --size gives."""
     if wanted == "native":

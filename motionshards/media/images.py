@@ -13,10 +13,11 @@ from PIL import ExifTags, Image, TiffImagePlugin
 
 from motionshards.errors import EpisodeError
 from motionshards.media.frame_size import check_frame_size
-from motionshards.media.levels import bits_in_use, to_rgb8
+from motionshards.media.levels import bits_in_use, to_8_bits
 from motionshards.media.orientation import EXIF_ORIENTATIONS, Orientation
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Frame, FrameRequest
 from motionshards.storage.text import read_limited
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".ppm", ".pgm", ".pnm")
@@ -99,33 +100,27 @@ def decode_values(data: bytes, where: str) -> tuple[Array, Orientation]:
 
 
 def as_rgb(values: Array, where: str, bits: int | None = None, *, assumed: bool = False) -> Array:
-    """(H,W,3) uint8. Without `bits`, whole numbers of over 8 bits fill 16, and floats run from 0 to 1."""
+    """(H,W,3) uint8 from grey, RGB or RGBA. Without `bits`, wide numbers fill 16 bits, and floats run from 0 to 1."""
+    if values.shape[2:] == (4,):
+        values = cv2.cvtColor(values, cv2.COLOR_RGBA2RGB)
     if values.dtype != np.uint8:
-        return to_rgb8(values, bits or (1 if values.dtype.kind == "f" else 16), where, assumed=assumed)
-    return cv2.cvtColor(values, cv2.COLOR_GRAY2RGB) if values.ndim == 2 else values
-
-
-def decode_image(data: bytes, where: str) -> tuple[Array, Orientation]:
-    """Upright RGB at its own size, and how it was turned."""
-    values, orientation = decode_values(data, where)
-    return as_rgb(values, where), orientation
+        values = to_8_bits(values, bits or (1 if values.dtype.kind == "f" else 16), where, assumed=assumed)
+    return values if values.shape[2:] == (3,) else cv2.cvtColor(values, cv2.COLOR_GRAY2RGB)
 
 
 def resize_image(rgb: Array, size: Size) -> Array:
+    if rgb.shape[1::-1] == size:
+        return rgb
     shrinks = size[0] <= rgb.shape[1] and size[1] <= rgb.shape[0]
     return cv2.resize(rgb, size, interpolation=cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR)
 
 
-def _at_sizes(rgb: Array, where: str, sizes: Sequence[Size], expected: Size | None) -> list[Array]:
-    if expected and rgb.shape[1::-1] != expected:
+def sized_frame(rgb: Array, request: FrameRequest, expected: Size, where: str) -> Frame:
+    """A picture, which must be of the `expected` size, at the two sizes that are asked for."""
+    if rgb.shape[1::-1] != expected:
         raise EpisodeError(f"{where} is {rgb.shape[1]}x{rgb.shape[0]}, expected {expected[0]}x{expected[1]}")
-    resized = {size: resize_image(rgb, size) for size in set(sizes)}
-    return [resized[size] for size in sizes]
-
-
-def read_image(uri: str, sizes: Sequence[Size], expected: Size | None = None) -> list[Array]:
-    """Upright RGB at each of `sizes`. The file must be of the `expected` upright size, if one is given."""
-    return _at_sizes(decode_image(image_bytes(uri), uri)[0], uri, sizes, expected)
+    sized = {size: resize_image(rgb, size) for size in {request.size, request.label_size}}
+    return Frame(sized[request.size], sized[request.label_size])
 
 
 class ImageSequence:
@@ -150,12 +145,12 @@ class ImageSequence:
     def __len__(self) -> int:
         return self._count
 
-    def images(self, indices: Array, sizes: Sequence[Size]) -> Iterator[list[Array]]:
-        for index in indices.tolist():
+    def read(self, request: FrameRequest) -> Iterator[Frame]:
+        for index in request.indices.tolist():
             try:
                 data, where = self._fetch(index)
                 rgb = as_rgb(decode_values(data, where)[0], where, self._bits, assumed=bool(self.meta))
-                images = _at_sizes(rgb, where, sizes, self.size)
+                frame = sized_frame(rgb, request, self.size, where)
             except EpisodeError as error:
                 raise EpisodeError(f"{error}; found {index} good frames, expected {len(self)}") from error
-            yield images
+            yield frame

@@ -28,13 +28,12 @@ def bits_in_use(pictures: Iterable[Array]) -> int:
     return bits
 
 
-def to_rgb8(picture: Array, bits: int, where: str, *, assumed: bool = False) -> Array:
-    """(H,W) or (H,W,3) values of `bits` bits as (H,W,3) uint8. Brighter values are white, unless `bits` is assumed."""
+def to_8_bits(picture: Array, bits: int, where: str, *, assumed: bool = False) -> Array:
+    """Values of `bits` bits as uint8. Brighter values are white, unless `bits` is assumed."""
     if assumed and bits < 16 and (picture > _white(bits) * (2 if bits == 1 else 1)).mean() > 0.01:
         raise EpisodeError(
             f"{where} has values up to {picture.max():g}, while the frames that were sampled stay within "
             f'{_white(bits)}; state the camera\'s "bits" in episode.json'
         )
     scaled = np.nan_to_num(picture.astype(np.float32)) * np.float32(255 / _white(bits))
-    levels = np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)
-    return np.dstack([levels] * 3) if levels.ndim == 2 else levels
+    return np.rint(np.clip(scaled, 0, 255)).astype(np.uint8)

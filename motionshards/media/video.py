@@ -14,8 +14,8 @@ from motionshards import storage
 from motionshards.errors import EpisodeError
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.frame_times import increasing_times
-from motionshards.media.images import resize_image
-from motionshards.media.levels import bits_in_use, to_rgb8
+from motionshards.media.images import as_rgb, resize_image
+from motionshards.media.levels import bits_in_use
 from motionshards.media.orientation import Orientation
 from motionshards.media.video_packets import INDEXED_CONTAINERS, container_kind, nominal_rate, read_packets, stamp_of
 from motionshards.media.video_pictures import (
@@ -261,7 +261,7 @@ class Video:
         def scaled(frame: av.VideoFrame, size: Size) -> Array:
             stored = self.orientation.size(size)
             if self._bits:
-                rgb = to_rgb8(first_plane(frame), self._bits, self.uri, assumed="bits_assumed" in self.meta)
+                rgb = as_rgb(first_plane(frame), self.uri, self._bits, assumed="bits_assumed" in self.meta)
                 return resize_image(rgb, stored)
             return scalers[size].reformat(frame, *stored, "rgb24", interpolation=_SCALING, threads=1).to_ndarray()
 

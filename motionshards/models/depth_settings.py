@@ -7,7 +7,7 @@ from typing import Any
 
 from motionshards.errors import UsageError
 from motionshards.models.settings import ModelSettings, model_of
-from motionshards.schema.declare import number, one_of, setting, text, whole
+from motionshards.schema.declare import number, one_of, setting, text
 
 OUTPUTS = ("metric", "relative", "relative_inverse")
 _UNPREDICTED = ("auto", "stereo", "zed", "none")
@@ -49,20 +49,6 @@ class DepthSettings(ModelSettings):
         "Farther depth is unknown. By default only zed has a limit, of 2 m.",
         number(0.001),
         metavar="METRES",
-    )
-    zed_mode: str = setting(
-        "NEURAL",
-        "The ZED SDK's depth mode.",
-        one_of("NEURAL", "NEURAL_LIGHT", "NEURAL_PLUS", "ULTRA", "QUALITY", "PERFORMANCE"),
-        metavar="MODE",
-    )
-    zed_stabilization: int = setting(100, "The SDK's temporal filter, 0 to 100.", whole(0, 100), metavar="N")
-    zed_confidence: int = setting(60, "The SDK's confidence threshold, 1 to 100.", whole(1, 100), metavar="N")
-    zed_texture_confidence: int = setting(
-        100, "The SDK's texture confidence threshold, 1 to 100.", whole(1, 100), metavar="N"
-    )
-    zed_cameras_per_gpu: int = setting(
-        2, "How many SVO files may be open on one GPU.", whole(1, 64), metavar="N", recorded=False
     )
 
     def __post_init__(self) -> None:

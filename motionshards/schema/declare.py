@@ -6,6 +6,7 @@ import functools
 import math
 import numbers
 import os
+import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Annotated, Any, Literal
 
@@ -121,6 +122,12 @@ def path(value: str) -> str:
     if not value.strip():
         raise ValueError("expected a path or URI")
     return value
+
+
+def folder_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", text):
+        raise ValueError(f"{text!r} cannot name a folder: use up to 64 letters, digits, '_', '-' and '.'")
+    return text
 
 
 def listed(value: Any) -> list[str]:

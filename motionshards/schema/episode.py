@@ -81,6 +81,8 @@ class Frame:
     """(H,W) float32; NaN where unknown."""
     scene_flow: Array | None = None
     """(H,W,3) at the stored size, to the next requested frame, from a source that knows it without flow."""
+    raw_depth: Array | None = None
+    """The sensor's own image, from a source that reads it in one pass with the colour. It becomes `depth_m`."""
 
 
 @dataclasses.dataclass(frozen=True)

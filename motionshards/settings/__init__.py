@@ -7,24 +7,16 @@ from motionshards.errors import UsageError
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.settings import ModelSettings
 from motionshards.schema.declare import flags_of
-from motionshards.settings.droid import DroidSettings
 from motionshards.settings.masks import MaskSettings
 from motionshards.settings.poses import PoseSettings
-from motionshards.settings.rig import RigSettings
-from motionshards.settings.rlds import RldsSettings
-from motionshards.settings.ros import RosSettings
 from motionshards.settings.samples import SampleSettings
-from motionshards.settings.sources import SourceSettings
 from motionshards.settings.tracks import TrackSettings
+from motionshards.sources.settings import SourceSettings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings(
-    RosSettings,
-    RldsSettings,
     SourceSettings,
-    DroidSettings,
-    RigSettings,
     MaskSettings,
     PoseSettings,
     DepthSettings,

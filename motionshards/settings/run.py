@@ -6,8 +6,7 @@ from typing import Any
 
 from motionshards import sources
 from motionshards.errors import UsageError
-from motionshards.schema.declare import Declared, number, one_of, path, setting, whole
-from motionshards.settings.samples import folder_name
+from motionshards.schema.declare import Declared, folder_name, number, one_of, path, setting, whole
 
 
 def _byte_count(text: str) -> int:

@@ -7,16 +7,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from motionshards.schema import limits
-from motionshards.schema.declare import Declared, listed, number, one_of, setting, whole
+from motionshards.schema.declare import Declared, folder_name, listed, number, one_of, setting, whole
 from motionshards.schema.fields import FIELDS, STORABLE
 
 DEFAULT_STORE = ("rgb", "tracks", "scene_flow")
-
-
-def folder_name(text: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,63}", text):
-        raise ValueError(f"{text!r} cannot name a folder: use up to 64 letters, digits, '_', '-' and '.'")
-    return text
 
 
 def name_list(value: Any) -> tuple[str, ...]:

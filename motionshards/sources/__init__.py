@@ -1,4 +1,4 @@
-"""The table of sources. Each is a module of this package that defines SOURCE."""
+"""The table of sources. Each is a package here, whose module `source` defines SOURCE."""
 
 import importlib
 from typing import TYPE_CHECKING
@@ -11,4 +11,4 @@ SOURCES = ("frames", "droid", "lerobot", "nuscenes", "egodex", "rlds", "ros", "v
 
 
 def get_source(name: str) -> "Source":
-    return importlib.import_module(f"{__name__}.{name}").SOURCE
+    return importlib.import_module(f"{__name__}.{name}.source").SOURCE

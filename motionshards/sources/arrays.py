@@ -1,21 +1,21 @@
 """Frames and calibration that a caller holds in memory, as a Camera."""
 
 import dataclasses
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from motionshards.errors import UsageError
 from motionshards.geometry.camera import is_rigid
-from motionshards.geometry.depth import resize_depth
-from motionshards.media.depth import check_unit, frames_for_unit, to_metres
 from motionshards.media.frame_size import check_frame_size
-from motionshards.media.images import resize_image
+from motionshards.media.images import sized_frame
 from motionshards.schema.arrays import Array
-from motionshards.schema.episode import Camera, Frame, FrameRequest
+from motionshards.schema.episode import Camera
 from motionshards.sources.calibration import check_queries, checked_intrinsics
+from motionshards.sources.cameras import Read, with_right_eye, with_warnings
+from motionshards.sources.depth import Depth, RawImages, with_depth
 from motionshards.sources.frames.camera import DEFAULT_FPS
+from motionshards.sources.frames.description import Calibration
 from motionshards.sources.frames.pose_check import convention_warning
 from motionshards.sources.frames.pose_files import Convention, WrittenPoses
 
@@ -36,24 +36,24 @@ def _positive(name: str, value: float) -> float:
     return float(value)
 
 
+def _reader(frames: Array) -> Read:
+    size = frames.shape[2], frames.shape[1]
+    return lambda request: (sized_frame(frames[index], request, size, "rgb") for index in request.indices)
+
+
 def camera_of_frames(rgb: Any, fps: float | None) -> Camera:
     frames = _frames("rgb", rgb)
     size = frames.shape[2], frames.shape[1]
     check_frame_size("rgb", size)
-
-    def read(request: FrameRequest) -> Iterator[Frame]:
-        for index in request.indices:
-            yield Frame(*(resize_image(frames[index], each) for each in (request.size, request.label_size)))
-
     time_s = np.arange(len(frames)) / _positive("fps", DEFAULT_FPS if fps is None else fps)
-    return Camera("camera", size, time_s, read, meta={"fps_assumed": fps is None})
+    return Camera("camera", size, time_s, _reader(frames), meta={"fps_assumed": fps is None})
 
 
 def _queries(camera: Camera, value: Any) -> Array:
     queries = np.asarray(value, float)
     if queries.ndim != 2 or queries.shape[1] != 3:
         raise UsageError(f"queries must be (N,3) rows of frame, x and y, but its shape is {queries.shape}")
-    check_queries(queries, len(camera.time_s), camera.size, "queries")
+    check_queries(queries, camera, camera.size, "queries")
     return queries
 
 
@@ -69,28 +69,18 @@ def _poses(camera: Camera, value: Any) -> Array:
     return poses
 
 
-def _depth(camera: Camera, value: Any, scale_m: float | None) -> Array:
+def _depth(camera: Camera, value: Any, scale_m: float | None) -> Depth:
     raw, shape = np.asarray(value), (len(camera.time_s), *camera.size[::-1])
     if raw.shape != shape or raw.dtype.kind not in ("f" if scale_m is None else "fiu"):
         raise UsageError(
             f"depth must be {shape} floats, in metres, or come with depth_scale_m, but is {raw.shape} {raw.dtype}"
         )
-    scale_m = None if scale_m is None else _positive("depth_scale_m", scale_m)
-    depth_m = np.stack([to_metres(each, scale_m, "depth") for each in raw])
-    advice = "state depth_scale_m, which is 0.001 for millimetres and 1 for metres"
-    check_unit(depth_m[frames_for_unit(len(raw))], "depth", advice, may_be_far=scale_m is not None)
-    return depth_m
+    unit_m = None if scale_m is None else _positive("depth_scale_m", scale_m)
 
+    def images(rows: Array) -> RawImages:
+        return ((raw[row], "depth") for row in rows)
 
-def _with_poses_checked(camera: Camera) -> Camera:
-    if camera.cam_to_world is None:
-        return camera
-    written = WrittenPoses(camera.cam_to_world, Convention())
-    if warning := convention_warning(camera, written, lambda poses, rows: poses[rows]):
-        return dataclasses.replace(
-            camera, meta={**camera.meta, "warnings": [*camera.meta.get("warnings", ()), warning]}
-        )
-    return camera
+    return Depth("depth", "depth", np.arange(len(raw)), images, "depth_scale_m", unit_m, is_required=True)
 
 
 def with_arrays(
@@ -108,29 +98,20 @@ def with_arrays(
         raise UsageError("right and baseline_m go together: give both or neither")
     if right is not None and intrinsics is None:
         raise UsageError("depth from the right eye needs intrinsics too")
-    depth_m = None if depth is None else _depth(camera, depth, depth_scale_m)
-    rights = None if right is None else _frames("right", right)
-    if rights is not None and rights.shape[:3] != (len(camera.time_s), *camera.size[::-1]):
-        raise UsageError(f"right must have as many frames as rgb, of the same size, but its shape is {rights.shape}")
-
-    def read(request: FrameRequest) -> Iterator[Frame]:
-        size = request.label_size
-        for index, frame in zip(request.indices, camera.read(request), strict=False):
-            yield dataclasses.replace(
-                frame,
-                right=resize_image(rights[index], size) if request.right and rights is not None else None,
-                depth_m=resize_depth(depth_m[index], size) if request.depth and depth_m is not None else None,
-            )
-
-    given = dataclasses.replace(
-        camera,
-        read=read,
-        queries=None if queries is None else _queries(camera, queries),
-        intrinsics=None
-        if intrinsics is None
-        else checked_intrinsics(np.array(intrinsics, float), camera.size, "intrinsics"),
-        cam_to_world=None if cam_to_world is None else _poses(camera, cam_to_world),
-        baseline_m=None if baseline_m is None else _positive("baseline_m", baseline_m),
-        own_depth=None if depth is None else "sensor",
-    )
-    return _with_poses_checked(given)
+    if queries is not None:
+        camera = dataclasses.replace(camera, queries=_queries(camera, queries))
+    if intrinsics is not None:
+        camera = dataclasses.replace(camera, intrinsics=checked_intrinsics(intrinsics, camera.size, "intrinsics"))
+    if baseline_m is not None:
+        rights = _frames("right", right)
+        if rights.shape[:3] != (len(camera.time_s), *camera.size[::-1]):
+            raise UsageError(f"right must have as many frames as rgb, of the same size, but is {rights.shape}")
+        camera = with_right_eye(camera, _reader(rights), _positive("baseline_m", baseline_m))
+    if depth is not None:
+        camera = with_depth(camera, _depth(camera, depth, depth_scale_m), Calibration())
+    if cam_to_world is None:
+        return camera
+    poses = _poses(camera, cam_to_world)
+    camera = dataclasses.replace(camera, cam_to_world=poses)
+    warning = convention_warning(camera, WrittenPoses(poses, Convention()), lambda poses, rows: poses[rows])
+    return with_warnings(camera, warning) if warning else camera

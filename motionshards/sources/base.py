@@ -1,12 +1,14 @@
 """What a source must offer."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from motionshards.errors import EpisodeError
 from motionshards.schema.episode import Episode, EpisodeRef
-from motionshards.settings import Settings
+from motionshards.sources.calibration_file import CalibrationFile
+from motionshards.sources.settings import SourceSettings
 from motionshards.storage import Entry
 
 
@@ -26,13 +28,44 @@ class Folder:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Reading:
+    """What a build asks of its source."""
+
+    settings: SourceSettings
+    cameras: tuple[str, ...] | None
+    """None for all of them."""
+    annotations: str | None
+    depth: str
+    """The value of --depth."""
+    min_depth_m: float | None
+    max_depth_m: float | None
+    with_depth: bool
+    """Whether depth is stored or read by any labeller. If not, its files are left alone."""
+    stores: Callable[[str], bool]
+    """Whether samples keep a field."""
+    devices: Callable[[], list[str]]
+    """`cpu`, or each `cuda:N` that the build may use."""
+
+    def choose_cameras(self, available: Sequence[str], where: str) -> list[str]:
+        """The cameras that are asked for, in the source's order."""
+        missing = [name for name in self.cameras or () if name not in available]
+        if missing:
+            raise EpisodeError(f"{where} has no camera {', '.join(missing)}; it has {', '.join(available)}")
+        return [name for name in available if self.cameras is None or name in self.cameras]
+
+    @functools.cached_property
+    def calibration(self) -> CalibrationFile:
+        return CalibrationFile(self.settings.calibration)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Source:
     recognises: Callable[[Folder], bool]
     """Whether a folder is laid out as this source's, from its listing alone."""
-    find: Callable[[Folder, Settings], Iterable[EpisodeRef]]
+    find: Callable[[Folder, Reading], Iterable[EpisodeRef]]
     """The episodes of one folder. A broken one is given too, so that `open` reports it."""
-    open: Callable[[EpisodeRef, Settings], Episode]
-    """Raises EpisodeError or EpisodeRejected. It runs in a child process, so it may crash or hang."""
+    open: Callable[[EpisodeRef, Reading], Episode]
+    """Passes each camera through `calibrated`. Raises EpisodeError or EpisodeRejected, and may crash or hang."""
     owns_subfolders: bool = False
     """Whether the search stops at a recognised folder; `find` is then called for those alone."""
     global_ids: bool = False
@@ -51,15 +84,7 @@ class Source:
     """Whether shards made from it may be passed on; None where only the user knows."""
     is_licensed: Callable[[str], bool] = lambda episode_id: True
     """Whether an episode is of the release that `licence` covers, and not someone's own recording in its layout."""
-    describe: Callable[[Settings], Mapping[str, Any]] = lambda settings: {}
+    describe: Callable[[Reading], Mapping[str, Any]] = lambda reading: {}
     """Checks this source's settings, raising UsageError, and gives the hashes of the files that they name."""
-    check_machine: Callable[[Settings], None] = lambda settings: None
+    check_machine: Callable[[Reading], None] = lambda reading: None
     """Raises UsageError if this machine lacks a package that the settings make this source need."""
-
-
-def choose_cameras(available: Sequence[str], settings: Settings, where: str) -> list[str]:
-    """The cameras that the settings ask for, in the source's order."""
-    missing = [name for name in settings.cameras or () if name not in available]
-    if missing:
-        raise EpisodeError(f"{where} has no camera {', '.join(missing)}; it has {', '.join(available)}")
-    return [name for name in available if settings.cameras is None or name in settings.cameras]

@@ -5,6 +5,7 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Camera
 
 
 def check_camera_matrix(matrix: Array, where: str) -> None:
@@ -28,12 +29,19 @@ def checked_intrinsics(matrix: Array, size: Size, where: str) -> Array:
     return matrix
 
 
-def check_queries(queries: Array, frames: int, size: Size, where: str) -> None:
-    """Each row of frame, x and y must be a point on one of the camera's pictures."""
-    good = np.isin(queries[:, 0], np.arange(frames)) & inside(queries[:, 1:], size)
-    if not good.all():
-        row = ", ".join(f"{value:.10g}" for value in queries[~good][0])
-        raise EpisodeError(
-            f"{where}: the query [{row}] is not a frame from 0 to {frames - 1} and a point on the "
-            f"{size[0]}x{size[1]} image"
-        )
+def check_frames(frames: Array, camera: Camera, where: str) -> None:
+    count = len(camera.time_s)
+    if len(off := frames[~np.isin(frames, np.arange(count))]):
+        raise EpisodeError(f"{where} is at frame {off[0]:g}, but the frames are 0 to {count - 1}")
+
+
+def check_points(xy: Array, size: Size, where: str) -> None:
+    if len(off := xy[~inside(xy, size)]):
+        x, y = off[0]
+        raise EpisodeError(f"{where} has the point ({x:g}, {y:g}), which is off the {size[0]}x{size[1]} picture")
+
+
+def check_queries(queries: Array, camera: Camera, size: Size, where: str) -> None:
+    """Each row of frame, x and y must be a point on one of the camera's pictures, which are of `size`."""
+    check_frames(queries[:, 0], camera, f"{where}: a query")
+    check_points(queries[:, 1:], size, f"{where}: a query")

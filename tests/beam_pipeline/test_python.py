@@ -101,7 +101,7 @@ print("apache_beam" in sys.modules, "torch" in sys.modules)
         ({"rgb": FRAMES / 255}, "uint8"),
         ({"rgb": FRAMES[:1]}, "1 frames"),
         ({"rgb": "absent.mp4"}, "absent.mp4"),
-        ({"queries": [[10, 1, 1]]}, "not a frame from 0 to 9"),
+        ({"queries": [[10, 1, 1]]}, "the frames are 0 to 9"),
         ({"depth": np.ones((10, 64, 96), np.uint16)}, "in metres"),
         ({"depth": np.full((10, 64, 96), 1500.0)}, "probably in millimetres.*depth_scale_m"),
         ({"right": FRAMES}, "baseline_m"),

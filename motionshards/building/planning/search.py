@@ -12,6 +12,7 @@ from typing import Any
 
 from motionshards import storage
 from motionshards.building.planning.spool import Spool
+from motionshards.building.reading import reading_of
 from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
@@ -48,7 +49,7 @@ class Finder:
     """Remembers recent listings, since detection and an @FILE's lines ask for the same folders again."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings, self._reading = settings, reading_of(settings)
         self._folder = functools.lru_cache(maxsize=4 * _DETECTION_FOLDERS)(self._list)
         self._episodes = functools.lru_cache(maxsize=64)(self._find)
         self._by_file = functools.lru_cache(maxsize=64)(self._index_episodes)
@@ -64,7 +65,7 @@ class Finder:
             raise UsageError(f"{uri} cannot be listed, so episodes in it would be missed: {error}") from error
 
     def _find(self, source: str, uri: str) -> list[EpisodeRef]:
-        return list(get_source(source).find(self._folder(uri), self.settings))
+        return list(get_source(source).find(self._folder(uri), self._reading))
 
     def _index_episodes(self, source: str, uri: str) -> dict[str, list[EpisodeRef]]:
         index = collections.defaultdict(list)

@@ -10,6 +10,7 @@ from typing import Any
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.planning.ids import content_digest
+from motionshards.building.reading import reading_of
 from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.faults import as_failure
@@ -27,9 +28,7 @@ from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.schema.limits import MAX_EPISODE_FRAMES
-from motionshards.sources import get_source
-from motionshards.sources.annotations.applying import annotate
-from motionshards.sources.calibration_file import calibrated
+from motionshards.sources import opening
 from motionshards.storage import local_copies
 
 CRASH_TRIES = 2
@@ -37,8 +36,7 @@ CRASH_TRIES = 2
 
 def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     local_copies.keep_only(file.uri for file in ref.files)
-    episode = calibrated(get_source(job.source).open(ref, job.settings), job.settings)
-    return annotate(episode, ref.annotations, has_all_cameras=job.settings.cameras is None)
+    return opening.open_episode(job.source, ref, reading_of(job.settings))
 
 
 def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:

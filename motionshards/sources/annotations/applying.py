@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,27 +11,14 @@ from motionshards.geometry.lens import Undistortion
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode
 from motionshards.schema.objects import MAX_OBJECTS, Objects, Prompt
+from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry, read_annotation_file
 from motionshards.sources.annotations.id_images import IdImages, mask_files
+from motionshards.sources.calibration import check_frames, check_points, check_queries
 from motionshards.sources.lenses import moved_queries
 from motionshards.storage import uris
 
-if TYPE_CHECKING:
-    from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry
-
 _BOX_SLACK_PX = 1
 """Tools differ on whether a box ends at the centre of its last pixel or at the far edge."""
-
-
-def _check_frame(frame: float, camera: Camera, where: str) -> None:
-    if frame % 1 or not 0 <= frame < len(camera.time_s):
-        raise EpisodeError(f"{where} is at frame {frame:g}, but the frames are 0 to {len(camera.time_s) - 1}")
-
-
-def _check_points(xy: Array, camera: Camera, where: str) -> None:
-    if len(off := xy[~inside(xy, camera.size)]):
-        raise EpisodeError(
-            "{} has the point ({:g}, {:g}), which is off the {}x{} picture".format(where, *off[0], *camera.size)
-        )
 
 
 def _checked_box(given: Sequence[float], camera: Camera, where: str) -> Array:
@@ -46,12 +32,12 @@ def _checked_box(given: Sequence[float], camera: Camera, where: str) -> Array:
     return np.clip(box, -0.5, np.subtract(camera.size, 0.5)).ravel()
 
 
-def _prompt(entry: "ObjectEntry", id: int, camera: Camera, where: str) -> Prompt:
+def _prompt(entry: ObjectEntry, id: int, camera: Camera, where: str) -> Prompt:
     if entry.frame is None:
         raise EpisodeError(f'{where} needs "frame"')
-    _check_frame(entry.frame, camera, where)
+    check_frames(np.array([entry.frame]), camera, where)
     points = np.array(entry.points or (), float).reshape(-1, 2)
-    _check_points(points, camera, where)
+    check_points(points, camera.size, where)
     box = None if entry.box is None else _checked_box(entry.box, camera, where)
     if lens := Undistortion.from_meta(camera.meta):
         points, box = lens.points(points), None if box is None else lens.box(box)
@@ -61,12 +47,13 @@ def _prompt(entry: "ObjectEntry", id: int, camera: Camera, where: str) -> Prompt
     return Prompt(id, int(entry.frame), points, box)
 
 
-def _objects(given: "AnnotationFile", camera: Camera, uri: str) -> Objects:
-    names = list(dict.fromkeys(entry.name for entry in given.objects or ()))
+def _objects(given: AnnotationFile, camera: Camera, uri: str) -> Objects:
+    entries = given.entries()
+    names = list(dict.fromkeys(entry.name for entry in entries))
     if len(names) > MAX_OBJECTS:
         raise EpisodeError(f"{uri} names {len(names)} objects, past the limit of {MAX_OBJECTS}")
     prompts: dict[tuple[int, int], Prompt] = {}
-    for entry in given.objects or ():
+    for entry in entries:
         where = f'{uri}: the object "{entry.name}"'
         if entry.box is None and not entry.points:
             if given.masks is None:
@@ -77,7 +64,7 @@ def _objects(given: "AnnotationFile", camera: Camera, uri: str) -> Objects:
             raise EpisodeError(f"{where} is given twice in frame {prompt.frame}; give two objects two names")
     if given.masks is None:
         return Objects(tuple(names), tuple(prompts.values()))
-    if len(names) < len(given.objects or ()):
+    if len(names) < len(entries):
         raise EpisodeError(f'{uri} repeats a name, but with "masks" the n-th object is id n; give each its own name')
     files = [file.uri for file in mask_files(uri, given.masks)]
     if len(files) != len(camera.time_s):
@@ -90,22 +77,18 @@ def _objects(given: "AnnotationFile", camera: Camera, uri: str) -> Objects:
     return Objects(tuple(names), read_masks=images.read)
 
 
-def _queries(given: "AnnotationFile", camera: Camera, uri: str) -> Array | None:
+def _queries(given: AnnotationFile, camera: Camera, uri: str) -> Array | None:
     if not given.queries:
         return camera.queries
     if camera.queries is not None:
         raise EpisodeError(f'{uri} has "queries", but the recording has its own; keep them in one place')
     queries = np.array(given.queries)
-    for frame in np.unique(queries[:, 0]):
-        _check_frame(frame, camera, f"{uri}: a query")
-    _check_points(queries[:, 1:], camera, f"{uri}: a query")
+    check_queries(queries, camera, camera.size, uri)
     lens = Undistortion.from_meta(camera.meta)
     return moved_queries(queries, lens, uri) if lens else queries
 
 
 def _annotated(camera: Camera, uri: str) -> Camera:
-    from motionshards.sources.annotations.file import read_annotation_file  # Most builds can spare pydantic's models.
-
     given = read_annotation_file(uri)
     return dataclasses.replace(camera, queries=_queries(given, camera, uri), objects=_objects(given, camera, uri))
 

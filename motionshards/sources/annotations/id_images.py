@@ -9,6 +9,7 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.lens import Undistortion
 from motionshards.geometry.masks import resize_ids
+from motionshards.media.frame_size import same_shape
 from motionshards.media.images import opened_image, upright
 from motionshards.processes.isolation import still_working
 from motionshards.schema.arrays import Array, Size
@@ -46,7 +47,7 @@ def _load_ids(uri: str, size: Size) -> Array:
     if (ids != pixels).any():
         raise EpisodeError(f"{uri} holds the value {pixels[ids != pixels][0]}; ids go from 0 to {MAX_OBJECTS}")
     height, width = ids.shape
-    if abs(width * size[1] / (height * size[0]) - 1) > 0.01:
+    if not same_shape((width, height), size):
         raise EpisodeError(f"{uri} is {width}x{height}, another shape than the frames' {size[0]}x{size[1]}")
     return ids
 

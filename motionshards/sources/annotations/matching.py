@@ -10,6 +10,7 @@ from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
+from motionshards.sources.annotations.file import read_annotation_file
 from motionshards.sources.annotations.id_images import mask_files
 from motionshards.sources.base import Folder
 from motionshards.storage import uris
@@ -55,8 +56,6 @@ def _json_files(root: str, ids: Collection[str]) -> Iterator[str]:
 
 def _digest(files: Sequence[str]) -> str:
     """Changes when a file's content does, or the size or modification time of one of its masks."""
-    from motionshards.sources.annotations.file import read_annotation_file  # Most builds can spare pydantic's models.
-
     digest = hashlib.sha256()
     for uri in files:
         with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.

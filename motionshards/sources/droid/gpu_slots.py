@@ -5,10 +5,9 @@ import os
 import time
 from collections.abc import Iterator
 
-from motionshards.models.devices import local_devices
 from motionshards.processes.isolation import still_working
 from motionshards.processes.locks import POLL_S, locked, try_lock, unlock
-from motionshards.settings import Settings
+from motionshards.sources.base import Reading
 
 
 def _lock_path(gpu: int, slot: int | str) -> str:
@@ -20,8 +19,8 @@ def _lock_path(gpu: int, slot: int | str) -> str:
     return os.path.join(folder, f"motionshards-zed-{os.getuid()}-gpu{card or gpu}-{slot}.lock")
 
 
-def gpu_numbers(settings: Settings) -> list[int]:
-    return [0 if device == "cpu" else int(device.split(":")[1]) for device in local_devices(settings.device)]
+def gpu_numbers(reading: Reading) -> list[int]:
+    return [0 if device == "cpu" else int(device.split(":")[1]) for device in reading.devices()]
 
 
 def optimising(gpu: int) -> contextlib.AbstractContextManager[None]:
@@ -30,11 +29,11 @@ def optimising(gpu: int) -> contextlib.AbstractContextManager[None]:
 
 
 @contextlib.contextmanager
-def gpu_slot(settings: Settings) -> Iterator[int]:
+def gpu_slot(reading: Reading) -> Iterator[int]:
     """Waits for a GPU of --device with room, and gives its number. A process that dies frees its slot."""
-    gpus = gpu_numbers(settings)
+    gpus = gpu_numbers(reading)
     while True:
-        for slot in range(settings.zed_cameras_per_gpu):
+        for slot in range(reading.settings.zed_cameras_per_gpu):
             for gpu in gpus:
                 if try_lock(_lock_path(gpu, slot)):
                     try:

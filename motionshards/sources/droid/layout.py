@@ -6,8 +6,7 @@ import re
 from motionshards import storage
 from motionshards.errors import EpisodeError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder
+from motionshards.sources.base import Folder, Reading
 from motionshards.sources.droid.metadata import read_metadata
 from motionshards.storage import uris
 
@@ -27,7 +26,7 @@ def recognises(folder: Folder) -> bool:
     )
 
 
-def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
+def find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
     """`details` is the reason why the recordings could not be listed, if any."""
     metadata = [file for name, file in folder.files.items() if re.fullmatch(METADATA, name, re.I)]
     files, unlisted, uuid = [*metadata, *filter(None, [folder.files.get(TRAJECTORY)])], None, ""

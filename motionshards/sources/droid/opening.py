@@ -8,8 +8,8 @@ import numpy as np
 from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.schema import limits
 from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
-from motionshards.settings import Settings
-from motionshards.sources.base import choose_cameras
+from motionshards.sources.base import Reading
+from motionshards.sources.cameras import calibrated
 from motionshards.sources.droid import calibration, gripper, layout, recordings
 from motionshards.sources.droid.alignment import Pairing, common_rows, pair
 from motionshards.sources.droid.metadata import Metadata, read_metadata
@@ -39,7 +39,7 @@ def _check_success(metadata: Metadata) -> None:
         raise EpisodeRejected("it is not marked successful (--droid-successful-only)")
 
 
-def _chosen_serials(ref: EpisodeRef, metadata: Metadata, settings: Settings) -> dict[str, str]:
+def _chosen_serials(ref: EpisodeRef, metadata: Metadata, reading: Reading) -> dict[str, str]:
     if ref.details:
         raise EpisodeError(ref.details)
     recorded = [
@@ -47,7 +47,7 @@ def _chosen_serials(ref: EpisodeRef, metadata: Metadata, settings: Settings) -> 
         for name, serial in metadata.serials.items()
         if recordings.mp4_files(ref, serial) or recordings.svo_files(ref, serial)
     ]
-    names = choose_cameras(list(metadata.serials), settings, metadata.uri)
+    names = reading.choose_cameras(list(metadata.serials), metadata.uri)
     if missing := [f"{name} ({metadata.serials[name]})" for name in names if name not in recorded]:
         raise EpisodeError(
             f"{ref.location} has no recording of camera {', '.join(missing)} in recordings/MP4 or recordings/SVO"
@@ -70,7 +70,7 @@ class _Rig:
     metadata: Metadata
     trajectory: Trajectory
     published: Published
-    settings: Settings
+    reading: Reading
 
     def keypoints(self, frames: int) -> Keypoints | None:
         flange = self.trajectory.flange_to_world()
@@ -84,7 +84,7 @@ class _Rig:
         trajectory, published, origins = self.trajectory, self.published, {}
         intrinsics, origins["intrinsics"] = calibration.intrinsics(uuid, serial, recording, trajectory, published)
         poses, origins["extrinsics"] = calibration.cam_to_world(uuid, serial, is_wrist, trajectory, published)
-        why_no_depth = recordings.why_no_depth(self.ref, serial, recording, self.settings)
+        why_no_depth = recordings.why_no_depth(self.ref, serial, recording, self.reading)
         baseline_m, origins["baseline"] = (
             (None, None) if why_no_depth else calibration.baseline_m(serial, is_wrist, recording, published)
         )
@@ -92,7 +92,7 @@ class _Rig:
         if is_wrist and poses is not None:
             # The arm has moved on, but the picture has not.
             poses[pairing.rows_without_own_frame] = np.nan
-        return Camera(
+        camera = Camera(
             name,
             recording.size,
             time_s,
@@ -104,7 +104,7 @@ class _Rig:
             why_no_depth=why_no_depth or "",
             why_no_intrinsics=(
                 "--droid-calibration has no intrinsics for the camera"
-                if self.settings.droid_calibration
+                if self.reading.settings.droid_calibration
                 else "DROID's MP4s have no intrinsics; give --droid-calibration"
             ),
             keypoints=None if intrinsics is None or poses is None else self.keypoints(frames),
@@ -121,30 +121,31 @@ class _Rig:
                 "source_intrinsics": None if intrinsics is None else intrinsics.tolist(),
             },
         )
+        return calibrated(camera, self.reading.calibration.of(name))
 
 
-def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
+def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:
     metadata = read_metadata(_only(ref, layout.METADATA, "metadata_<uuid>.json"))
-    if settings.droid_successful_only:
+    if reading.settings.droid_successful_only:
         _check_success(metadata)
     uri = _only(ref, layout.TRAJECTORY, layout.TRAJECTORY)
-    serials, published = _chosen_serials(ref, metadata, settings), load(settings.droid_calibration)
+    serials, published = _chosen_serials(ref, metadata, reading), load(reading.settings.droid_calibration)
     with open_hdf5(uri) as file:
         trajectory = Trajectory(file, next(iter(serials.values())))
         received_ms = {name: trajectory.received_ms(serial) for name, serial in serials.items()}
     # Outside the block, where a recording's OSError would be blamed on the trajectory.
     opened = {
-        name: recordings.open_recording(ref, serial, published.factory.get(serial), settings)
+        name: recordings.open_recording(ref, serial, published.factory.get(serial), reading)
         for name, serial in serials.items()
     }
     pairings = {name: pair(each.uri, each.frames, each.stamps_ms, received_ms[name]) for name, each in opened.items()}
     rows = common_rows(pairings.values())
     with open_hdf5(uri) as file:
         trajectory = Trajectory(file, next(iter(serials.values())))
-        rig = _Rig(ref, metadata, trajectory, published, settings)
+        rig = _Rig(ref, metadata, trajectory, published, reading)
         cameras = tuple(rig.camera(name, recording, pairings[name], rows.stop) for name, recording in opened.items())
         action, state = trajectory.columns("action"), trajectory.columns("observation/robot_state")
-        rows = trajectory.active_span(rows) if settings.droid_trim_idle else rows
+        rows = trajectory.active_span(rows) if reading.settings.droid_trim_idle else rows
     instructions, language_source = _language(metadata, published)
     meta = {
         "source_metadata": metadata.values,

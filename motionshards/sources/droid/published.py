@@ -7,8 +7,7 @@ import re
 
 from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder
+from motionshards.sources.base import Folder, Reading
 from motionshards.sources.droid import tables
 from motionshards.sources.droid.factory import Factory, read_factory
 from motionshards.sources.droid.tables import Lens, Table, read_table
@@ -70,11 +69,11 @@ def load(uri: str | None) -> Published:
         raise UsageError(f"--droid-calibration {uri} cannot be read: {error}") from error
 
 
-def describe(settings: Settings) -> dict[str, str]:
+def describe(reading: Reading) -> dict[str, str]:
     """Checks every file, and gives its hash by name."""
-    if settings.droid_calibration is None:
+    if reading.settings.droid_calibration is None:
         return {}
     load.cache_clear()  # The files may have changed since this process's last build.
-    load(settings.droid_calibration)
-    files = _find(uris.absolute(settings.droid_calibration))
+    load(reading.settings.droid_calibration)
+    files = _find(uris.absolute(reading.settings.droid_calibration))
     return {name: _sha256(files[name]) for name in sorted(files)}

@@ -9,11 +9,10 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.labels.needs import wants_depth
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import EpisodeRef, Frame, FrameRequest
-from motionshards.settings import Settings
+from motionshards.sources.base import Reading
 from motionshards.sources.droid.alignment import Pairing
 from motionshards.sources.droid.factory import Factory
 from motionshards.sources.droid.layout import named
@@ -77,23 +76,23 @@ def _open_mp4(ref: EpisodeRef, serial: str, uri: str) -> Mp4:
     return Mp4(uri, stamps_ms if len(stamps_ms) else None)
 
 
-def open_recording(ref: EpisodeRef, serial: str, factory: Factory | None, settings: Settings) -> Recording:
+def open_recording(ref: EpisodeRef, serial: str, factory: Factory | None, reading: Reading) -> Recording:
     """The camera must have a file."""
     mp4s, svos = mp4_files(ref, serial), svo_files(ref, serial)
-    if svos and (settings.depth == "zed" or not mp4s):
-        return Svo(svos[0], serial, factory, settings)
-    if wants_depth(settings) and settings.depth != "zed":
+    if svos and (reading.depth == "zed" or not mp4s):
+        return Svo(svos[0], serial, factory, reading)
+    if reading.with_depth and reading.depth != "zed":
         for uri in reversed(mp4s[1:]):
             if (video := _open_mp4(ref, serial, uri)).is_stereo:
                 return video
     return _open_mp4(ref, serial, mp4s[0])
 
 
-def why_no_depth(ref: EpisodeRef, serial: str, recording: Recording, settings: Settings) -> str | None:
+def why_no_depth(ref: EpisodeRef, serial: str, recording: Recording, reading: Reading) -> str | None:
     """None if the recording has the two eyes or the depth that --depth needs."""
     if isinstance(recording, Svo):
         return None
-    if settings.depth == "zed":
+    if reading.depth == "zed":
         return "--depth zed needs an SVO file, and there is only MP4"
     if recording.is_stereo:
         return None

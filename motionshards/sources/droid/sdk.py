@@ -8,7 +8,7 @@ from typing import Any
 
 from motionshards.errors import UsageError
 from motionshards.processes.isolation import python_command, python_environment, still_working
-from motionshards.settings import Settings
+from motionshards.sources.base import Reading
 from motionshards.sources.droid.gpu_slots import gpu_numbers, optimising
 
 DEFAULT_MAX_DEPTH_M = 2.0
@@ -27,13 +27,13 @@ def is_error(status: Any) -> bool:
     return bool(status.value > 0)
 
 
-def depth_mode(sl: Any, settings: Settings, fault: type[Exception]) -> Any:
+def depth_mode(sl: Any, reading: Reading, fault: type[Exception]) -> Any:
     """Raises `fault` for settings with which the SDK can give no depth."""
-    if settings.max_depth is None and (settings.min_depth or 0) >= DEFAULT_MAX_DEPTH_M:
+    if reading.max_depth_m is None and (reading.min_depth_m or 0) >= DEFAULT_MAX_DEPTH_M:
         raise fault(f"--min-depth is past zed's limit of {DEFAULT_MAX_DEPTH_M:g} m; give --max-depth")
-    if not hasattr(sl.DEPTH_MODE, settings.zed_mode):
-        raise fault(f"--zed-mode {settings.zed_mode}: the installed ZED SDK has no such mode")
-    return getattr(sl.DEPTH_MODE, settings.zed_mode)
+    if not hasattr(sl.DEPTH_MODE, reading.settings.zed_mode):
+        raise fault(f"--zed-mode {reading.settings.zed_mode}: the installed ZED SDK has no such mode")
+    return getattr(sl.DEPTH_MODE, reading.settings.zed_mode)
 
 
 def optimise_model(sl: Any, mode: str, gpu: int, fault: type[Exception]) -> None:
@@ -56,12 +56,12 @@ def optimise_model(sl: Any, mode: str, gpu: int, fault: type[Exception]) -> None
     still_working()
 
 
-def check_machine(settings: Settings) -> None:
-    if settings.depth != "zed":
+def check_machine(reading: Reading) -> None:
+    if reading.depth != "zed":
         return
-    depth_mode(load_sdk("--depth zed", UsageError), settings, UsageError)
+    depth_mode(load_sdk("--depth zed", UsageError), reading, UsageError)
     # In a child, since a process that has touched a GPU holds some of its memory until it exits.
-    command = [*python_command(__name__), settings.zed_mode, *map(str, gpu_numbers(settings))]
+    command = [*python_command(__name__), reading.settings.zed_mode, *map(str, gpu_numbers(reading))]
     child = subprocess.run(command, env=os.environ | python_environment(), stdout=subprocess.PIPE, text=True)
     if child.returncode:
         said = child.stdout.strip().rpartition("\n")[2]

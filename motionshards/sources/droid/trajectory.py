@@ -19,21 +19,13 @@ _MAX_REPEATS = 5
 """A stamp that stays the same for more rows than this is from a camera or a clock that has stopped."""
 
 
-def _about(axis: int, angles: Array) -> Array:
-    """(N,3,3) rotations about the x, y or z axis."""
-    first, second = (axis + 1) % 3, (axis + 2) % 3
-    turns = np.zeros((len(angles), 3, 3))
-    turns[:, axis, axis] = 1
-    turns[:, first, first] = turns[:, second, second] = np.cos(angles)
-    turns[:, second, first], turns[:, first, second] = np.sin(angles), -np.sin(angles)
-    return turns
-
-
 def poses_from_vectors(vectors: Array) -> Array:
     """(N,6) x, y, z and angles about the fixed x, y and z axes, to (N,4,4). Zero or NaN rows are unknown."""
+    from scipy.spatial.transform import Rotation  # Every build imports every source, and this is slow to load.
+
     known = np.asarray(np.isfinite(vectors).all(axis=1) & vectors.any(axis=1))
     usable = np.where(known[:, None], vectors, 0).astype(float)
-    poses = rigid(_about(2, usable[:, 5]) @ _about(1, usable[:, 4]) @ _about(0, usable[:, 3]), usable[:, :3])
+    poses = rigid(Rotation.from_euler("xyz", usable[:, 3:]).as_matrix(), usable[:, :3])
     poses[~known] = np.nan
     return poses
 

@@ -15,7 +15,7 @@ from motionshards.geometry.depth import resize_depth
 from motionshards.processes.isolation import still_working
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.settings import Settings
+from motionshards.sources.base import Reading
 from motionshards.sources.droid.factory import Factory
 from motionshards.sources.droid.gpu_slots import gpu_slot
 from motionshards.sources.droid.sdk import DEFAULT_MAX_DEPTH_M, depth_mode, is_error, load_sdk, optimise_model
@@ -35,11 +35,11 @@ class Svo:
     usual_shortfall = 2
     """How many frames fewer than the trajectory has rows: the recorder's one, and the last, which is not read."""
 
-    def __init__(self, uri: str, serial: str, factory: Factory | None, settings: Settings) -> None:
-        self.uri, self._serial, self._factory, self._settings = uri, serial, factory, settings
+    def __init__(self, uri: str, serial: str, factory: Factory | None, reading: Reading) -> None:
+        self.uri, self._serial, self._factory, self._reading = uri, serial, factory, reading
         self.warnings: set[str] = set()
         self._sl = load_sdk(f"{uri} has no MP4, and reading it", EpisodeError)
-        self._max_depth_m = settings.max_depth or DEFAULT_MAX_DEPTH_M
+        self._max_depth_m = reading.max_depth_m or DEFAULT_MAX_DEPTH_M
         self._path = local_path(uri)
         with self._camera(depth=False) as camera:
             configuration = camera.get_camera_information().camera_configuration
@@ -57,7 +57,7 @@ class Svo:
 
     @contextlib.contextmanager
     def _camera(self, depth: bool) -> Iterator[Any]:
-        sl, settings = self._sl, self._settings
+        sl, reading = self._sl, self._reading
         parameters = sl.InitParameters()
         parameters.set_from_svo_file(self._path)
         parameters.svo_real_time_mode = False
@@ -67,13 +67,13 @@ class Svo:
         parameters.camera_image_flip = sl.FLIP_MODE.OFF
         # Self-calibration gives other intrinsics at each opening.
         parameters.camera_disable_self_calib = True
-        parameters.depth_mode = depth_mode(sl, settings, EpisodeError) if depth else sl.DEPTH_MODE.NONE
-        parameters.depth_stabilization = settings.zed_stabilization if depth else 0
+        parameters.depth_mode = depth_mode(sl, reading, EpisodeError) if depth else sl.DEPTH_MODE.NONE
+        parameters.depth_stabilization = reading.settings.zed_stabilization if depth else 0
         parameters.depth_maximum_distance = self._max_depth_m
-        if settings.min_depth:
-            parameters.depth_minimum_distance = min(settings.min_depth, _FARTHEST_MIN_DEPTH_M)
+        if reading.min_depth_m:
+            parameters.depth_minimum_distance = min(reading.min_depth_m, _FARTHEST_MIN_DEPTH_M)
         with (
-            gpu_slot(settings) as gpu,
+            gpu_slot(reading) as gpu,
             tempfile.TemporaryDirectory() as folder,
             contextlib.closing(sl.Camera()) as camera,
         ):
@@ -83,7 +83,7 @@ class Svo:
                 Path(folder, f"SN{self._serial}.conf").write_text(self._factory.text, "utf-8")
                 parameters.optional_settings_path = f"{folder}/"
             if depth:
-                optimise_model(sl, settings.zed_mode, gpu, EpisodeError)
+                optimise_model(sl, reading.settings.zed_mode, gpu, EpisodeError)
             self._check(camera.open(parameters), "open it")
             yield camera
 
@@ -107,8 +107,8 @@ class Svo:
         """Grabs every frame from the first, since stabilised depth depends on all the earlier ones."""
         sl, wanted = self._sl, set(request.indices.tolist())
         runtime, buffer = sl.RuntimeParameters(), sl.Mat()
-        runtime.confidence_threshold = self._settings.zed_confidence
-        runtime.texture_confidence_threshold = self._settings.zed_texture_confidence
+        runtime.confidence_threshold = self._reading.settings.zed_confidence
+        runtime.texture_confidence_threshold = self._reading.settings.zed_texture_confidence
         with self._camera(request.depth) as camera:
             for index in range(max(wanted) + 1):
                 doubted = self._grab(camera, runtime, index).name == "CORRUPTED_FRAME"

@@ -11,16 +11,10 @@ from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.geometry.lens import Lens
 from motionshards.media.orientation import Orientation
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Camera
 from motionshards.sources.calibration import check_queries, checked_intrinsics
-from motionshards.sources.frames.description import Calibration, CameraDescription
+from motionshards.sources.frames.description import Calibration, CameraDescription, NamedLens
 from motionshards.sources.lenses import checked_lens
-
-
-def stored_as(orientation: Orientation, size: Size, square_size: Size) -> dict[str, Any]:
-    """What a camera's meta says of frames that were turned or stretched. Both sizes are upright."""
-    if orientation == Orientation() and size == square_size:
-        return {}
-    return {"stored_as": {"size": list(orientation.size(size)), **dataclasses.asdict(orientation)}}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,7 +33,7 @@ class Measured:
         stored_size = tuple(stored.pop("size"))
         orientation = Orientation(**stored)
         size, upright = orientation.size(stored_size), given.calibrated_on == "upright"
-        if given.intrinsics and len(given.intrinsics) == 3:
+        if given.intrinsics:
             (fx, _, cx), (_, fy, cy) = given.intrinsics[:2]
 
             def off_centre(size: Size) -> float:
@@ -71,7 +65,7 @@ class Measured:
         given, where = self.given.distortion, f'{self.given.where}: "distortion"'
         if given is None:
             return None
-        model, listed = (given["model"], given["coefficients"]) if isinstance(given, dict) else (None, given)
+        model, listed = (given.model, given.coefficients) if isinstance(given, NamedLens) else (None, given)
         values = np.array(listed, float).ravel()
         if model is None and len(values) == 4 and values[2:].any():
             raise EpisodeError(
@@ -90,11 +84,11 @@ class Measured:
             self.refuse_turn("poses")
         return cam_to_world @ self.turn.axes().T
 
-    def queries(self, camera: CameraDescription, frames: int) -> Array | None:
-        if camera.queries is None:
+    def queries(self, given: CameraDescription, camera: Camera) -> Array | None:
+        if given.queries is None:
             return None
-        queries = np.array(camera.queries, float).reshape(-1, 3)
-        check_queries(queries, frames, self.turn.size(self.size), camera.where)
+        queries = np.array(given.queries, float).reshape(-1, 3)
+        check_queries(queries, camera, self.turn.size(self.size), given.where)
         to_upright = self.turn.pixel_map(self.size)
         upright = queries[:, 1:] @ to_upright[:2, :2].T + to_upright[:2, 2]
         return np.column_stack([queries[:, 0], resize_points(upright, self.size, self.shown)])

@@ -1,7 +1,6 @@
 """Opens one camera of a rig."""
 
 import dataclasses
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -10,20 +9,30 @@ from motionshards.media.images import IMAGE_SUFFIXES, ImageSequence
 from motionshards.media.orientation import Orientation
 from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.arrays import Array
-from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.sources.frames.calibration import Measured, stored_as
-from motionshards.sources.frames.depth import RigDepth
+from motionshards.schema.episode import Camera
+from motionshards.sources.base import Reading
+from motionshards.sources.cameras import (
+    Recording,
+    camera_of,
+    noting_the_file,
+    renumbered,
+    with_meta,
+    with_optics,
+    with_right_eye,
+    with_warnings,
+)
+from motionshards.sources.frames.calibration import Measured
+from motionshards.sources.frames.depth import rig_depth
 from motionshards.sources.frames.description import CameraDescription
 from motionshards.sources.frames.pairing import pair
 from motionshards.sources.frames.pose_check import convention_warning
 from motionshards.sources.frames.pose_files import read_poses
 from motionshards.sources.frames.poses import placing
-from motionshards.sources.frames.timing import RIG_CLOCK, Stream, Timing, frame_positions, usual_step
-from motionshards.sources.lenses import undistorted
+from motionshards.sources.frames.timing import RIG_CLOCK, Stream, Timing, frame_positions
+from motionshards.sources.timeline import usual_step
 from motionshards.storage import uris
 
 DEFAULT_FPS = 30
-Recording = Video | ImageSequence
 
 
 def _recording(camera: CameraDescription, key: str, times_key: str) -> tuple[Recording, Timing]:
@@ -40,8 +49,9 @@ def _recording(camera: CameraDescription, key: str, times_key: str) -> tuple[Rec
     return recording, stream.timing(own)
 
 
-def _right_eye(camera: CameraDescription, left: Recording, frames: Timing) -> tuple[Recording, Array]:
-    """The recording, and the index in it of each left frame's partner."""
+def _with_right_eye(opened: Camera, camera: CameraDescription, left: Recording, frames: Timing) -> Camera:
+    if camera.baseline_m is None:
+        raise EpisodeError(f'{camera.where} needs "baseline_m"')
     right, timing = _recording(camera, "right", "right_timestamps")
     paired = pair(frames, timing, camera, "right")
     if len(alone := np.flatnonzero(paired < 0)):
@@ -51,9 +61,10 @@ def _right_eye(camera: CameraDescription, left: Recording, frames: Timing) -> tu
         )
     if right.size != left.size:
         raise EpisodeError(
-            "{}: the left eye is {}x{} but the right {}x{}".format(camera.where, *left.size, *right.size)
+            f"{camera.where}: the left eye is {left.size[0]}x{left.size[1]}, the right {right.size[0]}x{right.size[1]}"
         )
-    return right, paired
+    opened = dataclasses.replace(opened, seekable=left.seekable and right.seekable)
+    return with_right_eye(opened, renumbered(right.read, paired), camera.baseline_m)
 
 
 def _times(camera: CameraDescription, left: Recording, frames: Timing) -> tuple[Array, bool]:
@@ -74,39 +85,22 @@ def _with_poses(opened: Camera, camera: CameraDescription, measured: Measured, f
         opened, cam_to_world=measured.poses(place(written.cam_to_world(), np.arange(frames.count)))
     )
     warning = convention_warning(opened, written, lambda poses, rows: measured.poses(place(poses, rows)))
-    return dataclasses.replace(opened, meta={**opened.meta, "warnings": [warning]}) if warning else opened
+    return with_warnings(opened, warning) if warning else opened
 
 
-def open_camera(name: str, camera: CameraDescription, *, with_depth: bool) -> tuple[Camera, bool]:
+def open_camera(name: str, camera: CameraDescription, reading: Reading) -> tuple[Camera, bool]:
     """The camera, and whether its `time_s` is on the rig's clock and so not yet counted from the episode's start."""
+    overruling = reading.calibration.of(name)
+    camera = camera.model_copy(update=overruling.stated())
     left, frames = _recording(camera, "frames", "timestamps")
-    right, partners = _right_eye(camera, left, frames) if camera.right else (None, np.arange(0))
-    meta = {**left.meta, **stored_as(left.orientation, left.size, left.square_size)}
-    measured = Measured.of(camera, meta, left.square_size)
-    if right is not None and measured.turn != Orientation():
-        measured.refuse_turn("a stereo pair")
-    depth = RigDepth(camera, frames, measured.turn, (left.size, left.square_size)) if camera.depth else None
-    if depth and with_depth:
-        depth.check_unit()
-
-    def read(request: FrameRequest) -> Iterator[Frame]:
-        rights = right.images(partners[request.indices], (request.label_size,)) if right and request.right else None
-        depths = depth.read(request.indices, request.label_size) if depth and with_depth and request.depth else None
-        for rgb, label_rgb in left.images(request.indices, (request.size, request.label_size)):
-            yield Frame(rgb, label_rgb, next(rights)[0] if rights else None, next(depths) if depths else None)
-
     time_s, on_rig_clock = _times(camera, left, frames)
-    meta["fps_assumed"] = not (on_rig_clock or camera.fps or isinstance(left, Video))
-    opened = Camera(
-        name,
-        left.square_size,
-        time_s,
-        read,
-        intrinsics=measured.intrinsics(),
-        baseline_m=camera.baseline_m if right else None,
-        own_depth="sensor" if depth else None,
-        queries=measured.queries(camera, len(left)),
-        seekable=all(each.seekable for each in (left, right, depth) if each is not None),
-        meta=meta | ({"frames_without_depth": depth.missing} if depth and depth.missing else {}),
-    )
-    return _with_poses(undistorted(opened, measured.lens(), camera.where), camera, measured, frames), on_rig_clock
+    opened = noting_the_file(camera_of(name, left, time_s), overruling)
+    measured = Measured.of(camera, opened.meta, opened.size)
+    opened = dataclasses.replace(opened, queries=measured.queries(camera, opened))
+    opened = with_meta(opened, fps_assumed=not (on_rig_clock or camera.fps or isinstance(left, Video)))
+    if camera.right:
+        if measured.turn != Orientation():
+            measured.refuse_turn("a stereo pair")
+        opened = _with_right_eye(opened, camera, left, frames)
+    depth = rig_depth(camera, frames, measured.turn) if camera.depth and reading.with_depth else None
+    return _with_poses(with_optics(opened, camera, depth=depth), camera, measured, frames), on_rig_clock

@@ -1,24 +1,14 @@
-"""episode.json, checked key by key."""
+"""The keys of episode.json, some of which a --calibration file shares."""
 
-import dataclasses
-from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
 
 from motionshards.errors import EpisodeError
-from motionshards.media.levels import BIT_DEPTHS
 from motionshards.schema import limits
 from motionshards.sources.frames.files import files_named
-from motionshards.sources.frames.keys import (
-    checked_values,
-    is_number,
-    is_numbers,
-    is_path,
-    is_rows,
-    key,
-    known_values,
-    one_of,
-    positive,
-)
+from motionshards.sources.keys import Items, Keys, Quadruple, Text, Triple, key, positive
 from motionshards.storage import Entry, uris
 from motionshards.storage.text import read_json
 
@@ -26,66 +16,53 @@ DESCRIPTION = "episode.json"
 FROM_NAMES = "names"
 """As the value of "timestamps": the files' names hold them."""
 TIME_UNITS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+POSE_KEYS = ("cam_to_world", "world_to_cam", "pose_axes", "pose_scale_m", "quaternion_order")
+
+_Matrix = Annotated[Items[Triple], Field(min_length=3, max_length=3)]
+_Pose = Annotated[Items[Quadruple], Field(min_length=3, max_length=4)]
+_Column = Items[Annotated[Items[float], Field(min_length=1, max_length=1)]]
+_Coefficients = Items[float] | _Column | Annotated[Items[Items[float]], Field(max_length=1)]
+"""OpenCV gives them as one column or one row of a matrix."""
+_POSES = "a path or glob, or one 4x4 matrix"
+_TIMES = f'a path, a list of numbers or "{FROM_NAMES}"'
+_VALUES = 'a file for each name, as in {"joint_position": "joints.npy"}'
 
 
-def _path() -> Any:
-    return key("a path or glob", is_path)
+class NamedLens(BaseModel, extra="forbid", defer_build=True):
+    model: Text
+    coefficients: _Coefficients
 
 
-def _poses() -> Any:
-    return key(
-        "a path or glob, or one 4x4 matrix",
-        lambda value: is_path(value) or (is_rows(value, 4) and len(value) in (3, 4)),
+class Calibration(Keys):
+    """What holds for a camera in all of its recordings."""
+
+    folder: str = ""
+    """Where paths start."""
+    intrinsics: _Matrix | None = key("three rows of three numbers")
+    distortion: NamedLens | _Coefficients | None = key(
+        '{"model": NAME, "coefficients": [...]}, or OpenCV\'s list of coefficients'
     )
-
-
-def _times() -> Any:
-    return key(f'a path, a list of numbers or "{FROM_NAMES}"', lambda value: is_path(value) or is_numbers(value))
-
-
-def _is_coefficients(value: Any) -> bool:
-    """OpenCV gives them as one row or one column of a matrix."""
-    return (
-        is_numbers(value) or is_rows(value, 1) or (isinstance(value, list) and len(value) == 1 and is_numbers(value[0]))
-    )
-
-
-def _is_distortion(value: Any) -> bool:
-    if not isinstance(value, dict):
-        return _is_coefficients(value)
-    return (
-        value.keys() == {"model", "coefficients"}
-        and is_path(value["model"])
-        and _is_coefficients(value["coefficients"])
-    )
-
-
-@dataclasses.dataclass(frozen=True)
-class Calibration:
-    """The keys that episode.json shares with a calibration file."""
-
-    where: str
-    """The file and camera, for errors."""
-    folder: str
-    intrinsics: Sequence[Sequence[float]] | None = key("three rows of three numbers", lambda value: is_rows(value, 3))
-    distortion: Mapping[str, Any] | Sequence[Any] | None = key(
-        '{"model": NAME, "coefficients": [...]}, or OpenCV\'s list of coefficients', _is_distortion
-    )
-    calibrated_on: str | None = one_of("stored", "upright")
-    cam_to_world: str | Sequence[Sequence[float]] | None = _poses()
-    world_to_cam: str | Sequence[Sequence[float]] | None = _poses()
-    pose_axes: str | None = one_of("opencv", "opengl", "ros", "unity")
+    calibrated_on: Literal["stored", "upright"] | None = key('"stored" or "upright"')
+    cam_to_world: Text | _Pose | None = key(_POSES)
+    world_to_cam: Text | _Pose | None = key(_POSES)
+    pose_axes: Literal["opencv", "opengl", "ros", "unity"] | None = key('"opencv", "opengl", "ros" or "unity"')
     pose_scale_m: float | None = positive(1000)
-    quaternion_order: str | None = one_of("xyzw", "wxyz")
-    depth_scale_m: float | None = positive(10)  # Larger ones are units a metre, as in 1000 or 5000.
-
-    def __post_init__(self) -> None:
-        if self.cam_to_world and self.world_to_cam:
-            raise EpisodeError(f'{self.where} has both "cam_to_world" and "world_to_cam"; give only one')
+    quaternion_order: Literal["xyzw", "wxyz"] | None = key('"xyzw" or "wxyz"')
+    depth_scale_m: int | float | None = positive(10)  # Larger ones are units a metre, as in 1000 or 5000.
+    depth_unknown: float | Items[float] | None = key("a number or a list of numbers")
 
     @property
     def pose_key(self) -> str | None:
-        return "cam_to_world" if self.cam_to_world else "world_to_cam" if self.world_to_cam else None
+        if self.cam_to_world and self.world_to_cam:
+            raise EpisodeError(f'{self.where} has both "cam_to_world" and "world_to_cam"; give only one')
+        if self.world_to_cam:
+            return "world_to_cam"
+        return "cam_to_world" if self.cam_to_world else None
+
+    def stated(self) -> dict[str, Any]:
+        """The keys that are given. A pose comes with all the keys of its convention."""
+        keys = {name: value for name, value in self if value is not None and name not in ("where", "folder")}
+        return dict.fromkeys(POSE_KEYS) | keys if self.pose_key else keys
 
     def files(self, name: str, suffixes: Collection[str] = (), *, named_by_time: bool = False) -> list[Entry]:
         """What the key `name` matches, in order."""
@@ -93,62 +70,35 @@ class Calibration:
         return files_named(self.folder, getattr(self, name), where, suffixes=suffixes, named_by_time=named_by_time)
 
 
-@dataclasses.dataclass(frozen=True)
 class CameraDescription(Calibration):
-    frames: str = _path()
-    bits: int | None = one_of(*BIT_DEPTHS)
-    right: str | None = _path()
+    frames: Text = key("a path or glob", ...)
+    bits: Literal[8, 10, 12, 14, 16] | None = key("8, 10, 12, 14 or 16")
+    right: Text | None = key("a path or glob")
     baseline_m: float | None = positive(20)  # Larger ones are millimetres, typed by mistake.
-    depth: str | None = _path()
-    depth_unknown: float | Sequence[float] | None = key(
-        "a number or a list of numbers", lambda value: is_number(value) or is_numbers(value)
-    )
+    depth: Text | None = key("a path or glob")
     fps: float | None = positive(1e6)
-    timestamps: str | Sequence[float] | None = _times()
-    right_timestamps: str | Sequence[float] | None = _times()
-    depth_timestamps: str | Sequence[float] | None = _times()
-    time_unit: str | None = one_of(*TIME_UNITS_S)
-    queries: Sequence[Sequence[float]] | None = key("rows of frame, x and y", lambda value: is_rows(value, 3))
+    timestamps: Text | Items[float] | None = key(_TIMES)
+    right_timestamps: Text | Items[float] | None = key(_TIMES)
+    depth_timestamps: Text | Items[float] | None = key(_TIMES)
+    time_unit: Literal["s", "ms", "us", "ns"] | None = key('"s", "ms", "us" or "ns"')
+    queries: Items[Triple] | None = key(
+        f"up to {limits.MAX_QUERIES:,} rows of frame, x and y", max_length=limits.MAX_QUERIES
+    )
 
 
-@dataclasses.dataclass(frozen=True)
-class Description:
-    language: str | None
-    cameras: dict[str, CameraDescription]
-    action: Mapping[str, Any]
-    state: Mapping[str, Any]
-    """As `action`: a path, or the values themselves, for each name."""
+class Rig(Keys):
+    cameras: dict[str, Any] = key("an object with an entry for each camera", ..., min_length=1)
 
 
-def camera_entries(values: Mapping[str, Any], uri: str) -> dict[str, Any]:
-    if not isinstance(values.get("cameras"), dict) or not values["cameras"]:
-        raise EpisodeError(f'{uri} needs "cameras": an object with an entry for each camera')
-    return values["cameras"]
+class Description(Rig):
+    language: str | None = key("text")
+    action: dict[str, Text | list[Any]] = key(_VALUES, {})
+    state: dict[str, Text | list[Any]] = key(_VALUES, {})
 
-
-def _camera(uri: str, name: str, given: Any) -> CameraDescription:
-    where = f'{uri}: camera "{name}"'
-    values = checked_values(given, CameraDescription, where)
-    for needed in ("frames", *("baseline_m",) * ("right" in values)):
-        if needed not in values:
-            raise EpisodeError(f'{where} needs "{needed}"')
-    if len(values.get("queries", ())) > limits.MAX_QUERIES:
-        raise EpisodeError(f"{where} has {len(values['queries'])} queries, past the limit of {limits.MAX_QUERIES:,}")
-    return CameraDescription(where, uris.parent(uri), **values)
-
-
-def _named_values(values: Mapping[str, Any], name: str, uri: str) -> Mapping[str, Any]:
-    given = values.get(name, {})
-    if not isinstance(given, dict) or not all(is_path(each) or isinstance(each, list) for each in given.values()):
-        raise EpisodeError(f'{uri}: "{name}" must give a file for each name, as in {{"joint_position": "joints.npy"}}')
-    return given
+    def camera(self, name: str) -> CameraDescription:
+        where = f'{self.where}: camera "{name}"'
+        return CameraDescription.checked(self.cameras[name], where, folder=uris.parent(self.where))
 
 
 def read_description(uri: str) -> Description:
-    values = known_values(read_json(uri), ("language", "cameras", "action", "state"), uri)
-    if not isinstance(values.get("language", ""), str):
-        raise EpisodeError(f'{uri}: "language" must be text')
-    cameras = {name: _camera(uri, name, each) for name, each in camera_entries(values, uri).items()}
-    return Description(
-        values.get("language"), cameras, *(_named_values(values, name, uri) for name in ("action", "state"))
-    )
+    return Description.checked(read_json(uri), uri)

@@ -5,26 +5,20 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
 from motionshards.sources.frames.description import CameraDescription
-from motionshards.sources.frames.timing import RIG_CLOCK, Timing, overlap, usual_step
-
-
-def _nearest(own: Array, other: Array) -> Array:
-    """For each of `own`, the nearest of `other` within half a step, or -1. None is used twice."""
-    nearest = np.searchsorted((other[1:] + other[:-1]) / 2, own)
-    is_mutual = np.searchsorted((own[1:] + own[:-1]) / 2, other[nearest]) == np.arange(len(own))
-    return np.where(is_mutual & (np.abs(other[nearest] - own) <= usual_step(own) / 2), nearest, -1)
+from motionshards.sources.frames.timing import RIG_CLOCK, Timing
+from motionshards.sources.timeline import overlap, partners, usual_step
 
 
 def _by_time(frames: Timing, other: Timing) -> Array | None:
     if frames.time_s is None or other.time_s is None:
         return None
     if frames.clock == other.clock and overlap(frames.time_s, other.time_s):
-        return _nearest(frames.time_s, other.time_s)
+        return partners(frames.time_s, other.time_s)
     # Two clocks are set by their first frames, if they run alike. A video's may be just its nominal rate.
     own, theirs, step = frames.time_s - frames.time_s[0], other.time_s - other.time_s[0], usual_step(frames.time_s)
     run_alike = (frames.clock == RIG_CLOCK) == (other.clock == RIG_CLOCK) and abs(usual_step(theirs) - step) < step / 20
     if run_alike and (frames.count == other.count or abs(own[-1] - theirs[-1]) < step / 2):
-        return _nearest(own, theirs)
+        return partners(own, theirs)
     return None
 
 
@@ -43,7 +37,7 @@ def _by_number(own: Array, theirs: Array, where: str) -> Array | None:
             f"{where} is numbered from {theirs[0]:.0f} to {theirs[-1]:.0f} and the frames from {own[0]:.0f} to "
             f"{own[-1]:.0f}, with different gaps, so it is unclear which belong together"
         )
-    return _nearest(own, theirs)
+    return partners(own, theirs)
 
 
 def pair(frames: Timing, other: Timing, camera: CameraDescription, key: str) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import is_rigid, rigid
+from motionshards.geometry.trajectories import from_quaternions
 from motionshards.media.arrays import open_npy
 from motionshards.media.tables import read_table
 from motionshards.schema.arrays import Array
@@ -48,10 +49,8 @@ class WrittenPoses:
         convention, known = convention or self.convention, np.isfinite(self.values).reshape(len(self.values), -1).all(1)
         poses = self.values[known]
         if poses.ndim == 2:
-            from scipy.spatial.transform import Rotation
-
             quaternions = np.roll(poses[:, 3:], -1, axis=1) if convention.quaternion_order == "wxyz" else poses[:, 3:]
-            poses = rigid(Rotation.from_quat(quaternions).as_matrix(), poses[:, :3])
+            poses = from_quaternions(poses[:, :3], quaternions)
         poses = np.linalg.inv(poses) if convention.is_inverse else poses
         poses[:, :3, 3] *= convention.scale_m
         axes = rigid(AXES[convention.axes], np.zeros(3))

@@ -12,7 +12,8 @@ from motionshards.schema.arrays import Array
 from motionshards.sources.frames.description import CameraDescription
 from motionshards.sources.frames.pairing import pair
 from motionshards.sources.frames.pose_files import WrittenPoses
-from motionshards.sources.frames.timing import RIG_CLOCK, Timing, in_seconds, overlap, usual_step
+from motionshards.sources.frames.timing import RIG_CLOCK, Timing, in_seconds
+from motionshards.sources.timeline import overlap, usual_step
 
 LONGEST_GAP_STEPS = 5
 """No pose is interpolated across a gap of more than this many of the trajectory's usual steps."""

@@ -14,6 +14,7 @@ from motionshards.schema.arrays import Array
 from motionshards.sources.frames.description import FROM_NAMES, TIME_UNITS_S, CameraDescription
 from motionshards.sources.frames.names import joined_number, name_decimals, name_numbers, name_times, stem
 from motionshards.sources.frames.values import one_file
+from motionshards.sources.timeline import usual_step
 from motionshards.storage import uris
 
 RIG_CLOCK = "the rig's"
@@ -43,10 +44,6 @@ class Timing:
         time_s, numbers = name_times(files), name_numbers(files)
         clock = None if time_s is None else RIG_CLOCK
         return cls(len(files), time_s, clock, numbers, () if numbers else joined_number(files))
-
-
-def usual_step(values: Array) -> float:
-    return float(np.median(np.diff(values))) if len(values) > 1 else np.inf
 
 
 def in_seconds(stamps: Array, camera: CameraDescription, where: str) -> Array:
@@ -137,10 +134,6 @@ class Stream:
         if len(stamps) != own.count:
             raise EpisodeError(f"{where} has {len(stamps)} times for {own.count} frames")
         return dataclasses.replace(own, time_s=in_seconds(stamps, self.camera, where), clock=RIG_CLOCK)
-
-
-def overlap(one: Array, other: Array) -> bool:
-    return bool(one[0] <= other[-1] and other[0] <= one[-1])
 
 
 def frame_positions(timing: Timing) -> Array:

@@ -12,11 +12,9 @@ from typing import Any
 
 from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
-from motionshards.labels.needs import wants_depth
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder
+from motionshards.sources.base import Folder, Reading
 from motionshards.sources.lerobot.features import Features, read_features
 from motionshards.sources.lerobot.parquet import read_records
 from motionshards.sources.lerobot.segments import Segment, placed
@@ -77,13 +75,13 @@ def read_tasks(file: Entry) -> dict[int, set[str]]:
     return tasks
 
 
-def reads_depth(settings: Settings) -> bool:
+def reads_depth(reading: Reading) -> bool:
     """Without intrinsics, depth serves no field but its own, so its videos need not be fetched."""
-    return wants_depth(settings) and (settings.stores("depth") or settings.calibration is not None)
+    return reading.with_depth and (reading.stores("depth") or reading.settings.calibration is not None)
 
 
 class _Catalogue:
-    def __init__(self, root: str, settings: Settings) -> None:
+    def __init__(self, root: str, reading: Reading) -> None:
         self._root, self._uri = root, uris.join(root, "meta", "info.json")
         self._info = read_json(self._uri)
         if (version := self._info.get("codebase_version")) not in VERSIONS:
@@ -94,10 +92,10 @@ class _Catalogue:
         if not (self._fps > 0 and self._chunk_size > 0):
             raise EpisodeError(f"{self._uri}: fps and chunks_size must be positive")
         features = self._features = read_features(
-            _field(self._info, "features", dict, self._uri), settings.cameras or ()
+            _field(self._info, "features", dict, self._uri), reading.cameras or ()
         )
-        read = [name for name in features.cameras if name in (settings.cameras or features.cameras)]
-        read += [features.depth_of[name] for name in read if name in features.depth_of and reads_depth(settings)]
+        read = [name for name in features.cameras if name in (reading.cameras or features.cameras)]
+        read += [features.depth_of[name] for name in read if name in features.depth_of and reads_depth(reading)]
         self._videos = [name for name in read if features.pictures[name].kind == "video"]
         self._tasks = storage.info(uris.join(root, "meta", "tasks.parquet" if self._concatenated else "tasks.jsonl"))
         self._table = uris.join(root, "meta", "episodes" if self._concatenated else "episodes.jsonl")
@@ -209,9 +207,9 @@ def _shared_file(listing: Listing, users: Mapping[Entry, int]) -> str:
     return file.uri if users[file] > 1 else ""
 
 
-def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
+def find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
     try:
-        catalogue = _Catalogue(folder.uri, settings)
+        catalogue = _Catalogue(folder.uri, reading)
         listings = catalogue.listings()
         splits = [catalogue.split(listing.index) for listing in listings]
         unlisted = catalogue.unlisted(len(listings))

@@ -10,9 +10,8 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
+from motionshards.sources.timeline import SAME_SHUTTER, partners
 from motionshards.storage import Entry
-
-TOLERANCE_FRAMES = 0.25
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -67,7 +66,7 @@ def placed(segments: Iterable[Segment], fps: float) -> dict[tuple[str, int], Seg
 
 
 def _by_time(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> Array:
-    tolerance_s = TOLERANCE_FRAMES / fps
+    tolerance_s = SAME_SHUTTER / fps
     if segment.overlaps is not None:
         raise EpisodeError(
             f"{video.uri}: the from_timestamp and to_timestamp of episodes {segment.episode} and {segment.overlaps} "
@@ -77,10 +76,8 @@ def _by_time(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> 
     if video.time_s[-1] < segment.file_end_s - 1.5 / fps and video.start_s > tolerance_s:
         raise EpisodeError(f"{video.uri} lacks its first frames: it is too short, and starts at {video.start_s:.3f} s")
     wanted_s = segment.from_s + timestamp_s
-    frames = np.searchsorted((video.time_s[1:] + video.time_s[:-1]) / 2, wanted_s)
-    found = np.abs(video.time_s[frames] - wanted_s) < tolerance_s
-    found[1:] &= (np.diff(frames) > 0) | ~found[:-1]
-    found &= wanted_s < segment.to_s - tolerance_s
+    frames = partners(wanted_s, video.time_s, SAME_SHUTTER, step=1 / fps)
+    found = (frames >= 0) & (wanted_s < segment.to_s - tolerance_s)
     if not found.all():
         raise EpisodeError(
             f"{video.uri} lacks frames of episode {segment.episode}: found {found.sum()} frames, expected "

@@ -9,7 +9,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import lift, project, rigid, transform
+from motionshards.geometry.camera import lift, project, transform
+from motionshards.geometry.trajectories import between
 from motionshards.schema.arrays import Array, Size
 from motionshards.sources.nuscenes.scene import numbers, poses
 from motionshards.sources.nuscenes.tables import Record
@@ -69,18 +70,10 @@ class Annotations:
         nearest = np.where(share > 0.5, second, first)
         return Boxes(
             [self._records[row] for row in nearest],
-            _between(self._poses[first], self._poses[second], share[:, None]),
+            between(self._poses[first], self._poses[second], share),
             self._size_m[nearest],
             has_before & has_after,
         )
-
-
-def _between(first: Array, second: Array, share: Array) -> Array:
-    if not share.any():
-        return first
-    start, end = Rotation.from_matrix(first[:, :3, :3]), Rotation.from_matrix(second[:, :3, :3])
-    rotation = start * Rotation.from_rotvec((start.inv() * end).as_rotvec() * share)
-    return rigid(rotation.as_matrix(), first[:, :3, 3] + (second - first)[:, :3, 3] * share)
 
 
 def displacements(points: Array, now: Boxes, then: Boxes) -> Array:

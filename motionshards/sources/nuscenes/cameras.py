@@ -9,10 +9,10 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics, transform
 from motionshards.media.frame_size import check_frame_size
-from motionshards.media.images import read_image
+from motionshards.media.images import as_rgb, decode_values, image_bytes, sized_frame
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.settings import Settings
+from motionshards.sources.base import Reading
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.nuscenes.boxes import Annotations, describe, displacements
 from motionshards.sources.nuscenes.lidar import read_sweep, seen_returns, sweep_for
@@ -21,11 +21,11 @@ from motionshards.sources.nuscenes.scene import Stream, numbers
 
 class SceneCamera:
     def __init__(
-        self, stream: Stream, rows: Array, lidar: Stream | None, annotations: Annotations | None, settings: Settings
+        self, stream: Stream, rows: Array, lidar: Stream | None, annotations: Annotations | None, reading: Reading
     ) -> None:
         """`rows` are the stream's images that make the episode's frames."""
         self._stream, self._rows, self._lidar = stream, rows, lidar
-        self._with_scene_flow = settings.stores("scene_flow")
+        self._with_scene_flow = reading.stores("scene_flow")
         self._cam_to_world = stream.sensor_to_world[rows]
         width, height = (numbers(stream.records, side, (), "sample_data") for side in ("width", "height"))
         if np.ptp(width) or np.ptp(height):
@@ -79,21 +79,21 @@ class SceneCamera:
         indices = request.indices.tolist()
         for index, following in itertools.zip_longest(indices, indices[1:]):
             uri = self._stream.files[self._rows[index]]
-            rgb, label_rgb = read_image(uri, (request.size, request.label_size), self._size)
+            frame = sized_frame(as_rgb(decode_values(image_bytes(uri), uri)[0], uri), request, self._size, uri)
             if not (request.depth and self._lidar):
-                yield Frame(rgb, label_rgb)
+                yield frame
                 continue
             points, pixels = self._returns(self._lidar, index, request.size)
-            depth_m = np.full(rgb.shape[:2], np.nan, np.float32)
+            depth_m = np.full(frame.rgb.shape[:2], np.nan, np.float32)
             depth_m[pixels] = points[:, 2]
-            scene_flow = np.full(rgb.shape, np.nan, np.float32) if self._with_scene_flow and self._boxes else None
+            scene_flow = np.full(frame.rgb.shape, np.nan, np.float32) if self._with_scene_flow and self._boxes else None
             if scene_flow is not None and self._boxes and following is not None:
                 cam_to_world = self._cam_to_world[index]
                 moved = displacements(transform(cam_to_world, points), self._boxes[index], self._boxes[following])
                 scene_flow[pixels] = moved @ cam_to_world[:3, :3]
             # Returns placed at the label size would mostly be lost on the way down to the stored size.
             depth_m = cv2.resize(depth_m, request.label_size, interpolation=cv2.INTER_NEAREST_EXACT)
-            yield Frame(rgb, label_rgb, depth_m=depth_m, scene_flow=scene_flow)
+            yield Frame(frame.rgb, frame.label_rgb, depth_m=depth_m, scene_flow=scene_flow)
 
     def _returns(self, lidar: Stream, index: int, size: Size) -> tuple[Array, tuple[Array, Array]]:
         sweep = sweep_for(lidar, self._stream, self._rows[index])

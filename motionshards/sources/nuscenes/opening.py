@@ -1,10 +1,9 @@
 """One scene's records to an episode."""
 
 from motionshards.errors import EpisodeError, EpisodeRejected
-from motionshards.labels.needs import wants_depth
 from motionshards.schema.episode import Episode, EpisodeRef
-from motionshards.settings import Settings
-from motionshards.sources.base import choose_cameras
+from motionshards.sources.base import Reading
+from motionshards.sources.cameras import calibrated
 from motionshards.sources.nuscenes.boxes import Annotations
 from motionshards.sources.nuscenes.cameras import SceneCamera
 from motionshards.sources.nuscenes.release import CAMERAS, LIDAR, unpack
@@ -12,21 +11,24 @@ from motionshards.sources.nuscenes.scene import Scene, match_by_time
 from motionshards.storage import uris
 
 
-def open_scene(ref: EpisodeRef, settings: Settings) -> Episode:
+def open_scene(ref: EpisodeRef, reading: Reading) -> Episode:
     tables = unpack(ref.details)
-    scene, (record,) = Scene(uris.parent(ref.location), tables, settings.nuscenes_sweeps), tables["scene"]
+    scene, (record,) = Scene(uris.parent(ref.location), tables, reading.settings.nuscenes_sweeps), tables["scene"]
     if not (available := [name for name in CAMERAS if name in scene.captures]):
         raise EpisodeError("sample_data.json has no image of this scene")
-    streams = [scene.stream(name) for name in choose_cameras(available, settings, ref.location)]
+    streams = [scene.stream(name) for name in reading.choose_cameras(available, ref.location)]
     rows = match_by_time(streams)
     if rows.shape[1] < 2:
         raise EpisodeRejected("it has 1 frame; a clip needs 2")
-    uses_lidar = LIDAR in scene.captures and wants_depth(settings) and ":" not in settings.depth
+    uses_lidar = LIDAR in scene.captures and reading.with_depth and ":" not in reading.depth
     lidar = scene.stream(LIDAR) if uses_lidar else None
     annotations = Annotations(tables["sample_annotation"], scene.samples) if record["annotated"] else None
     start_s = min(stream.time_s[own[0]] for stream, own in zip(streams, rows, strict=True))
     cameras = tuple(
-        SceneCamera(stream, own, lidar, annotations, settings).camera(start_s)
+        calibrated(
+            SceneCamera(stream, own, lidar, annotations, reading).camera(start_s),
+            reading.calibration.of(stream.channel),
+        )
         for stream, own in zip(streams, rows, strict=True)
     )
     meta = {"scene_token": record["token"], "location": record["location"]}

@@ -11,8 +11,7 @@ from typing import TypeVar
 from motionshards import storage
 from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder
+from motionshards.sources.base import Folder, Reading
 from motionshards.sources.nuscenes.splits import official_split
 from motionshards.sources.nuscenes.tables import Record, read_table
 from motionshards.storage import Entry, uris
@@ -49,8 +48,8 @@ def unpack(share: bytes) -> Mapping[str, list[Record]]:
 
 
 class _Release:
-    def __init__(self, folder: str, settings: Settings) -> None:
-        self.folder, self.settings = folder, settings
+    def __init__(self, folder: str, reading: Reading) -> None:
+        self.folder, self.reading = folder, reading
         self.scenes = self._by_token("scene", ("name", "description", "log_token"))
         self.shares = {token: _Share() for token in self.scenes}
         self._of_sample: dict[str, _Share] = {}
@@ -90,7 +89,7 @@ class _Release:
             ("timestamp", "is_key_frame", "width", "height"),
         ):
             calibration = self._get(calibrations, "calibrated_sensor", capture["calibrated_sensor_token"])
-            wanted = capture["is_key_frame"] or self.settings.nuscenes_sweeps
+            wanted = capture["is_key_frame"] or self.reading.settings.nuscenes_sweeps
             if not wanted or calibration["channel"] not in (*CAMERAS, LIDAR):
                 continue
             share = self._get(self._of_sample, "sample", capture["sample_token"])
@@ -127,8 +126,8 @@ def recognises(folder: Folder) -> bool:
     return bool(official or (_versions(folder) and "samples" in folder.folders))
 
 
-def _version(folder: Folder, settings: Settings) -> str:
-    versions, asked = _versions(folder), settings.nuscenes_version
+def _version(folder: Folder, reading: Reading) -> str:
+    versions, asked = _versions(folder), reading.settings.nuscenes_version
     if asked is None and len(versions) > 1:
         raise UsageError(f"{folder.uri} holds {' and '.join(versions)}; choose with --nuscenes-version")
     if asked is not None and asked not in folder.folders:
@@ -136,9 +135,9 @@ def _version(folder: Folder, settings: Settings) -> str:
     return asked or versions[0]
 
 
-def find(folder: Folder, settings: Settings) -> Iterator[EpisodeRef]:
-    version = _version(folder, settings)
-    release = _Release(uris.join(folder.uri, version), settings)
+def find(folder: Folder, reading: Reading) -> Iterator[EpisodeRef]:
+    version = _version(folder, reading)
+    release = _Release(uris.join(folder.uri, version), reading)
     names = collections.Counter(scene["name"] for scene in release.scenes.values())
     for name, count in names.items():
         if count > 1 or not name or "/" in name:

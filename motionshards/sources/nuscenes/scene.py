@@ -6,16 +6,16 @@ import itertools
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import rigid
+from motionshards.geometry.trajectories import from_quaternions
 from motionshards.schema.arrays import Array
 from motionshards.sources.nuscenes.tables import Record
+from motionshards.sources.timeline import partners
 from motionshards.storage import uris
 
-MAX_MATCH_S = 0.06
-"""Just over one turn of the lidar, which triggers the cameras."""
+STEP_S = 0.12
+"""Half of this is just over one turn of the lidar, which triggers the cameras."""
 
 
 def numbers(records: Sequence[Record], field: str, shape: tuple[int, ...], table: str) -> Array:
@@ -35,8 +35,7 @@ def poses(records: Sequence[Record], table: str) -> Array:
     wxyz = numbers(records, "rotation", (4,), table)
     if (np.abs(np.linalg.norm(wxyz, axis=1) - 1) > 0.02).any():
         raise EpisodeError(f"{table}.json has a rotation that is not a unit quaternion")
-    rotation = Rotation.from_quat(np.roll(wxyz, -1, axis=1)).as_matrix()
-    return rigid(rotation, numbers(records, "translation", (3,), table))
+    return from_quaternions(numbers(records, "translation", (3,), table), np.roll(wxyz, -1, axis=1))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -123,9 +122,6 @@ def match_by_time(cameras: Sequence[Stream]) -> Array:
         # Each camera fires as the lidar passes it, so it keeps a delay of its own, which keyframes show.
         own_s = camera.time_s[list(camera.keyframes.values())]
         time_s = camera.time_s - np.interp(camera.time_s, own_s, own_s - reference.time_s[keyframes])
-        apart_s = np.abs(reference.time_s[:, None] - time_s)
-        nearest = apart_s.argmin(axis=1)
-        mutual = apart_s.argmin(axis=0)[nearest] == np.arange(len(nearest))
-        matches.append(np.where(mutual & (apart_s.min(axis=1) < MAX_MATCH_S), nearest, -1))
+        matches.append(partners(reference.time_s, time_s, step=STEP_S))
     rows = np.array(matches)
     return rows[:, (rows >= 0).all(axis=0)]

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from motionshards.errors import EpisodeError, UsageError
+from motionshards.schema.declare import folder_name
 from motionshards.schema.episode import EpisodeRef
-from motionshards.settings import Settings
-from motionshards.settings.samples import folder_name
-from motionshards.sources.base import Folder
+from motionshards.sources.base import Folder, Reading
 from motionshards.sources.rlds.features import STEPS, Feature, leaves
 from motionshards.storage import Entry, uris
 from motionshards.storage.text import read_json
@@ -100,7 +99,7 @@ def _listed_shards(folder: Folder) -> tuple[str, list[tuple[str, str, int]]]:
     return dataset, shards
 
 
-def find(folder: Folder, settings: Settings) -> Iterator[EpisodeRef]:
+def find(folder: Folder, reading: Reading) -> Iterator[EpisodeRef]:
     dataset, shards = _listed_shards(folder)
     counted: dict[str, int] = {}
     for split, name, records in shards:

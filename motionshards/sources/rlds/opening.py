@@ -11,16 +11,16 @@ import numpy as np
 from motionshards.errors import EpisodeError, EpisodeRejected
 from motionshards.schema import limits
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.settings import Settings
-from motionshards.settings.rlds import ASSUMED_FPS
-from motionshards.sources.base import choose_cameras
+from motionshards.sources.base import Reading
+from motionshards.sources.cameras import calibrated
 from motionshards.sources.depth_names import depth_name_of
 from motionshards.sources.rlds.catalogue import Listing, read_features
 from motionshards.sources.rlds.columns import read_columns
 from motionshards.sources.rlds.example import read_example
 from motionshards.sources.rlds.features import Feature, Record
-from motionshards.sources.rlds.pictures import Pictures, open_camera, why_unusable
+from motionshards.sources.rlds.pictures import Pictures, open_camera, open_depth
 from motionshards.sources.rlds.records import open_shard
+from motionshards.sources.rlds.settings import ASSUMED_FPS
 from motionshards.storage import Entry
 
 
@@ -52,7 +52,7 @@ def _step_count(pictures: Sequence[Pictures], where: str) -> int:
     return steps
 
 
-def _cameras(pictures: Sequence[Pictures], steps: int, where: str, settings: Settings) -> Episode:
+def _cameras(pictures: Sequence[Pictures], steps: int, where: str, reading: Reading) -> Episode:
     """An episode that has only its cameras so far, and an account of the images that are not among them."""
     absent = {f"feature {each.feature.key}": "it is a mask, not a camera" for each in pictures if each.is_mask}
     depths = {each.name: each for each in pictures if each.is_depth and not each.is_mask}
@@ -60,7 +60,10 @@ def _cameras(pictures: Sequence[Pictures], steps: int, where: str, settings: Set
     pairs = {name: depth_name_of(name, colours, depths) for name in colours}
     for name in sorted(depths.keys() - pairs.values()):
         absent[f"feature {depths[name].feature.key}"] = "its name does not say which camera's depth it is"
-    chosen, time_s = choose_cameras(list(pairs), settings, where), np.arange(steps) / (settings.rlds_fps or ASSUMED_FPS)
+    chosen, time_s = (
+        reading.choose_cameras(list(pairs), where),
+        np.arange(steps) / (reading.settings.rlds_fps or ASSUMED_FPS),
+    )
     cameras: list[Camera] = []
     blank, notes = [], []
     for colour in (colours[name] for name in chosen):
@@ -68,29 +71,32 @@ def _cameras(pictures: Sequence[Pictures], steps: int, where: str, settings: Set
             blank.append(colour.name)
             absent[f"camera {colour.name}"] = "it is blank throughout, so it is padding"
             continue
-        if (paired := depths.get(pairs[colour.name] or "")) and (why := why_unusable(paired, size, settings)):
-            absent[f"feature {paired.feature.key}"], paired = why, None
-        cameras.append(open_camera(colour, size, paired, time_s, settings))
-        notes.append(
-            f"camera {colour.name}: {size[0]}x{size[1]}, {f'depth from {paired.name}' if paired else 'no depth'}"
-        )
+        paired, depth = depths.get(pairs[colour.name] or ""), None
+        if paired and reading.with_depth and paired.record.values(paired.feature).stored_bytes:
+            depth = open_depth(paired, steps, reading.settings.rlds_depth_scale)
+        camera = calibrated(open_camera(colour, size, time_s), reading.calibration.of(colour.name), depth=depth)
+        cameras.append(camera)
+        found = "no depth"
+        if depth:
+            found = f"depth from {depth.name}" if camera.own_depth else f"no depth: {camera.why_no_depth}"
+        notes.append(f"camera {colour.name}: {size[0]}x{size[1]}, {found}")
     if not cameras:
         raise EpisodeRejected(f"its cameras are blank throughout: {', '.join(blank)}" if blank else "it has no camera")
     return Episode(tuple(cameras), meta={"blank_cameras": blank}, absent=absent, notes=tuple(notes))
 
 
-def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
+def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:
     listing: Listing = ref.details
     features, record = _features(listing.features), _record(listing)
     pictures = {feature: each for feature in features if (each := Pictures.of(record, feature))}
     if not pictures:
         raise EpisodeError(f"{listing.features.uri} lists no image under steps/observation")
     steps = _step_count(list(pictures.values()), record.where)
-    episode = _cameras(list(pictures.values()), steps, record.where, settings)
+    episode = _cameras(list(pictures.values()), steps, record.where, reading)
     columns = read_columns(record, [feature for feature in features if feature not in pictures], steps)
     fixed = {name: texts[0] for name, texts in columns.text.items() if len(set(texts)) == 1}
     changing = {f"text/{name}": texts for name, texts in columns.text.items() if name not in fixed}
-    is_assumed = settings.rlds_fps is None
+    is_assumed = reading.settings.rlds_fps is None
     return Episode(
         tuple(dataclasses.replace(camera, frame_meta=changing) for camera in episode.cameras),
         columns.language,
@@ -104,8 +110,5 @@ def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
             "fps_assumed": is_assumed,
         },
         absent={**episode.absent, **columns.absent},
-        notes=(
-            *episode.notes,
-            *[f"{ASSUMED_FPS} steps a second are assumed; state the rate with --rlds-fps"] * is_assumed,
-        ),
+        notes=episode.notes,
     )

@@ -10,16 +10,14 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from motionshards.errors import EpisodeError
-from motionshards.geometry.depth import resize_depth
-from motionshards.media.depth import check_unit
-from motionshards.media.encoded import JPEG, PNG, decode_pixels, depth_in_metres, sized_frame, three_channels
+from motionshards.media.encoded import JPEG, PNG, decode_pixels
 from motionshards.media.frame_size import check_frame_size
-from motionshards.media.levels import bits_in_use, to_rgb8
+from motionshards.media.images import as_rgb, sized_frame
+from motionshards.media.levels import bits_in_use
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.settings import Settings
+from motionshards.sources.depth import Depth, RawImages
 from motionshards.sources.depth_names import DEPTH_WORDS, INFRARED_WORDS, words
 from motionshards.sources.rlds.features import STEPS, Feature, Record
 
@@ -81,14 +79,14 @@ class Pictures:
         pixels = decode_pixels(data, f"{self.record.where}: step {step} of {self.name}")
         if self.feature.dtype == "float32" and pixels.shape[2:] == (4,):  # TFDS keeps a float's bytes as RGBA.
             return pixels.view("<f4")[..., 0]
-        return pixels if self.is_depth else three_channels(pixels)
+        return pixels
 
     def read(self, steps: list[int]) -> Iterator[Array]:
-        """RGB, or (H,W) for depth, in the stored type."""
+        """(H,W), or (H,W,C) as RGB or RGBA, in the stored type."""
         if self.shape is None:
             return map(self._decoded, steps)
         arrays = self.record.arrays(self.feature, self.shape, steps)
-        return (np.squeeze(each) if self.is_depth else three_channels(each) for each in arrays)
+        return (np.squeeze(each) for each in arrays)
 
     def size_unless_blank(self, steps: int) -> Size | None:
         """The frames' size, or None if each of them is of one flat colour."""
@@ -98,21 +96,9 @@ class Pictures:
         else:
             images = self.read(list(range(steps)))
         for image in images:
-            if any(np.ptp(plane) > _BLANK_RANGE for plane in cv2.split(image)):
+            if any(np.ptp(plane) > _BLANK_RANGE for plane in cv2.split(image)[:3]):
                 return image.shape[1], image.shape[0]
         return None
-
-
-def why_unusable(depth: Pictures, size: Size, settings: Settings) -> str | None:
-    """Why a depth observation cannot be the depth of frames of `size`."""
-    if not depth.record.values(depth.feature).stored_bytes:
-        return "it is empty"
-    first = next(depth.read([0]))
-    if first.ndim != 2 or (first.itemsize == 1 and settings.rlds_depth_scale is None):
-        return "it is an 8-bit or colour picture of depth, whose scale is not known"
-    if abs(first.shape[1] * size[1] / (first.shape[0] * size[0]) - 1) > 0.01:
-        return "it has another shape than its camera's frames"
-    return None
 
 
 def _stated_scale_m(depth: Pictures) -> float | None:
@@ -121,33 +107,30 @@ def _stated_scale_m(depth: Pictures) -> float | None:
     return 2.0 ** -int(match[1]) if match else None
 
 
-def open_camera(colour: Pictures, size: Size, depth: Pictures | None, time_s: Array, settings: Settings) -> Camera:
-    where, sampled = f"{colour.record.where}: {colour.name}", np.unique(np.linspace(0, len(time_s) - 1, 5, dtype=int))
-    bits = functools.cache(lambda: bits_in_use(colour.read(sampled.tolist())))
+def open_depth(depth: Pictures, steps: int, unit_m: float | None) -> Depth:
+    where = f"{depth.record.where}: {depth.name}"
 
-    def depths(depth: Pictures, steps: list[int], size: Size) -> Iterator[Array]:
-        scale_m, name = settings.rlds_depth_scale or _stated_scale_m(depth), f"{depth.record.where}: {depth.name}"
-        if scale_m is None:
-            some_m = (depth_in_metres(raw, None, name) for raw in depth.read(sampled[::2].tolist()))
-            check_unit(some_m, name, "give the metres in a unit with --rlds-depth-scale")
-        return (resize_depth(depth_in_metres(raw, scale_m, name), size) for raw in depth.read(steps))
+    def images(rows: Array) -> RawImages:
+        return ((raw, where) for raw in depth.read(rows.tolist()))
+
+    return Depth(depth.name, where, np.arange(steps), images, "--rlds-depth-scale", unit_m or _stated_scale_m(depth))
+
+
+def open_camera(colour: Pictures, size: Size, time_s: Array) -> Camera:
+    sampled = np.unique(np.linspace(0, len(time_s) - 1, 5, dtype=int))
+    bits = None if colour.feature.dtype == "uint8" else bits_in_use(colour.read(sampled.tolist()))
 
     def read(request: FrameRequest) -> Iterator[Frame]:
         steps = request.indices.tolist()
-        depths_m = depths(depth, steps, request.label_size) if depth and request.depth else itertools.repeat(None)
-        for step, rgb, depth_m in zip(steps, colour.read(steps), depths_m, strict=False):
-            if rgb.shape[1::-1] != size:
-                raise EpisodeError(
-                    "{} is {}x{} at step {}, expected {}x{}".format(where, *rgb.shape[1::-1], step, *size)
-                )
-            yield sized_frame(rgb if rgb.dtype == np.uint8 else to_rgb8(rgb, bits(), where), request, depth_m)
+        for step, pixels in zip(steps, colour.read(steps), strict=False):
+            where = f"{colour.record.where}: step {step} of {colour.name}"
+            yield sized_frame(as_rgb(pixels, where, bits), request, size, where)
 
     return Camera(
         colour.name,
         size,
         time_s,
         read,
-        own_depth="sensor" if depth else None,
         why_no_depth="the dataset has no depth for this camera",
         why_no_intrinsics="RLDS has no standard for intrinsics; give them with --calibration",
         seekable=True,

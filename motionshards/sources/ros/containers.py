@@ -14,7 +14,7 @@ from mcap.records import Channel as McapChannel
 from mcap.records import Schema
 from mcap.summary import Summary
 
-from motionshards.settings.ros import topic_name
+from motionshards.sources.ros.settings import topic_name
 
 MCAP_MAGIC = b"\x89MCAP0\r\n"
 

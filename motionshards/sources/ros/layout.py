@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from motionshards import storage
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder
+from motionshards.sources.base import Folder, Reading
 from motionshards.storage import Entry, uris
 
 METADATA = "metadata.yaml"
@@ -105,5 +104,5 @@ def _ros2(folder: Folder) -> Iterator[EpisodeRef]:
             yield EpisodeRef(file.uri, (file, *(journal for journal in journals if journal and journal.size)))
 
 
-def find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
+def find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
     return [*_ros1(folder), *_ros2(folder)]

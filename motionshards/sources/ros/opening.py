@@ -5,12 +5,13 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.settings import Settings
-from motionshards.settings.ros import NONE
-from motionshards.sources.lenses import pinhole_view
+from motionshards.sources.base import Reading
+from motionshards.sources.cameras import calibrated, with_warnings
+from motionshards.sources.depth import Depth, NoDepth, Sensor
 from motionshards.sources.ros.bag import Bag
-from motionshards.sources.ros.pairing import NoDepth, Pairing, Partner
+from motionshards.sources.ros.pairing import Pairing, Partner
 from motionshards.sources.ros.reading import Reader
+from motionshards.sources.ros.settings import NONE
 from motionshards.sources.ros.survey import Stream, Survey
 
 _OTHER_CLOCK_S = 86_400
@@ -19,10 +20,10 @@ _OTHER_CLOCK_S = 86_400
 class _Opening:
     """What the cameras of one bag share."""
 
-    def __init__(self, ref: EpisodeRef, settings: Settings) -> None:
-        self.bag, self.settings = Bag(ref), settings
-        self.survey = Survey(self.bag, settings)
-        self.pairing = Pairing(self.survey, ref.location, settings)
+    def __init__(self, ref: EpisodeRef, reading: Reading) -> None:
+        self.bag, self.reading = Bag(ref), reading
+        self.survey = Survey(self.bag, reading.settings)
+        self.pairing = Pairing(self.survey, ref.location, reading)
         self.notes: list[str] = []
         self.absent = {
             f"topic {topic}": f"its images cannot be read as frames ({encoding})"
@@ -31,7 +32,7 @@ class _Opening:
 
     def _world(self, frame: str) -> tuple[str | None, str]:
         """The frame in which a camera's poses are given, or None and the reason why it has no poses."""
-        tree, chosen = self.survey.tree, self.settings.ros_world_frame
+        tree, chosen = self.survey.tree, self.reading.settings.ros_world_frame
         if chosen == NONE:
             return None, "--ros-world-frame is none"
         if chosen:
@@ -57,7 +58,7 @@ class _Opening:
                 return world, poses
             why_not = f"the transforms from {frame} to {world} are not known at the time of any frame"
         self._note(stream, f"no poses: {why_not}")
-        if self.survey.tree.frames and self.settings.ros_world_frame != NONE:
+        if self.survey.tree.frames and self.reading.settings.ros_world_frame != NONE:
             self.absent[f"poses of {stream.topic}"] = why_not
         return None, None
 
@@ -90,38 +91,32 @@ class _Opening:
             self._note(stream, f"right eye {right.stream.topic}, baseline {right.baseline_m:.4g} m")
         return depth, right, why_not
 
-    def _depth_scale_m(self, depth: Partner | None) -> float | None:
-        units = self.survey.depth_units_m.items()
-        stated = (unit for sensor, unit in units if depth and depth.stream.topic.startswith(f"{sensor}/"))
-        return self.settings.ros_depth_scale or next(stated, None)
+    def _recorded_depth(self, depth: Partner) -> Depth:
+        stream = depth.stream
+        units_m = (unit for sensor, unit in self.survey.depth_units_m.items() if stream.topic.startswith(f"{sensor}/"))
+        unit_m = self.reading.settings.ros_depth_scale or next(units_m, None)
+        sensor = Sensor(depth.view.rays(), depth.to_camera) if depth.view and depth.to_camera is not None else None
+        samples = [(raw, stream.where) for raw in stream.samples]
+        return Depth(stream.topic, stream.where, depth.frames, None, "--ros-depth-scale", unit_m, sensor, samples)
 
     def camera(self, stream: Stream, start_ns: int) -> Camera:
         view = self.pairing.view(stream)
-        lens = pinhole_view(view.lens, view.intrinsics, stream.size, stream.where) if view and view.lens else None
-        intrinsics = lens.pinhole if lens else view.intrinsics if view else None
+        lens = view.lens if view else None
         calibration = f"intrinsics from {self.pairing.info_topic(stream)}" if view else "no CameraInfo"
-        calibration += f", undistorted from {lens.lens.model}" if lens else ""
+        calibration += f", undistorted from {lens.model}" if lens else ""
         self._note(stream, f"{stream.size[0]}x{stream.size[1]} {stream.encoding}, {calibration}")
         if len(stream.stamps_ns) < len(stream.stamped):
             self.absent[f"frames of {stream.topic}"] = "their header stamps repeat another frame's, or are zero"
         depth, right, why_no_depth = self._depth(stream)
         (world, poses), (state, joint_names) = self._poses(stream), self._state(stream)
-        warnings = []
-        if (used := depth or right) and (used.frames < 0).mean() > 0.1:
-            warnings = [
-                f"over a tenth of the frames of {stream.topic} have no partner in {used.stream.topic}, and so no depth"
-            ]
-            self.notes += warnings
-        reader = Reader(self.bag, self.settings, stream, intrinsics, lens, depth, self._depth_scale_m(depth), right)
-        return Camera(
+        camera = Camera(
             stream.topic,
             stream.size,
             (stream.stamps_ns - start_ns) / 1e9,
-            reader.read,
-            intrinsics=intrinsics,
+            Reader(self.bag, self.reading.settings, stream, depth, right).read,
+            intrinsics=view.intrinsics if view else None,
             cam_to_world=poses,
             baseline_m=right.baseline_m if right else None,
-            own_depth="sensor" if depth else None,
             why_no_depth=why_no_depth,
             why_no_intrinsics="the bag has no calibrated CameraInfo for this camera",
             state=state,
@@ -132,20 +127,27 @@ class _Opening:
                 "depth_topic": depth.stream.topic if depth else None,
                 "right_topic": right.stream.topic if right else None,
                 "joint_names": joint_names,
-                **({"warnings": warnings} if warnings else {}),
-                **(lens.as_meta() if lens else {}),
             },
         )
+        used = depth or right
+        if used and (used.frames < 0).mean() > 0.1:
+            lost = (
+                f"over a tenth of the frames of {stream.topic} have no partner in {used.stream.topic}, and so no depth"
+            )
+            camera = with_warnings(camera, lost)
+            self.notes.append(lost)
+        recorded = self._recorded_depth(depth) if depth and self.reading.with_depth else None
+        return calibrated(camera, self.reading.calibration.of(stream.topic), lens, recorded)
 
 
-def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
-    opening = _Opening(ref, settings)
+def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:
+    opening = _Opening(ref, reading)
     survey, streams = opening.survey, opening.pairing.cameras()
     if not streams:
         found = {**{topic: stream.encoding for topic, stream in survey.streams.items()}, **survey.unreadable}
         listed = ", ".join(f"{topic} ({encoding})" for topic, encoding in sorted(found.items()))
         raise EpisodeError(f"{ref.location} has no colour image topic that can be read; it has {listed or 'no images'}")
-    if lost := sorted(set(settings.ros_joints or ()) - {NONE} - survey.joints.keys()):
+    if lost := sorted(set(reading.settings.ros_joints or ()) - {NONE} - survey.joints.keys()):
         raise EpisodeError(f"{ref.location} has no JointState topic {lost[0]} (--ros-joints)")
     earliest, *_, latest = sorted([*streams, streams[0]], key=lambda stream: stream.stamps_ns[0])
     start_ns = int(earliest.stamps_ns[0])
@@ -155,7 +157,7 @@ def open_episode(ref: EpisodeRef, settings: Settings) -> Episode:
             "build them apart with --cameras, or use --ros-clock recorded"
         )
     for stream in survey.streams.values():
-        if stream.kind == "other" and not settings.cameras:
+        if stream.kind == "other" and not reading.cameras:
             opening.absent[f"topic {stream.topic}"] = "it is neither colour nor metric depth; --cameras can name it"
     cameras = tuple(opening.camera(stream, start_ns) for stream in streams)
     return Episode(cameras, meta={"start_stamp_ns": start_ns}, absent=opening.absent, notes=tuple(opening.notes))

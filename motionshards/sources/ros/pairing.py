@@ -11,17 +11,18 @@ import numpy as np
 
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import rigid
+from motionshards.geometry.trajectories import inverted
+from motionshards.media.frame_size import same_shape
 from motionshards.schema.arrays import Array
-from motionshards.settings import Settings
-from motionshards.settings.ros import NONE, topic_name
+from motionshards.sources.base import Reading
+from motionshards.sources.depth import NoDepth
 from motionshards.sources.depth_names import words
 from motionshards.sources.ros import realsense
-from motionshards.sources.ros.series import partners
+from motionshards.sources.ros.settings import NONE, topic_name
 from motionshards.sources.ros.survey import Stream, Survey
-from motionshards.sources.ros.transforms import inverted
 from motionshards.sources.ros.views import View, view_of
+from motionshards.sources.timeline import SAME_SHUTTER, partners
 
-DEPTH_WITHIN_FRAMES, STEREO_WITHIN_FRAMES = 0.5, 0.25
 FARTHEST_SENSOR_M = 0.25
 """A depth sensor that is farther from a camera sees around things, so it is used only when a flag says so."""
 
@@ -37,10 +38,6 @@ class Partner:
     view: View | None = None
     to_camera: Array | None = None
     """(T,4,4). It is set, with `view`, for depth that has to be registered."""
-
-
-class NoDepth(Exception):
-    """Says why a camera has no depth. The summary counts the reasons, so they name no bag."""
 
 
 def _shared_parts(first: str, second: str) -> int:
@@ -64,19 +61,18 @@ def _one_copy_each(streams: Iterable[Stream]) -> list[Stream]:
     ]
 
 
-def _has_same_shape(first: Stream, second: Stream) -> bool:
-    return abs(first.size[0] * second.size[1] / (first.size[1] * second.size[0]) - 1) <= 0.01
-
-
 class Pairing:
-    def __init__(self, survey: Survey, where: str, settings: Settings) -> None:
-        self._survey, self._where, self._settings = survey, where, settings
+    def __init__(self, survey: Survey, where: str, reading: Reading) -> None:
+        self._survey, self._where, self._reading = survey, where, reading
         self._colours, self._depths = (
             _one_copy_each(stream for stream in survey.streams.values() if stream.kind == kind)
             for kind in ("colour", "depth")
         )
         self.view = functools.cache(self._view)
-        for flag, pairs in (("--ros-depth", settings.ros_depth), ("--ros-camera-info", settings.ros_camera_info)):
+        for flag, pairs in (
+            ("--ros-depth", reading.settings.ros_depth),
+            ("--ros-camera-info", reading.settings.ros_camera_info),
+        ):
             for image in filter(None, dict(pairs or ())):
                 self._named(image, flag)
 
@@ -94,8 +90,8 @@ class Pairing:
 
     def cameras(self) -> list[Stream]:
         """The topics that --cameras names, or else each colour topic that is not another's right eye."""
-        if self._settings.cameras:
-            names = sorted({topic_name(name) for name in self._settings.cameras})
+        if self._reading.cameras:
+            names = sorted({topic_name(name) for name in self._reading.cameras})
             named = list(dict.fromkeys(self._named(name, "--cameras") for name in names))
             if depth := next((each for each in named if each.kind == "depth"), None):
                 raise EpisodeError(f"{depth.where} holds depth, and --cameras takes colour topics")
@@ -106,7 +102,7 @@ class Pairing:
     def info_topic(self, stream: Stream) -> str | None:
         """The CameraInfo beside an image topic, as ROS places it, or else the nearest one that names its frame."""
         infos = self._survey.infos
-        if chosen := self._chosen_for(stream, self._settings.ros_camera_info):
+        if chosen := self._chosen_for(stream, self._reading.settings.ros_camera_info):
             if chosen != NONE and chosen not in infos:
                 raise EpisodeError(
                     f"{self._where} has no calibrated CameraInfo topic {chosen} (--ros-camera-info); "
@@ -175,7 +171,7 @@ class Pairing:
             if baseline_m and left in _closest(
                 right, (each for each in self._colours if self._baseline_m(each, right))
             ):
-                frames = partners(left.stamps_ns, right.stamps_ns, STEREO_WITHIN_FRAMES)
+                frames = partners(left.stamps_ns, right.stamps_ns, SAME_SHUTTER)
                 if (frames >= 0).any():
                     return Partner(right, frames, baseline_m)
         return None
@@ -197,7 +193,7 @@ class Pairing:
 
     def _placed(self, depth: Stream, colour: Stream, is_chosen: bool) -> Partner:
         """Raises NoDepth if `depth` cannot be brought to the camera's pixels."""
-        frames = partners(colour.stamps_ns, depth.stamps_ns, DEPTH_WITHIN_FRAMES)
+        frames = partners(colour.stamps_ns, depth.stamps_ns)
         if (frames < 0).all():
             raise NoDepth(f"no stamp of {depth.topic} is within half a frame of one of {colour.topic}")
         own, target, tree = self.view(depth), self.view(colour), self._survey.tree
@@ -205,7 +201,7 @@ class Pairing:
         if self._says_aligned(depth, colour):
             is_displaced = abs(target_mount[0, 3] - mount[0, 3]) > 1e-4
             is_same = own is None or target is None or target.shows_the_same(own)
-            if is_same and not is_displaced and _has_same_shape(depth, colour):
+            if is_same and not is_displaced and same_shape(depth.size, colour.size):
                 return Partner(depth, frames)
             poses = np.tile(np.eye(4), (len(frames), 1, 1)) if depth.frame or is_same else None
         else:
@@ -224,7 +220,7 @@ class Pairing:
 
     def depth(self, colour: Stream) -> Partner:
         """Raises NoDepth, or EpisodeError where only a flag can choose."""
-        chosen = self._chosen_for(colour, self._settings.ros_depth)
+        chosen = self._chosen_for(colour, self._reading.settings.ros_depth)
         if chosen == NONE:
             raise NoDepth("--ros-depth is none")
         if chosen:

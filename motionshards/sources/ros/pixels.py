@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.media.encoded import PNG, decode_pixels, three_channels
+from motionshards.media.encoded import PNG, decode_pixels
 from motionshards.media.frame_size import check_frame_size
 from motionshards.schema.arrays import Array
 
@@ -97,11 +97,11 @@ def _compressed(message: Any, where: str) -> Array:
     pixels = decode_pixels(data, where)
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, _BAYER[stated[6:10]]) if stated[6:10] in _BAYER else pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if "compressed rgb" in stated else three_channels(pixels)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if "compressed rgb" in stated else pixels
 
 
 def decode(message: Any, where: str) -> Array:
-    """(H,W,3) RGB, or (H,W) for one channel, in the type of number that the message holds."""
+    """RGB or RGBA, or (H,W) for one channel, in the type of number that the message holds."""
     if not is_readable(message):
         raise EpisodeError(f"{where} has the encoding {encoding_of(message)!r}, which cannot be read")
     try:

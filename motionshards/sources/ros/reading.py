@@ -2,34 +2,26 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import resize_intrinsics
-from motionshards.geometry.depth import resize_depth
-from motionshards.geometry.lens import Undistortion
-from motionshards.media.depth import check_unit
-from motionshards.media.encoded import depth_in_metres, sized_frame, three_channels
-from motionshards.media.images import resize_image
-from motionshards.media.levels import to_rgb8
-from motionshards.schema.arrays import Array, Size
+from motionshards.media.images import as_rgb, resize_image, sized_frame
+from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.settings import Settings
-from motionshards.sources.lenses import moved_depth, moved_image
 from motionshards.sources.ros.bag import COMPRESSED_IMAGE, IMAGE, Bag
 from motionshards.sources.ros.pairing import Partner
 from motionshards.sources.ros.pixels import decode
+from motionshards.sources.ros.settings import RosSettings
 from motionshards.sources.ros.survey import Stream, stamp_ns
 
-_Maps = Mapping[Size, tuple[Array, Array]]
 _LONGEST_LAG_S = 2.0
 """Partners that were recorded further apart get a pass over the bag each, so that few messages wait in memory."""
 
 
-def _pick(bag: Bag, wanted: Mapping[Stream, Array], settings: Settings) -> Iterator[dict[Stream, Any]]:
+def _pick(bag: Bag, wanted: Mapping[Stream, Array], settings: RosSettings) -> Iterator[dict[Stream, Any]]:
     """In one pass, for each row, a message of each stream: the frame of that index, or None for -1."""
     rows = [
         [(stream.topic, int(stream.stamps_ns[at])) if at >= 0 else None for at in ats] for stream, ats in wanted.items()
@@ -56,29 +48,21 @@ def _pixels(stream: Stream, message: Any, index: int) -> Array:
     where = f"{stream.where}: image {index}"
     pixels = decode(message, where)
     if pixels.shape[1::-1] != stream.size or (pixels.itemsize > 1) != stream.is_wide:
-        raise EpisodeError(
-            "{} is {}x{} {}, but the first is {}x{} {}".format(
-                where, *pixels.shape[1::-1], pixels.dtype, *stream.size, stream.encoding
-            )
-        )
+        found, first = f"{pixels.shape[1]}x{pixels.shape[0]} {pixels.dtype}", f"{stream.size[0]}x{stream.size[1]}"
+        raise EpisodeError(f"{where} is {found}, but the first is {first} {stream.encoding}")
     return pixels
 
 
 def _rgb(stream: Stream, message: Any, index: int) -> Array:
-    pixels = _pixels(stream, message, index)
-    return to_rgb8(pixels, stream.bits, stream.where) if stream.is_wide else three_channels(pixels)
+    return as_rgb(_pixels(stream, message, index), stream.where, stream.bits)
 
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
     bag: Bag
-    settings: Settings
+    settings: RosSettings
     colour: Stream
-    intrinsics: Array | None
-    """Of the pinhole picture."""
-    undistortion: Undistortion | None
     depth: Partner | None
-    depth_scale_m: float | None
     right: Partner | None
 
     def _messages(self, indices: Array, partners: Sequence[Partner]) -> Iterator[dict[Stream, Any]]:
@@ -93,42 +77,18 @@ class Reader:
         for parts in zip(*(_pick(self.bag, wanted, self.settings) for wanted in passes), strict=True):
             yield {stream: message for part in parts for stream, message in part.items()}
 
-    def _depth_reader(self, depth: Partner, size: Size, maps: _Maps) -> Callable[[Any, int], Array]:
-        """A function from a frame's depth message and index to metres in the pinhole picture of `size`."""
-        stream, rays = depth.stream, depth.view.rays() if depth.view else None
-        if self.depth_scale_m is None and stream.samples:
-            some_m = (depth_in_metres(raw, None, stream.where) for raw in stream.samples)
-            check_unit(some_m, stream.where, "give the metres in a unit with --ros-depth-scale")
-
-        def read(message: Any, index: int) -> Array:
-            if message is None:
-                return np.full(size[::-1], np.nan, np.float32)
-            depth_m = depth_in_metres(_pixels(stream, message, depth.frames[index]), self.depth_scale_m, stream.where)
-            if rays is None or depth.to_camera is None or self.intrinsics is None:
-                return moved_depth(resize_depth(depth_m, size), maps[size]) if maps else resize_depth(depth_m, size)
-            from motionshards.geometry.registration import register_depth  # It loads numba.
-
-            intrinsics = resize_intrinsics(self.intrinsics, self.colour.size, size)
-            return register_depth(depth_m, rays, depth.to_camera[index], intrinsics, size)
-
-        return read
-
     def read(self, request: FrameRequest) -> Iterator[Frame]:
         depth, right = self.depth if request.depth else None, self.right if request.right else None
-        size, sizes = request.label_size, {request.size, request.label_size}
-        maps = {each: self.undistortion.maps(each) for each in sizes} if self.undistortion else {}
-        read_depth = self._depth_reader(depth, size, maps) if depth else None
+        colour = self.colour
         rows = self._messages(request.indices, [partner for partner in (depth, right) if partner])
         for index, messages in zip(request.indices.tolist(), rows, strict=True):
-            depth_m = read_depth(messages[depth.stream], index) if depth and read_depth else None
-            frame = sized_frame(_rgb(self.colour, messages[self.colour], index), request, depth_m)
-            if maps:
-                rgb = moved_image(frame.rgb, maps[request.size])
-                label_rgb = rgb if size == request.size else moved_image(frame.label_rgb, maps[size])
-                frame = dataclasses.replace(frame, rgb=rgb, label_rgb=label_rgb)
+            frame = sized_frame(_rgb(colour, messages[colour], index), request, colour.size, colour.where)
+            if depth and messages[depth.stream] is not None:
+                raw = _pixels(depth.stream, messages[depth.stream], depth.frames[index])
+                frame = dataclasses.replace(frame, raw_depth=raw)
             if right and messages[right.stream] is None:  # The depth step gives NaN where the right eye is black.
                 frame = dataclasses.replace(frame, right=np.zeros_like(frame.label_rgb))
             elif right:
                 eye = _rgb(right.stream, messages[right.stream], right.frames[index])
-                frame = dataclasses.replace(frame, right=resize_image(eye, size))
+                frame = dataclasses.replace(frame, right=resize_image(eye, request.label_size))
             yield frame

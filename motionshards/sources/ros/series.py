@@ -8,6 +8,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from motionshards.schema.arrays import Array
+from motionshards.sources.timeline import usual_step
 
 LONGEST_GAP_S = 0.5
 """Values are not interpolated across a longer silence, unless the topic is always that slow."""
@@ -49,10 +50,6 @@ def in_order(stamps_ns: Array) -> Array:
     return first[ordered != 0] if len(ordered) and ordered[-1] > _EPOCH_NS else first
 
 
-def period_ns(stamps_ns: Array) -> float:
-    return float(np.median(np.diff(stamps_ns))) if len(stamps_ns) > 1 else np.inf
-
-
 def between(stamps_ns: Array, wanted_ns: Array) -> tuple[Array, Array, Array]:
     """For each wanted time, the stamps before and after it, and its share of the way from one to the other.
 
@@ -61,21 +58,6 @@ def between(stamps_ns: Array, wanted_ns: Array) -> tuple[Array, Array, Array]:
     after = np.minimum(np.searchsorted(stamps_ns, wanted_ns), len(stamps_ns) - 1)
     before = np.where(stamps_ns[after] == wanted_ns, after, np.maximum(after - 1, 0))
     gap_ns, past_ns = stamps_ns[after] - stamps_ns[before], wanted_ns - stamps_ns[before]
-    longest_ns = max(LONGEST_GAP_S * 1e9, _SLOW_GAPS * period_ns(stamps_ns))
+    longest_ns = max(LONGEST_GAP_S * 1e9, _SLOW_GAPS * usual_step(stamps_ns))
     is_known = (past_ns >= 0) & (past_ns <= gap_ns) & (gap_ns <= longest_ns)
     return before, after, np.where(is_known, past_ns / np.maximum(gap_ns, 1), np.nan)
-
-
-def _nearest(stamps_ns: Array, wanted_ns: Array) -> Array:
-    return np.searchsorted(stamps_ns[:-1] + np.diff(stamps_ns) // 2, wanted_ns)
-
-
-def partners(frames_ns: Array, others_ns: Array, within_frames: float) -> Array:
-    """For each frame, the index of the other stream's frame that was taken with it, or -1.
-
-    The tolerance counts in frames of the faster stream, so that a lost frame's neighbour never stands in for it.
-    """
-    nearest = _nearest(others_ns, frames_ns)
-    is_mutual = _nearest(frames_ns, others_ns[nearest]) == np.arange(len(frames_ns))
-    tolerance_ns = within_frames * min(period_ns(frames_ns), period_ns(others_ns))
-    return np.where(is_mutual & (np.abs(others_ns[nearest] - frames_ns) < tolerance_ns), nearest, -1)

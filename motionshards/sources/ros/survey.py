@@ -13,8 +13,6 @@ from motionshards.errors import EpisodeError
 from motionshards.media.levels import bits_in_use
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.settings import Settings
-from motionshards.settings.ros import NONE
 from motionshards.sources.depth_names import words
 from motionshards.sources.ros import realsense
 from motionshards.sources.ros.bag import COMPRESSED_IMAGE, IMAGE, TRANSFORMS, Bag
@@ -22,6 +20,7 @@ from motionshards.sources.ros.containers import Channel
 from motionshards.sources.ros.joints import Joints
 from motionshards.sources.ros.pixels import decode, encoding_of, is_readable
 from motionshards.sources.ros.series import in_order
+from motionshards.sources.ros.settings import NONE, RosSettings
 from motionshards.sources.ros.transforms import TransformTree, frame_name, inverted_row, row_of
 from motionshards.sources.ros.views import field
 
@@ -66,10 +65,10 @@ class Stream:
     kind: Literal["colour", "depth", "other"]
     is_wide: bool
     """Whether its numbers have more than 8 bits."""
+    samples: list[Array]
+    """The first image. Depth has a few more, from which its unit is checked."""
     bits: int = 8
-    """How many of them a picture uses."""
-    samples: list[Array] = dataclasses.field(default_factory=list)
-    """A few thinned images of depth, from which its unit is checked."""
+    """How many bits a picture uses."""
     stamped: "array.array[int]" = dataclasses.field(default_factory=lambda: array.array("q"))
     recorded: "array.array[int]" = dataclasses.field(default_factory=lambda: array.array("q"))
 
@@ -115,7 +114,7 @@ class Info:
         return bool(field(self.message, "P")[3] < 0)
 
 
-def stamp_ns(header: Any, recorded_ns: int, settings: Settings) -> int:
+def stamp_ns(header: Any, recorded_ns: int, settings: RosSettings) -> int:
     return recorded_ns if settings.ros_clock == "recorded" else header.stamp.sec * 10**9 + header.stamp.nanosec
 
 
@@ -124,7 +123,7 @@ def _frame(topic: str, header: Any) -> str:
 
 
 class Survey:
-    def __init__(self, bag: Bag, settings: Settings) -> None:
+    def __init__(self, bag: Bag, settings: RosSettings) -> None:
         self._bag, self._settings = bag, settings
         self.streams: dict[str, Stream] = {}
         self.unreadable: dict[str, str] = {}
@@ -168,13 +167,14 @@ class Survey:
             pixels = decode(message, f"{where}: its first image")
             size, kind = (pixels.shape[1], pixels.shape[0]), _kind(topic, encoding, pixels)
             frame = _frame(topic, message.header)
-            self.streams[topic] = Stream(topic, where, frame, size, encoding, kind, pixels.itemsize > 1)
+            self.streams[topic] = Stream(topic, where, frame, size, encoding, kind, pixels.itemsize > 1, [pixels])
         stream = self.streams[topic]
         if stream.is_wide and stream.kind != "depth" and len(stream.stamped) % _BITS_EVERY == 0:
             stream.bits = max(stream.bits, bits_in_use([decode(message, stream.where)]))
-        if stream.is_wide and len(stream.samples) < 3 and len(stream.stamped) % _DEPTH_EVERY == 1:
-            thinned = decode(message, stream.where)[::8, ::8].copy()
-            stream.samples += [thinned] * bool((thinned > 0).any())  # A sensor gives none while it warms up.
+        if stream.is_wide and len(stream.samples) < 3 and (len(stream.stamped) + 1) % _DEPTH_EVERY == 0:
+            pixels = decode(message, stream.where)
+            if (pixels > 0).any():  # A sensor gives no depth while it warms up.
+                stream.samples.append(pixels)
         if len(stream.stamped) == limits.MAX_EPISODE_FRAMES:
             raise EpisodeError(f"{stream.where} is past the limit of {limits.MAX_EPISODE_FRAMES:,} frames")
         stream.stamped.append(stamp_ns(message.header, recorded_ns, self._settings))

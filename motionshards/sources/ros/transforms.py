@@ -4,11 +4,9 @@ import collections
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import rigid
-from motionshards.geometry.trajectories import interpolate_poses
+from motionshards.geometry.trajectories import from_quaternions, interpolate_poses, inverted
 from motionshards.schema.arrays import Array
 from motionshards.sources.ros.series import Series, between, in_order
 
@@ -27,19 +25,7 @@ def row_of(transform: Any) -> tuple[float, ...]:
 
 
 def _matrices(rows: Array) -> Array:
-    """(N,4,4) from rows of a translation and a quaternion. A row that is no transform gives NaN."""
-    with np.errstate(all="ignore"):
-        is_valid = np.isfinite(rows).all(axis=1) & (np.abs(np.linalg.norm(rows[:, 3:], axis=1) - 1) < 0.1)
-    poses = np.full((len(rows), 4, 4), np.nan)
-    if is_valid.any():
-        poses[is_valid] = rigid(Rotation.from_quat(rows[is_valid, 3:]).as_matrix(), rows[is_valid, :3])
-    return poses
-
-
-def inverted(poses: Array) -> Array:
-    """The inverse of rigid (..., 4, 4) transforms, any of which may be NaN."""
-    rotation = np.swapaxes(poses[..., :3, :3], -1, -2)
-    return rigid(rotation, -(rotation @ poses[..., :3, 3:])[..., 0])
+    return from_quaternions(rows[:, :3], rows[:, 3:])
 
 
 def inverted_row(row: tuple[float, ...]) -> tuple[float, ...]:

@@ -9,6 +9,7 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, pixel_grid, resize_intrinsics, rigid
 from motionshards.geometry.lens import Lens
+from motionshards.media.frame_size import same_shape
 from motionshards.schema.arrays import Array, Size
 from motionshards.sources.calibration import checked_intrinsics
 from motionshards.sources.lenses import checked_lens
@@ -57,8 +58,8 @@ def _fitted(matrix: Array, info: Any, size: Size, where: str) -> Array:
         stated = roi.width, roi.height
     if not min(stated) or stated == size:
         return matrix
-    binned = stated[0] / max(1, info.binning_x), stated[1] / max(1, info.binning_y)
-    if abs(binned[0] * size[1] / (binned[1] * size[0]) - 1) > 0.01:
+    binned = stated[0] // max(1, info.binning_x), stated[1] // max(1, info.binning_y)
+    if not (min(binned) and same_shape(binned, size)):
         raise EpisodeError(
             f"{where} is for images of {binned[0]:g}x{binned[1]:g}, but they are {size[0]}x{size[1]}; "
             "name another topic with --ros-camera-info, or none"

@@ -122,7 +122,7 @@ def test_queries_reach_their_clips_in_stored_pixels(recordings, tmp_path):
         ({"objects": [CUP | {"points": [[5, 96]]}]}, "(5, 96), which is off the 128x96 picture"),
         ({"objects": [{"name": "cup", "frame": 0}]}, 'needs a "box" or "points"'),
         ({"objects": [{"frame": 0}]}, 'object 1 needs "name"'),
-        ({"objects": ["cup"]}, '"objects" must be a list'),
+        ({"objects": ["cup"]}, "object 1 must be a JSON object"),
         ({"objects": [CUP, CUP]}, "given twice in frame 0"),
         ({"queries": [[0.5, 1, 1]]}, "a query is at frame 0.5"),
         ({"queries": [[0, float("nan"), 1]]}, '"queries" must be a list'),

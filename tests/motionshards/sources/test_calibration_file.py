@@ -1,3 +1,4 @@
+import hashlib
 import json
 
 import cv2
@@ -47,15 +48,16 @@ def test_a_point_of_the_world_projects_onto_its_own_pixels(tmp_path, more, in_ep
         np.testing.assert_allclose(clip.fields["queries"][0, 1:], expected, atol=1e-3)
 
 
-def test_what_a_recording_has_itself_is_kept(tmp_path):
+def test_the_file_overrules_the_recording(tmp_path):
     other = {
         "intrinsics": [[99, 0, 30], [0, 99, 20], [0, 0, 1]],
-        "distortion": DISTORTION,
-        "cam_to_world": POSE.tolist(),
+        "world_to_cam": np.linalg.inv(POSE).tolist(),
     }
-    [clip] = decoded(rig_episode(tmp_path, intrinsics=INTRINSICS), calibration=calibration(tmp_path, front=other))
-    assert clip.fields["intrinsics"].tolist() == INTRINSICS
-    assert clip.meta["from_calibration_file"] == ["cam_to_world"]
+    rig = rig_episode(tmp_path, intrinsics=INTRINSICS, cam_to_world=np.eye(4).tolist(), pose_axes="opengl")
+    [clip] = decoded(rig, calibration=calibration(tmp_path, front=other))
+    assert clip.fields["intrinsics"].tolist() == other["intrinsics"]
+    np.testing.assert_allclose(clip.fields["cam_to_world"][3], POSE)
+    assert sorted(clip.meta["from_calibration_file"]) == ["cam_to_world", "intrinsics"]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,7 @@ def test_a_file_that_does_not_fit_fails_the_episode(tmp_path, cameras, cause):
     [
         ({"intrinsic": INTRINSICS}, 'did you mean "intrinsics"'),
         ({"intrinsics": np.transpose(INTRINSICS).tolist()}, r"must be \[\[fx, 0, cx\]"),
-        ({"fps": 30}, "belongs in an episode.json"),
+        ({"frames": "*.png"}, 'unknown key "frames"'),
         ({"distortion": [0.1, 0.02, 0.01, 0.003]}, "four coefficients"),
         ({"cam_to_world": (2 * POSE).tolist()}, "is not a rotation"),
         ({"cam_to_world": "absent.npy"}, "matches no file"),
@@ -96,3 +98,11 @@ def test_a_build_records_what_the_file_says_not_how_it_is_written(tmp_path):
     assert first == record(cam_to_world=POSE.tolist(), intrinsics=INTRINSICS)
     np.save(tmp_path / "pose.npy", np.eye(4))
     assert first != record(intrinsics=INTRINSICS, cam_to_world="pose.npy")
+
+
+def test_a_file_keeps_the_hash_that_datasets_have_recorded(tmp_path):
+    camera = {"intrinsics": INTRINSICS, "distortion": DISTORTION, "cam_to_world": POSE.tolist(), "depth_scale_m": 1}
+    record = make_job(tmp_path / "out", "video", Settings(calibration=calibration(tmp_path, camera=camera))).record
+    lens = "plumb_bob", tuple(map(float, DISTORTION))
+    said = [("camera", np.array(INTRINSICS).tolist(), [POSE.tolist()], lens, None, 1)]
+    assert record["calibration"]["calibration_file"] == hashlib.sha256(ascii(said).encode()).hexdigest()

@@ -177,9 +177,9 @@ def test_episode_json_as_people_save_it(tmp_path, save):
         ({"fps": "15"}, '"fps" must be a number'),
         ({"frames": "lft/*.png"}, '"frames" matches no file: lft/*.png'),
         ({"intrinsics": np.transpose(INTRINSICS).tolist()}, "must be [[fx, 0, cx]"),
-        ({"queries": [[12, 5, 5]]}, "not a frame from 0 to 11"),
-        ({"queries": [[0, 64, 5]]}, "on the 64x48 image"),
-        ({"queries": [[0, 1, 1]] * (limits.MAX_QUERIES + 1)}, "past the limit of 100,000"),
+        ({"queries": [[12, 5, 5]]}, "the frames are 0 to 11"),
+        ({"queries": [[0, 64, 5]]}, "off the 64x48 picture"),
+        ({"queries": [[0, 1, 1]] * (limits.MAX_QUERIES + 1)}, "up to 100,000 rows"),
     ],
 )
 def test_a_wrong_description_is_explained(tmp_path, camera, cause):

@@ -9,6 +9,7 @@ import pytest
 
 from motionshards.building.job import check_machine
 from motionshards.building.planning.search import Finder, Search
+from motionshards.building.reading import reading_of
 from motionshards.building.running.decoding import decode_episode, decode_isolated
 from motionshards.errors import UsageError
 from motionshards.processes.isolation import ChildProcess
@@ -233,11 +234,11 @@ def test_a_decoder_waits_for_a_slot_that_another_process_holds_and_stays_alive(r
     # The clips still to come fill the pipe, so the child keeps its camera open until it is read or ended.
     with contextlib.closing(child), contextlib.closing(decode_isolated(job, rig.ref(), child)) as clips:
         assert next(clips).meta["depth_source"] == "zed"
-        with gpu_slots.gpu_slot(job.settings) as gpu:
+        with gpu_slots.gpu_slot(reading_of(job.settings)) as gpu:
             assert (gpu, len(ticks) >= 2) == (0, True)
 
 
-def test_cameras_are_spread_over_the_gpus(sl, monkeypatch):
-    monkeypatch.setattr(gpu_slots, "local_devices", lambda device: ["cuda:0", "cuda:1"])
+def test_cameras_are_spread_over_the_gpus(sl):
+    reading = dataclasses.replace(reading_of(Settings()), devices=lambda: ["cuda:0", "cuda:1"])
     with contextlib.ExitStack() as held:
-        assert [held.enter_context(gpu_slots.gpu_slot(Settings())) for _ in range(4)] == [0, 1, 0, 1]
+        assert [held.enter_context(gpu_slots.gpu_slot(reading)) for _ in range(4)] == [0, 1, 0, 1]

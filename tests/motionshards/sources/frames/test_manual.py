@@ -1,5 +1,4 @@
-from motionshards.settings import Settings
-from motionshards.sources.calibration_file import describe_calibration
+from motionshards.sources.calibration_file import CalibrationFile
 from motionshards.sources.frames.description import read_description
 from tests.test_docs import blocks
 
@@ -7,5 +6,5 @@ from tests.test_docs import blocks
 def test_the_examples_are_valid(tmp_path):
     for name, text in zip(("episode.json", "rig.json"), blocks("docs/own-rig.md", "json"), strict=True):
         (tmp_path / name).write_text(text)
-    assert read_description(str(tmp_path / "episode.json")).cameras["front"].baseline_m == 0.12
-    assert describe_calibration(Settings(calibration=str(tmp_path / "rig.json")))
+    assert read_description(str(tmp_path / "episode.json")).camera("front").baseline_m == 0.12
+    assert CalibrationFile(str(tmp_path / "rig.json")).describe()

@@ -180,4 +180,4 @@ def test_cameras_share_a_clock_and_rows_of_action_and_state(tmp_path):
     assert early.fields["state"]["shut"].tolist() == [False] * 5 + [True]
     np.save(tmp_path / "joints.npy", joints[:5])
     assert 'action "joint position" has 5 rows, but camera "a" has 6 frames' in opened(tmp_path)[0].reason
-    assert "must give a file for each name" in opened(tmp_path, cameras, action="joints.npy")[0].reason
+    assert "must be a file for each name" in opened(tmp_path, cameras, action="joints.npy")[0].reason

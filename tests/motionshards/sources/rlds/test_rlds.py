@@ -8,6 +8,7 @@ import pytest
 from PIL import Image
 
 from motionshards import open_dataset, storage
+from motionshards.building.reading import reading_of
 from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.schema.episode import FrameRequest
 from motionshards.settings import Settings
@@ -29,7 +30,7 @@ def numbered(number):
 
 
 def opened(ref, **settings):
-    return get_source("rlds").open(ref, Settings(**settings))
+    return get_source("rlds").open(ref, reading_of(Settings(**settings)))
 
 
 def one(tmp_path, features, **settings):
@@ -229,7 +230,7 @@ def test_depth_that_cannot_be_used_is_neither_depth_nor_a_camera(tmp_path, key, 
     [
         ({"steps/action": tensor(np.zeros((T + 1, 2), np.float32))}, "steps/action has 10 numbers"),
         ({f"{IMAGE}_2": images(FRAMES[1:])}, "image has 4, image_2 has 3"),
-        ({IMAGE: images([*FRAMES[:3], FRAMES[3][:20]])}, "32x20 at step 3"),
+        ({IMAGE: images([*FRAMES[:3], FRAMES[3][:20]])}, "step 3 of image is 32x20"),
         ({IMAGE: text([*map(encoded, FRAMES[:3]), encoded(FRAMES[3], "jpeg")[:-40]])}, "step 3 of image"),
     ],
 )

@@ -9,6 +9,7 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from motionshards import open_dataset
+from motionshards.building.reading import reading_of
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, pixel_grid, rigid
 from motionshards.labels.depth import add_depth
@@ -72,7 +73,7 @@ def slope_depth(matrix, size, to_colour, distortion=None):
 
 def opened(folder, **settings):
     [ref] = find("ros", folder)
-    return get_source("ros").open(ref, Settings(**settings))
+    return get_source("ros").open(ref, reading_of(Settings(**settings)))
 
 
 def frames_of(camera, right=False):

@@ -1,4 +1,4 @@
-"""Apple's EgoDex: `<task>/<n>.hdf5` beside `<n>.mp4`."""
+"""Finds and opens EgoDex's episodes."""
 
 import re
 
@@ -8,9 +8,10 @@ from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import is_rigid
 from motionshards.media.video import Video
 from motionshards.schema.episode import Camera, Episode, EpisodeRef, Keypoints
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder, Source
+from motionshards.sources.base import Folder, Reading, Source
 from motionshards.sources.calibration import checked_intrinsics
+from motionshards.sources.cameras import calibrated
+from motionshards.sources.egodex import ALL_JOINTS, HAND_JOINTS
 from motionshards.sources.hdf5 import Hdf5, open_hdf5
 from motionshards.storage import Entry, uris
 
@@ -19,22 +20,6 @@ MIN_CONFIDENCE = 0.1
 MAX_TRIM_FRAMES = 10
 MAX_TRIM_SHARE = 0.1
 """Lengths that differ by more than both of these are of two different recordings."""
-
-_SIDES = ("right", "left")
-_FINGERS = ("IndexFinger", "MiddleFinger", "RingFinger", "LittleFinger")
-_BONES = ("Knuckle", "IntermediateBase", "IntermediateTip", "Tip")
-_HAND = ("Hand", "ThumbTip", *(finger + "Tip" for finger in _FINGERS), "IndexFingerKnuckle")
-_LIMB = (
-    *("Shoulder", "Arm", "Forearm", "Hand"),
-    *("Thumb" + bone for bone in _BONES),
-    *(finger + bone for finger in _FINGERS for bone in ("Metacarpal", *_BONES)),
-)
-HAND_JOINTS = tuple(side + joint for side in _SIDES for joint in _HAND)
-ALL_JOINTS = (
-    *HAND_JOINTS,
-    *(side + joint for side in _SIDES for joint in _LIMB if joint not in _HAND),
-    *("hip", *(f"spine{n}" for n in range(1, 8)), *(f"neck{n}" for n in range(1, 5))),
-)
 
 
 def _pairs(folder: Folder) -> dict[str, dict[str, Entry]]:
@@ -49,7 +34,7 @@ def _recognises(folder: Folder) -> bool:
     return any(".hdf5" in pair and (".mp4" in pair or stem.isdecimal()) for stem, pair in _pairs(folder).items())
 
 
-def _find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
+def _find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
     task, part = uris.name(folder.uri), uris.name(uris.parent(folder.uri))
     prefix = f"{part}/{task}" if re.fullmatch(r"part[1-5]|test|extra", part) else task
     return [
@@ -83,7 +68,7 @@ def _keypoints(file: Hdf5, names: tuple[str, ...], rows: int) -> Keypoints:
     return Keypoints(names, poses, trusted)
 
 
-def _open(ref: EpisodeRef, settings: Settings) -> Episode:
+def _open(ref: EpisodeRef, reading: Reading) -> Episode:
     files = {uris.suffix(file.uri): file.uri for file in ref.files}
     if len(files) < 2:
         missing = ".mp4" if ".hdf5" in files else ".hdf5"
@@ -101,7 +86,7 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
         intrinsics = checked_intrinsics(
             file.array("camera/intrinsic", (3, 3)), video.size, f"{file.uri}: camera/intrinsic"
         )
-        keypoints = _keypoints(file, ALL_JOINTS if settings.egodex_all_joints else HAND_JOINTS, rows)
+        keypoints = _keypoints(file, ALL_JOINTS if reading.settings.egodex_all_joints else HAND_JOINTS, rows)
         language, task = _language(file), file.text("task")
         ambiguous = file.text("llm_type") == "reversible" and file.text("which_llm_description") is None
     known = is_rigid(cam_to_world)
@@ -124,7 +109,7 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
         "language_ambiguous": ambiguous,
         "trim": {"video_frames": len(video), "pose_rows": rows, "kept": frames},
     }
-    return Episode((camera,), language, meta=meta)
+    return Episode((calibrated(camera, reading.calibration.of(CAMERA)),), language, meta=meta)
 
 
 SOURCE = Source(

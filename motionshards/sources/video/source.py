@@ -1,23 +1,25 @@
-"""Plain videos: each file is an episode with one camera."""
+"""Finds and opens plain videos as episodes."""
+
+import dataclasses
 
 from motionshards.errors import EpisodeError
 from motionshards.media.video import VIDEO_SUFFIXES, Video
-from motionshards.schema.episode import Camera, Episode, EpisodeRef
-from motionshards.settings import Settings
-from motionshards.sources.base import Folder, Source
-from motionshards.sources.frames.calibration import stored_as
+from motionshards.schema.episode import Episode, EpisodeRef
+from motionshards.sources.base import Folder, Reading, Source
+from motionshards.sources.cameras import calibrated, camera_of
 from motionshards.storage import uris
 
 CAMERA = "camera"
 
 
-def _find(folder: Folder, settings: Settings) -> list[EpisodeRef]:
+def _find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
     return [EpisodeRef(file.uri, (file,)) for file in folder.files.values() if uris.suffix(file.uri) in VIDEO_SUFFIXES]
 
 
-def _open(ref: EpisodeRef, settings: Settings) -> Episode:
+def _open(ref: EpisodeRef, reading: Reading) -> Episode:
     video = Video(ref.location)
-    meta = {**video.meta, **stored_as(video.orientation, video.size, video.square_size)}
+    camera = camera_of(CAMERA, video, video.time_s)
+    meta = dict(camera.meta)
     if (bits := meta.pop("bits_assumed", 16)) < 16:
         raise EpisodeError(
             f"{video.uri} has no colour, only 16-bit grey with {bits} bits in use, which may be depth; describe it "
@@ -30,16 +32,8 @@ def _open(ref: EpisodeRef, settings: Settings) -> Episode:
             why_no_depth = (
                 "a video's depth track may not be registered to its colour; if it is, name it in an episode.json"
             )
-    camera = Camera(
-        CAMERA,
-        video.square_size,
-        video.time_s,
-        video.read,
-        why_no_depth=why_no_depth,
-        meta=meta,
-        seekable=video.seekable,
-    )
-    return Episode((camera,))
+    camera = dataclasses.replace(camera, why_no_depth=why_no_depth, meta=meta)
+    return Episode((calibrated(camera, reading.calibration.of(CAMERA)),))
 
 
 SOURCE = Source(

@@ -1,4 +1,4 @@
-"""Settings of the EgoDex and nuScenes sources."""
+"""Settings of the nuScenes source."""
 
 import dataclasses
 
@@ -6,8 +6,7 @@ from motionshards.schema.declare import Declared, setting, text
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class SourceSettings(Declared):
-    egodex_all_joints: bool = setting(False, "EgoDex: keep all 68 joints as keypoints, not the 14 of the hands.")
+class NuScenesSettings(Declared):
     nuscenes_sweeps: bool = setting(False, "nuScenes: use every sweep (12 Hz), not only the keyframes (2 Hz).")
     nuscenes_version: str | None = setting(
         None, "nuScenes: the tables' folder, such as v1.0-mini, if the root has several.", text, metavar="NAME"

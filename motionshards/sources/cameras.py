@@ -1,0 +1,87 @@
+"""The steps by which every source makes its cameras."""
+
+import dataclasses
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from motionshards.errors import EpisodeError
+from motionshards.geometry.lens import Lens
+from motionshards.media.images import ImageSequence
+from motionshards.media.orientation import Orientation
+from motionshards.media.video import Video
+from motionshards.schema.arrays import Array
+from motionshards.schema.episode import Camera, Frame, FrameRequest
+from motionshards.sources.depth import Depth, with_depth
+from motionshards.sources.frames.calibration import Measured
+from motionshards.sources.frames.description import Calibration
+from motionshards.sources.lenses import undistorted
+
+Read = Callable[[FrameRequest], Iterator[Frame]]
+Recording = Video | ImageSequence
+
+
+def camera_of(name: str, recording: Recording, time_s: Array, **more: Any) -> Camera:
+    """A camera that shows a video or a run of images. Its meta says whether they were turned or stretched."""
+    meta: dict[str, Any] = dict(recording.meta)
+    orientation = recording.orientation
+    if orientation != Orientation() or recording.size != recording.square_size:
+        meta["stored_as"] = {"size": list(orientation.size(recording.size)), **dataclasses.asdict(orientation)}
+    return Camera(name, recording.square_size, time_s, recording.read, seekable=recording.seekable, meta=meta, **more)
+
+
+def renumbered(read: Read, frames: Array) -> Read:
+    """A reader whose frame n is `frames[n]` of `read`."""
+    return lambda request: read(dataclasses.replace(request, indices=frames[request.indices]))
+
+
+def with_right_eye(camera: Camera, read_right: Read, baseline_m: float) -> Camera:
+    def read_both(request: FrameRequest) -> Iterator[Frame]:
+        rights = read_right(dataclasses.replace(request, size=request.label_size))
+        for left, right in zip(camera.read(request), rights, strict=True):
+            yield dataclasses.replace(left, right=right.rgb)
+
+    return dataclasses.replace(
+        camera,
+        read=lambda request: read_both(request) if request.right else camera.read(request),
+        baseline_m=baseline_m,
+    )
+
+
+def with_meta(camera: Camera, **more: Any) -> Camera:
+    return dataclasses.replace(camera, meta={**camera.meta, **more})
+
+
+def with_warnings(camera: Camera, *warnings: str) -> Camera:
+    """The summary counts warnings, so they name no file."""
+    if not warnings:
+        return camera
+    return with_meta(camera, warnings=[*camera.meta.get("warnings", ()), *warnings])
+
+
+def with_optics(camera: Camera, stated: Calibration, lens: Lens | None = None, depth: Depth | None = None) -> Camera:
+    """The camera as a pinhole, with its depth. `lens` goes with `camera.intrinsics`, and `stated` overrules both."""
+    measured = Measured.of(stated, camera.meta, camera.size)
+    if stated.intrinsics is not None:
+        camera = dataclasses.replace(camera, intrinsics=measured.intrinsics())
+    if stated.distortion is not None:
+        lens = measured.lens()
+    if depth and depth.sensor:
+        return with_depth(undistorted(camera, lens, stated.where), depth, stated)
+    return undistorted(with_depth(camera, depth, stated), lens, stated.where)
+
+
+def calibrated(camera: Camera, stated: Calibration, lens: Lens | None = None, depth: Depth | None = None) -> Camera:
+    """The camera as the recording gives it, overruled by what the --calibration file states."""
+    if stated.depth_scale_m and camera.own_depth:
+        raise EpisodeError(f'{stated.where}: "depth_scale_m" does not apply to {camera.own_depth} depth')
+    if stated.cam_to_world is not None:
+        pose = Measured.of(stated, camera.meta, camera.size).poses(np.array([stated.cam_to_world]))
+        camera = dataclasses.replace(camera, cam_to_world=pose.repeat(len(camera.time_s), axis=0))
+    return noting_the_file(with_optics(camera, stated, lens, depth), stated)
+
+
+def noting_the_file(camera: Camera, stated: Calibration) -> Camera:
+    taken = [name for name, value in stated.stated().items() if value is not None]
+    return with_meta(camera, from_calibration_file=taken) if taken else camera

@@ -1,0 +1,75 @@
+"""Finds and opens a rig's episodes."""
+
+import contextlib
+import dataclasses
+import hashlib
+import json
+
+import numpy as np
+
+from motionshards.errors import EpisodeError
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
+from motionshards.sources.base import Folder, Reading, Source
+from motionshards.sources.frames.camera import open_camera
+from motionshards.sources.frames.description import DESCRIPTION, read_description
+from motionshards.sources.frames.files import files_named
+from motionshards.sources.frames.values import read_values
+from motionshards.sources.timeline import overlap
+from motionshards.storage import Entry, uris
+
+_FILE_KEYS = (
+    *("frames", "right", "depth", "cam_to_world", "world_to_cam"),
+    *("timestamps", "right_timestamps", "depth_timestamps"),
+)
+
+
+def _files(description: Entry) -> tuple[Entry, ...]:
+    """Two of the files and one entry for all the rest, so that a reference does not grow with the episode."""
+    patterns, files = [], []
+    with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
+        given = read_description(description.uri)
+        patterns = [getattr(camera, key) for camera in map(given.camera, given.cameras) for key in _FILE_KEYS]
+        patterns += [*given.action.values(), *given.state.values()]
+    for pattern in patterns:
+        with contextlib.suppress(EpisodeError, OSError):
+            files += files_named(uris.parent(description.uri), pattern, "") if isinstance(pattern, str) else []
+    if len(files) <= 2:
+        return (description, *files)
+    rest = files[1:-1]
+    stamp = hashlib.sha256(json.dumps([[(file.name, file.size, file.stamp) for file in rest]]).encode()).hexdigest()
+    return description, files[0], files[-1], Entry("*", sum(file.size for file in rest), stamp)
+
+
+def _find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
+    return [EpisodeRef(folder.uri, _files(folder.files[DESCRIPTION]))] if DESCRIPTION in folder.files else []
+
+
+def _from_first_frame(camera: Camera, stamped: list[Camera]) -> Camera:
+    """Cameras whose times overlap share a clock, which starts at the earliest of their frames."""
+    start_s = min(other.time_s[0] for other in stamped if overlap(camera.time_s, other.time_s))
+    # A float holds a Unix time only to a quarter of a microsecond.
+    return dataclasses.replace(camera, time_s=np.round(camera.time_s - start_s, 6 if start_s > 1e6 else 12))
+
+
+def _open(ref: EpisodeRef, reading: Reading) -> Episode:
+    uri = uris.join(ref.location, DESCRIPTION)
+    description = read_description(uri)
+    names = reading.choose_cameras(list(description.cameras), uri)
+    opened = [open_camera(name, description.camera(name), reading) for name in names]
+    stamped = [camera for camera, on_rig_clock in opened if on_rig_clock]
+    cameras = tuple(_from_first_frame(camera, stamped) if on_rig_clock else camera for camera, on_rig_clock in opened)
+    return Episode(
+        cameras,
+        description.language,
+        action=read_values(uri, "action", description.action, cameras),
+        state=read_values(uri, "state", description.state, cameras),
+    )
+
+
+SOURCE = Source(
+    recognises=lambda folder: DESCRIPTION in folder.files,
+    find=_find,
+    open=_open,
+    has_depth=True,
+    has_intrinsics=True,
+)

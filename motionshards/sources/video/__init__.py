@@ -1,0 +1,1 @@
+"""Plain videos: each file is an episode with one camera."""
