@@ -5,12 +5,18 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from motionshards.building.in_memory import label
+    from motionshards.dataset.episodes import open_episodes
     from motionshards.dataset.reader import open_dataset
     from motionshards.dataset.web import as_webdataset
 
-__all__ = ["as_webdataset", "label", "open_dataset"]
+__all__ = ["as_webdataset", "label", "open_dataset", "open_episodes"]
 __version__ = "0.3.0"
-_MODULES = {"as_webdataset": "dataset.web", "label": "building.in_memory", "open_dataset": "dataset.reader"}
+_MODULES = {
+    "as_webdataset": "dataset.web",
+    "label": "building.in_memory",
+    "open_dataset": "dataset.reader",
+    "open_episodes": "dataset.episodes",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -39,20 +39,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from motionshards.dataset.filters import SampleFilter
     from motionshards.exports.driver import export
 
     options = from_flags(ExportOptions, arguments)
+    chosen = SampleFilter.of(keep=arguments.keep, exclude=arguments.exclude, quality=arguments.quality)
     print(
-        export(
-            arguments.dataset,
-            arguments.to,
-            arguments.output,
-            options,
-            arguments.quality,
-            arguments.episode,
-            arguments.workers,
-            arguments.keep,
-            arguments.exclude,
-        )
+        export(arguments.dataset, arguments.to, arguments.output, options, chosen, arguments.episode, arguments.workers)
     )
     return 0

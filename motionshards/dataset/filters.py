@@ -1,25 +1,23 @@
-"""The filters that loaders and exports share: on quality scores, and on how much a track moves."""
+"""The one filter that chooses samples for the loaders, exports, statistics and pages, from their manifests."""
 
 import dataclasses
 import operator
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, Self
 
-import numpy as np
-
+from motionshards.arguments import checked_names, whole_number
+from motionshards.dataset.members import fields_stored
+from motionshards.dataset.name_lists import NameFilter, Names
 from motionshards.errors import UsageError
-from motionshards.geometry.tracks import track_variance
-from motionshards.schema.arrays import Array
-from motionshards.schema.fields import along, fields_of
+from motionshards.schema.fields import CAMERA_POSE, TRACKS
 
 SCORES = (
     *("valid_flow", "valid_depth", "visible_tracks", "motion_px"),
     *("pose_error_px", "keypoint_error_px", "still_scene_flow_mm", "camera_disagreement_mm", "missing_frames"),
 )
 
-_QUERY_KINDS = ("keypoints", "grid", "random", "given", "link")
-"""In the order in which a sample holds them."""
+POSE_SOURCES = ("given", "refined", "estimated")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*")
 
@@ -51,53 +49,66 @@ class Condition:
         return f"{self.score}{self.comparison}{self.limit:g}{' or unknown' if self.or_unknown else ''}"
 
 
-@dataclasses.dataclass(frozen=True)
-class QualityFilter:
-    """Conditions that must all hold. An unknown or absent score fails, unless `or unknown` follows."""
-
-    conditions: tuple[Condition, ...] = ()
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SampleFilter:
+    names: NameFilter = dataclasses.field(default_factory=NameFilter)
+    quality: tuple[Condition, ...] = ()
+    """All must hold. An unknown or absent score fails, unless `or unknown` follows."""
+    timesteps: Collection[int] | None = None
+    poses: Collection[str] | None = None
+    metric: bool | None = None
+    needs: tuple[str, ...] = ()
+    """The fields that a sample must have."""
+    tracks_need: tuple[str, ...] = ()
+    """The fields that a sample must have if it has tracks."""
 
     @classmethod
-    def parse(cls, texts: Iterable[str]) -> Self:
-        return cls(tuple(map(Condition.parse, [texts] if isinstance(texts, str) else texts)))
-
-    def keeps(self, entry: Mapping[str, Any]) -> bool:
-        """`entry` is one of a manifest's samples, or a sample's `meta`."""
-        return all(condition.holds(entry["quality"]) for condition in self.conditions)
+    def of(
+        cls,
+        *,
+        keep: Names | None = None,
+        exclude: Names | None = None,
+        quality: Iterable[str] = (),
+        timesteps: int | Iterable[int] | None = None,
+        poses: Iterable[str] | None = None,
+        metric: bool | None = None,
+        tracks_need: Iterable[str] = (),
+    ) -> Self:
+        """From a user's arguments, which `loaders.Stream` describes."""
+        if metric not in (None, True, False):
+            raise UsageError(f"metric must be True, False or None, not {metric!r}")
+        return cls(
+            names=NameFilter.of(keep, exclude),
+            quality=tuple(map(Condition.parse, _several(quality))),
+            timesteps=None if timesteps is None else {whole_number("timesteps", n, 0) for n in _several(timesteps)},
+            poses=None if poses is None else checked_names("source of poses", poses, POSE_SOURCES),
+            metric=metric,
+            tracks_need=tuple(tracks_need),
+        )
 
     def __bool__(self) -> bool:
-        return bool(self.conditions)
+        """Whether some samples may be left out."""
+        return self != SampleFilter()
 
-    def __str__(self) -> str:
-        return ", ".join(map(str, self.conditions))
+    def why_not(self, entry: Mapping[str, Any]) -> str | None:
+        """For one of a manifest's samples that is left out, words such as "samples without depth"."""
+        if not self.names.keeps(entry):
+            return "samples that keep or exclude leave out"
+        if self.timesteps is not None and entry["frames"] not in self.timesteps:
+            return "samples with another number of timesteps"
+        stored = fields_stored(entry)
+        pose_source = entry.get("pose_source", "given") if CAMERA_POSE in stored else None
+        if self.poses is not None and pose_source not in self.poses:
+            return f"samples whose poses are {pose_source or 'unknown'}"
+        needs = self.needs + self.tracks_need if TRACKS in stored else self.needs
+        if missing := [name for name in needs if name not in stored]:
+            return f"samples without {', '.join(missing)}"
+        if self.metric is not None and entry.get("metric_scale", True) != self.metric:
+            return f"samples that are {'not ' if self.metric else ''}in metres"
+        if not all(condition.holds(entry["quality"]) for condition in self.quality):
+            return f"samples that fail {', '.join(map(str, self.quality))}"
+        return None
 
 
-def drop_still_tracks(sample: Mapping[str, Any], min_variance: float) -> dict[str, Any]:
-    """The sample without the random tracks whose variance (px², x plus y) is below `min_variance`.
-
-    It needs `meta`, `tracks` and `tracks_visible`. Keypoint, grid and given queries always stay.
-    """
-    if min_variance <= 0 or "tracks" not in sample:
-        return dict(sample)
-    counts = sample["meta"]["query_counts"]
-    first = counts["keypoints"] + counts["grid"]
-    random = slice(first, first + counts["random"])
-    keep = np.ones(sample["tracks"].shape[1], bool)
-    keep[random] = track_variance(sample["tracks"], sample["tracks_visible"])[random] >= min_variance
-    return take_tracks(sample, np.flatnonzero(keep))
-
-
-def take_tracks(sample: Mapping[str, Any], chosen: Array) -> dict[str, Any]:
-    """The sample with only these tracks, whose numbers never decrease, and with `meta` counting them anew."""
-    meta = dict(sample["meta"])
-    if counts := meta.get("query_counts"):
-        kinds = sorted(counts, key=_QUERY_KINDS.index)
-        ends = np.cumsum([counts[kind] for kind in kinds])
-        kind_of = ends.searchsorted(chosen, "right")
-        meta["query_counts"] = {kind: int((kind_of == place).sum()) for place, kind in enumerate(kinds)}
-        if "query_index" in meta:
-            given = kinds.index("given")
-            places = chosen[kind_of == given] - (ends[given] - counts["given"])
-            meta["query_index"] = [meta["query_index"][place] for place in places]
-    axes = along("N", fields_of(meta))
-    return {**sample, **{name: sample[name].take(chosen, axes[name]) for name in axes if name in sample}, "meta": meta}
+def _several(value: Any) -> Iterable[Any]:
+    return value if isinstance(value, Iterable) and not isinstance(value, str | bytes) else [value]

@@ -1,5 +1,6 @@
 """A sample's fields to its tar members and back. docs/format.md is the reference."""
 
+import functools
 import io
 import json
 import zipfile
@@ -88,6 +89,16 @@ def field_of(member: str) -> str:
     return "meta" if member == META else member.partition(".")[0]
 
 
+def fields_stored(entry: Mapping[str, Any]) -> frozenset[str]:
+    """The fields of a manifest's sample. Samples that are alike share one set, which saves time and memory."""
+    return _fields_of_members(tuple(entry.get("members", ())))
+
+
+@functools.lru_cache(maxsize=1024)
+def _fields_of_members(members: tuple[str, ...]) -> frozenset[str]:
+    return frozenset(map(field_of, members))
+
+
 _PLAIN = added_field("clip")
 _PLACES = {"json": 0, "npy": 1, "images": 2}
 _DECODERS: dict[Encoding, Callable[[bytes], Any]] = {
@@ -100,8 +111,6 @@ _ROW_DECODERS: dict[Encoding, Callable[[bytes, Array | None], Array]] = {
     "dense": decode_dense,
     "dense_log": decode_depth,
 }
-IN_PARTS = {name: field.axis for name, field in FIELDS.items() if field.encoding in ("images", *_ROW_DECODERS)}
-"""The large fields, of which some rows can be decoded alone, and the axis along which those rows lie."""
 
 
 def decode_members(members: Iterable[tuple[str, bytes]], rows: Mapping[str, Array] | None = None) -> dict[str, Any]:
@@ -117,7 +126,7 @@ def decode_members(members: Iterable[tuple[str, bytes]], rows: Mapping[str, Arra
         if encoding == "images":
             images.setdefault(name, []).append(decode_image(data))
         elif encoding in _ROW_DECODERS:
-            sample[name] = _ROW_DECODERS[encoding](data, (rows or {}).get(IN_PARTS[name]))
+            sample[name] = _ROW_DECODERS[encoding](data, (rows or {}).get(FIELDS[name].axis))
         else:
             sample[name] = _DECODERS[encoding](data)
     return sample | {name: np.stack(frames) for name, frames in images.items()}

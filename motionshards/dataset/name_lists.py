@@ -4,6 +4,7 @@ import contextlib
 import csv
 import dataclasses
 import json
+import logging
 import numbers
 import os
 import re
@@ -107,6 +108,10 @@ class NameFilter:
             return None
         shown = ", ".join(map(repr, unmet[:_SHOWN])) + (", …" if len(unmet) > _SHOWN else "")
         return f"{len(unmet):,} of the listed keys and episodes match no sample that was looked at: {shown}"
+
+    def warn(self) -> None:
+        if warning := self.warning():
+            logging.getLogger(__name__).warning("%s", warning)
 
     def __bool__(self) -> bool:
         return self.keep is not None or bool(self.exclude)

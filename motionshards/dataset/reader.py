@@ -7,26 +7,15 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from motionshards.dataset.index import Shard, read_index
+from motionshards.arguments import checked_names
+from motionshards.dataset.index import Index, Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
 from motionshards.dataset.members import decode_members, field_of
-from motionshards.errors import UsageError
 from motionshards.schema.fields import ATTACHMENTS, fields_of
 from motionshards.storage import uris
 
 # A shard's checksum is part of the cache's key, so a rebuilt dataset is never read through an old manifest.
 _manifest = functools.lru_cache(maxsize=32)(read_manifest)
-
-
-def checked_names(what: str, wanted: str | Iterable[str] | None, known: Iterable[str]) -> set[str]:
-    if wanted is None:
-        return set(known)
-    names = {wanted} if isinstance(wanted, str) else set(wanted)
-    if unknown := names.difference(known):
-        raise UsageError(
-            f"there is no {what} {', '.join(sorted(unknown))}; choose from: {', '.join(sorted(set(known)))}"
-        )
-    return names
 
 
 class Dataset(Sequence[dict[str, Any]]):
@@ -53,6 +42,12 @@ class Dataset(Sequence[dict[str, Any]]):
         return decode_members(read_members(self.uri, shard, sample, names))
 
 
+def choose_shards(index: Index, split: str | None, components: Iterable[str] | None) -> list[Shard]:
+    chosen = checked_names("component", components, index.components)
+    splits = checked_names("split", split, {shard.split for shard in index.shards if shard.component in chosen})
+    return [shard for shard in index.shards if shard.component in chosen and shard.split in splits]
+
+
 def open_dataset(
     uri: str | os.PathLike[str],
     split: str | None = None,
@@ -69,9 +64,7 @@ def open_dataset(
     """
     uri = uris.absolute(uri)
     index = read_index(uri)
-    chosen = checked_names("component", components, index.components)
-    splits = checked_names("split", split, {shard.split for shard in index.shards if shard.component in chosen})
-    shards = [shard for shard in index.shards if shard.component in chosen and shard.split in splits]
+    shards = choose_shards(index, split, components)
     known = {name for record in ({}, *index.components.values()) for name in fields_of(record)}
     return Dataset(
         uri, shards, checked_names("field", known - {ATTACHMENTS} if fields is None else fields, known) | {"meta"}

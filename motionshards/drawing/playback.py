@@ -2,16 +2,15 @@
 
 import functools
 import threading
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.camera import Camera
+from motionshards.dataset.episodes import Episode
 from motionshards.dataset.members import decode_image
 from motionshards.drawing import errors
 from motionshards.drawing.colours import Scale, fit_scale
-from motionshards.exports.chaining import Chain
-from motionshards.exports.episodes import Episode, Sample
 from motionshards.schema.arrays import Array, Size
 from motionshards.storage.threads import read_ahead
 
@@ -26,8 +25,9 @@ _CLIPS_FOR_A_SCALE = 4
 class Reel:
     """One camera's frames, each once. A `position` counts them from 0."""
 
-    def __init__(self, name: str, samples: Sequence[Sample]) -> None:
-        self.name, self.samples, self._chain = name, samples, Chain(samples)
+    def __init__(self, camera: Camera) -> None:
+        samples = camera.clips
+        self.name, self.samples, self._camera = camera.name, samples, camera
         self.fields = frozenset().union(*(sample.fields for sample in samples))
         clips = list(read_ahead(lambda sample: sample.read("time"), samples))
         self.metas = [clip["meta"] for clip in clips]
@@ -46,7 +46,7 @@ class Reel:
     def _read_now(self, number: int, fields: tuple[str, ...]) -> dict[str, Any]:
         if fields == ("rgb",):
             return {"rgb": [data for _, data in self.samples[number].images()]}
-        return self._chain.read(self.samples[number], *fields)
+        return self._camera.read_clip(number, *fields)
 
     def clip(self, position: int, *large: str) -> tuple[dict[str, Any], int]:
         """The clip that holds a frame, with its small fields and those of `large` that it has, and the frame's t."""
@@ -66,9 +66,9 @@ class Reel:
 
     def some_values(self, field: str) -> list[Array]:
         """An even spread of a dense field's values, from a few clips."""
-        having = [sample for sample in self.samples if field in sample.fields]
+        having = [number for number, sample in enumerate(self.samples) if field in sample.fields]
         numbers = np.linspace(0, len(having) - 1, min(len(having), _CLIPS_FOR_A_SCALE)).round().astype(int)
-        thinned = (self._chain.read(having[number], field)[field][::2, ::3, ::3] for number in numbers)
+        thinned = (self._camera.read_clip(having[number], field)[field][::2, ::3, ::3] for number in numbers)
         return [each.reshape(-1, *each.shape[3:]) for each in thinned]
 
 
@@ -80,7 +80,7 @@ class Playback:
 
     def __init__(self, episode: Episode) -> None:
         self.episode = episode
-        self.reels = [Reel(name, samples) for name, samples in episode.cameras.items() if samples]
+        self.reels = [Reel(camera) for camera in episode.cameras.values()]
         self.times = max(self.reels, key=lambda reel: len(reel.times)).times
         for reel in self.reels:
             self.times = np.union1d(self.times, np.delete(reel.times, reel.nearest(self.times)))
@@ -93,7 +93,7 @@ class Playback:
         with self._lock:
             if field not in self._scales:
                 values = np.concatenate([each for reel in self.reels for each in reel.some_values(field)])
-                metric = all(sample.metric for sample in self.episode.samples)
+                metric = all(sample.metric for sample in self.episode.clips)
                 self._scales[field] = fit_scale(field, values, metric)
             return self._scales[field]
 

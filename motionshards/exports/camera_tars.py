@@ -6,24 +6,25 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.camera import Camera, StoredClip
+from motionshards.dataset.episodes import Episode
+from motionshards.dataset.exported.camera_tars import MANIFEST, checksum
 from motionshards.dataset.members import json_bytes
 from motionshards.dataset.tar import TarWriter
 from motionshards.errors import UsageError
-from motionshards.exports.chaining import Chain
-from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task, Written
 from motionshards.exports.names import distinct_names, distinct_paths
+from motionshards.exports.one_world import in_first_world
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
 
-MANIFEST = "manifest.json"
-Span = tuple[range, list[Sample]]
+_FIELDS = ("time", "intrinsics", "cam_to_world", "depth", "action")
+Span = tuple[range, list[StoredClip]]
 """Source frames that every camera has, and each camera's sample that starts with them."""
 
 
 def _spans(episode: Episode, cameras: Sequence[str]) -> list[Span]:
-    by_start = [{sample.frame_index.start: sample for sample in episode.cameras[name]} for name in cameras]
+    by_start = [{sample.frame_index.start: sample for sample in episode.cameras[name].clips} for name in cameras]
     groups = [[each[start] for each in by_start] for start in by_start[0] if all(start in each for each in by_start)]
     return [(min((sample.frame_index for sample in group), key=len), group) for group in groups]
 
@@ -32,14 +33,14 @@ def _stem(frames: range) -> str:
     return f"{frames[0]:04d}_{frames[-1] + 1:04d}"
 
 
-def _in_step(frames: range, samples: Sequence[Sample]) -> bool:
+def _in_step(frames: range, samples: Sequence[StoredClip]) -> bool:
     """Whether the cameras' frames of one number are less than a frame apart."""
     times_s = np.stack([sample.read("time")["time"][: len(frames)] for sample in samples])
     return bool(np.ptp(times_s, axis=0).max() <= np.diff(times_s).mean(axis=1).min())
 
 
-def _entries(chain: Chain, sample: Sample, frames: range, number: int, output: Output) -> dict[str, bytes]:
-    clip = chain.read_in_first_world(sample, output, "time", "intrinsics", "cam_to_world", "depth", "action")
+def _entries(camera: Camera, sample: StoredClip, frames: range, number: int, output: Output) -> dict[str, bytes]:
+    clip = in_first_world(output, camera.read_clip(camera.place(frames[0])[0], *_FIELDS))
     meta, images = clip["meta"], sample.images()
     description = {
         "resolution": meta["size"][::-1],
@@ -67,7 +68,7 @@ def _entries(chain: Chain, sample: Sample, frames: range, number: int, output: O
     return entries
 
 
-def _write(path: str, chains: Mapping[str, Chain], spans: Sequence[Span], unshared: int, output: Output) -> None:
+def _write(path: str, by_folder: Mapping[str, Camera], spans: Sequence[Span], unshared: int, output: Output) -> None:
     if unshared:
         output.left_out["samples: another camera lacks those frames"] += unshared
     if not all(_in_step(*span) for span in spans):
@@ -76,17 +77,17 @@ def _write(path: str, chains: Mapping[str, Chain], spans: Sequence[Span], unshar
     if cut := sum(len(sample.frame_index) - len(frames) for frames, samples in spans for sample in samples):
         output.left_out["frames: another camera ends sooner"] += cut
     for frames, samples in spans:
-        for number, (folder, sample) in enumerate(zip(chains, samples, strict=True)):
+        for number, (folder, sample) in enumerate(zip(by_folder, samples, strict=True)):
             tar_path = f"{folder}/{_stem(frames)}.tar"
             with output.open(f"{path}/{tar_path}") as file:
                 tar = TarWriter(file)
-                for name, data in _entries(chains[folder], sample, frames, number, output).items():
+                for name, data in _entries(by_folder[folder], sample, frames, number, output).items():
                     tar.add(f"{_stem(frames)}.{name}", data)
                 output.facts[tar_path] = tar.finish()
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
-    strides = sorted({sample.frame_index.step for episode in episodes for sample in episode.samples})
+    strides = sorted({sample.frame_index.step for episode in episodes for sample in episode.clips})
     if len(strides) > 1:
         raise UsageError(
             f"camera-tars has one stride, but the samples have {strides}; "
@@ -97,18 +98,12 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
     for episode in episodes:
         path, cameras = paths[episode.key], distinct_names(sorted(episode.cameras))
         spans = _spans(episode, list(cameras))
-        chains = {folder: Chain(episode.cameras[name]) for name, folder in cameras.items()}
-        unshared = len(episode.samples) - len(spans) * len(cameras)
+        by_folder = {folder: episode.cameras[name] for name, folder in cameras.items()}
+        unshared = len(episode.clips) - len(spans) * len(cameras)
         about = episode.listing | {"cameras": list(cameras.values()), "camera_names": list(cameras)}
         listing = path, [f"{_stem(frames)}.tar" for frames, _ in spans], about, strides[0]
-        # Release 0.2 named its tasks by the path alone, and their receipts hold no hashes, so they are written again.
-        tasks.append(Task(f"{path}, hashed", functools.partial(_write, path, chains, spans, unshared), listing))
+        tasks.append(Task(path, functools.partial(_write, path, by_folder, spans, unshared), listing))
     return tasks
-
-
-def checksum(manifest: Mapping[str, Any]) -> str:
-    """It leaves `sequences` out, so that users can take tars off that list."""
-    return stable_hash(manifest["info"], manifest["episodes"])
 
 
 def _write_manifest(written: Sequence[Written], output: Output) -> list[str]:

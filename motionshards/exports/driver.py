@@ -13,14 +13,15 @@ from typing import Any
 from tqdm import tqdm
 
 from motionshards import storage
+from motionshards.dataset.filters import SampleFilter
+from motionshards.dataset.index import read_index
 from motionshards.dataset.keys import stable_hash
-from motionshards.dataset.name_lists import NameFilter, Names
-from motionshards.dataset.reader import open_dataset
+from motionshards.dataset.reader import choose_shards
 from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
 from motionshards.exports.layout import Layout, Task, Written
-from motionshards.exports.options import RELEASED, ExportOptions
+from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
 from motionshards.storage import uris
@@ -51,12 +52,14 @@ def _folders(output: Output) -> set[str]:
     return {uris.parent(uris.join(output.folder, path)) for path in output.sizes}
 
 
-def _recorded(options: ExportOptions, names: NameFilter) -> dict[str, Any]:
+def _recorded(options: ExportOptions, chosen: SampleFilter) -> dict[str, Any]:
+    """The flags that are not at their default, so that a new flag does not stop an export from being continued."""
     values, defaults = dataclasses.asdict(options), dataclasses.asdict(ExportOptions())
-    chosen = {name: value for name, value in values.items() if name in RELEASED or value != defaults[name]}
-    lists = {"keep": names.keep, "exclude": names.exclude or None}
-    chosen |= {name: stable_hash(sorted(listed)) for name, listed in lists.items() if listed is not None}
-    return {"--" + name.replace("_", "-"): value for name, value in chosen.items()}
+    flags = {name: value for name, value in values.items() if value != defaults[name]}
+    flags["quality"] = sorted(set(map(str, chosen.quality)))
+    lists = {"keep": chosen.names.keep, "exclude": chosen.names.exclude or None}
+    flags |= {name: stable_hash(sorted(listed)) for name, listed in lists.items() if listed is not None}
+    return {"--" + name.replace("_", "-"): value for name, value in flags.items()}
 
 
 def _complete(task: Task, folder: str, receipts: Receipts) -> Done:
@@ -89,31 +92,28 @@ def export(
     to: str,
     folder: str,
     options: ExportOptions,
-    quality: Sequence[str] = (),
+    chosen: SampleFilter | None = None,
     episode_ids: Sequence[str] = (),
     workers: int | None = None,
-    keep: Names | None = None,
-    exclude: Names | None = None,
 ) -> str:
     """Writes the dataset at `uri` into `folder`, in the layout `to`. Returns a summary for the user."""
-    layout, folder, names = _load(to), uris.absolute(folder), NameFilter.of(keep, exclude)
-    dataset = open_dataset(uri, options.split, options.components)
-    episodes, samples_left_out = choose_episodes(dataset, layout, quality, episode_ids, names)
+    layout, uri, folder = _load(to), uris.absolute(uri), uris.absolute(folder)
+    index, chosen = read_index(uri), chosen or SampleFilter()
+    shards = choose_shards(index, options.split, options.components)
+    episodes, left_out = choose_episodes(uri, index, shards, layout, chosen, episode_ids)
     tasks = layout.plan(episodes, options)
     record = {
         "layout": to,
         "version": layout.version,
-        "dataset": stable_hash([(shard.path, shard.sha256) for shard in dataset.shards]),
-        "--quality": sorted(set(quality)),
+        "dataset": stable_hash([(shard.path, shard.sha256) for shard in shards]),
         "--episode": sorted(set(episode_ids)),
-        **_recorded(options, names),
+        **_recorded(options, chosen),
     }
     receipts = Receipts(folder, record)
     makes_folder = not uris.is_remote(folder) and not storage.exists(folder)
     receipts.claim_folder()
     done = _run(tasks, folder, receipts, workers)
 
-    left_out = collections.Counter({f"samples: {why}": count for why, count in samples_left_out.items()})
     for each in done:
         left_out.update(each.left_out)
     notes = [f"left out {count:,} {what}" for what, count in left_out.items()]
@@ -121,17 +121,15 @@ def export(
         receipts.release_folder(task.name for task in tasks)
         if makes_folder:
             storage.remove_unfinished(folder)
-        raise UsageError(f"nothing of {dataset.uri} could be exported: {'; '.join(notes)}")
+        raise UsageError(f"nothing of {uri} could be exported: {'; '.join(notes)}")
     written = [Written(task.listing, each.facts) for task, each in zip(tasks, done, strict=True) if each.files]
     last = Output(folder)
-    notes += filter(None, [*layout.finish(written, last), names.warning()])
-    for path, value in layout.index([each.listing for each in written]).items():
-        last.write_json(path, value)
+    notes += filter(None, [*layout.finish(written, last), chosen.names.warning()])
     for each_folder in _folders(last):
         storage.remove_unfinished(each_folder)
 
     for field, consequence in layout.wants.items():
-        if count := sum(field not in sample.fields for episode in episodes for sample in episode.samples):
+        if count := sum(field not in sample.fields for episode in episodes for sample in episode.clips):
             notes.append(f"{count:,} samples have no {field}: {consequence}")
     files, skipped = sum(each.files for each in done), sum(each.files for each in done if each.skipped)
     counts = f"{folder}: {files - skipped:,} files written, {skipped:,} already complete"

@@ -10,44 +10,43 @@ import cv2
 import h5py
 import numpy as np
 
+from motionshards.dataset.camera import Camera
+from motionshards.dataset.episodes import Episode
 from motionshards.dataset.members import npy_bytes
-from motionshards.exports.chaining import Chain
-from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
+from motionshards.exports.one_world import in_first_world
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output, npz_bytes
 from motionshards.schema.fields import ATTACHMENTS
-from motionshards.sources.droid.layout import TRAJECTORY
 from motionshards.storage.threads import read_ahead
 
+TRAJECTORY = "trajectory.h5"
 _DENSE = ("scene_flow", "depth", "flow")
 
 
 def _folder(episode: Episode) -> str:
     """`<time>` is the raw episode's own folder name. Metadata that cannot say it leaves the episode's id."""
-    values = episode.samples[0].read()["meta"]["source_metadata"]
+    values = episode.clips[0].read()["meta"]["source_metadata"]
     lab, date, time = values.get("lab"), values.get("date"), PurePosixPath(str(values.get("hdf5_path"))).parent.name
     if not (lab and date and time):
         return episode.id
     return f"{lab}/{lab}{'' if values.get('success', True) else '+failure'}+{date}+{time}"
 
 
-def _write_camera(folder: str, samples: Sequence[Sample], output: Output) -> None:
-    poses, chain = [], Chain(samples)
-    for number, sample in enumerate(samples):
-        clip, images = chain.read_in_first_world(sample, output, *_DENSE, "flow_valid", "cam_to_world"), sample.images()
-        # The frame that two clips share is taken from the later one, which has its motion.
-        frames = sample.frame_index if number == len(samples) - 1 else sample.frame_index[:-1]
-        for t, frame in enumerate(frames):
-            output.write(f"{folder}/rgb/{frame:06d}.{images[t][0]}", images[t][1])
-            for field in _DENSE:
-                if t < len(clip.get(field, ())):
-                    output.write(f"{folder}/{field}/{frame:06d}.npz", npz_bytes(**{field: clip[field][t]}))
-            if t < len(clip.get("flow_valid", ())):
-                mask = cv2.imencode(".png", clip["flow_valid"][t] * np.uint8(255))[1]
-                output.write(f"{folder}/mask/{frame:06d}.png", mask.tobytes())
-        poses += list(clip.get("cam_to_world", ())[: len(frames)])
+def _write_camera(folder: str, camera: Camera, output: Output) -> None:
+    poses = []
+    frames = camera.frames(*_DENSE, "flow_valid", "cam_to_world", prepare=functools.partial(in_first_world, output))
+    for frame, (clip, t), (extension, image) in zip(camera.frame_index, frames, camera.images(), strict=True):
+        output.write(f"{folder}/rgb/{frame:06d}.{extension}", image)
+        for field in _DENSE:
+            if t < len(clip.get(field, ())):
+                output.write(f"{folder}/{field}/{frame:06d}.npz", npz_bytes(**{field: clip[field][t]}))
+        if t < len(clip.get("flow_valid", ())):
+            mask = cv2.imencode(".png", clip["flow_valid"][t] * np.uint8(255))[1]
+            output.write(f"{folder}/mask/{frame:06d}.png", mask.tobytes())
+        if "cam_to_world" in clip:
+            poses.append(clip["cam_to_world"][t])
     if poses:
         output.write(f"{folder}/cam_to_world.npy", npy_bytes(np.stack(poses)))
 
@@ -61,10 +60,10 @@ def _wrist_extrinsics(trajectory: bytes, values: Mapping[str, Any], frames: list
 
 
 def _write(folder: str, episode: Episode, output: Output) -> None:
-    (holder,) = (sample for sample in episode.samples if ATTACHMENTS in sample.fields)
+    (holder,) = (sample for sample in episode.clips if ATTACHMENTS in sample.fields)
     first = holder.read(ATTACHMENTS)
     values, trajectory = first["meta"]["source_metadata"], first[ATTACHMENTS][TRAJECTORY].tobytes()
-    frames = sorted({frame for sample in episode.samples for frame in sample.frame_index})
+    frames = sorted({frame for sample in episode.clips for frame in sample.frame_index})
     metadata = {
         **values,
         "number_of_frames": len(frames),
@@ -73,7 +72,7 @@ def _write(folder: str, episode: Episode, output: Output) -> None:
     }
     for camera, name in distinct_names(episode.cameras).items():
         _write_camera(f"{folder}/camera_{name}", episode.cameras[camera], output)
-        clip = episode.cameras[camera][0].read("intrinsics")
+        clip = episode.cameras[camera].clips[0].read("intrinsics")
         metadata[f"{name}_cam_serial"] = clip["meta"]["serial"]
         metadata[f"{name}_cam_intrinsics"] = clip["intrinsics"][[0, 1, 0, 1], [0, 1, 2, 2]].tolist()
     output.write(f"{folder}/{TRAJECTORY}", trajectory)

@@ -6,16 +6,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.camera import StoredClip
+from motionshards.dataset.episodes import Episode
 from motionshards.errors import UsageError
-from motionshards.exports.episodes import Episode, Sample
-from motionshards.exports.layout import Layout, Task
+from motionshards.exports.layout import Layout, Task, list_episodes
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
-from motionshards.sources.egodex import HAND_JOINTS
+from motionshards.samples.tracks import drop_still_tracks
 
 DEFAULT_MIN_VARIANCE = math.nextafter(10, math.inf)
 """A variance of exactly 10 is left out too."""
+_HANDS = slice(14)
+"""Seven joints of each hand come first among the keypoints, also in a build with all joints."""
 _FIELDS = (
     *("rgb", "intrinsics", "cam_to_world", "tracks", "tracks_visible"),
     *("keypoints", "keypoints_visible", "keypoint_poses"),
@@ -23,23 +25,22 @@ _FIELDS = (
 _BUILD_WITH = "EgoDex recordings with --clip-frames episode --size 224x224 --store rgb,tracks"
 
 
-def _write(path: str, number: int, sample: Sample, min_variance: float, output: Output) -> None:
+def _write(path: str, number: int, sample: StoredClip, min_variance: float, output: Output) -> None:
     clip = drop_still_tracks(sample.read(*_FIELDS), min_variance)
-    hands = [clip["meta"]["keypoint_names"].index(name) for name in HAND_JOINTS]
-    visible = clip["keypoints_visible"][:, hands]
+    visible = clip["keypoints_visible"][:, _HANDS]
     with output.open(path) as file:
         np.savez_compressed(
             file,
             episode_idx=number,
             images=clip["rgb"],
-            mesh_vertices_2d_exterior=np.where(visible[..., None], clip["keypoints"][:, hands], 0),
+            mesh_vertices_2d_exterior=np.where(visible[..., None], clip["keypoints"][:, _HANDS], 0),
             mesh_vertices_vis_exterior=visible,
             tracks_exterior=clip["tracks"],
             tracks_vis_exterior=clip["tracks_visible"],
             cam_intrinsics=clip["intrinsics"],
             cam_extrinsics=clip["cam_to_world"],
-            actions=clip["keypoint_poses"][:, hands],
-            keypoint_names=HAND_JOINTS,
+            actions=clip["keypoint_poses"][:, _HANDS],
+            keypoint_names=clip["meta"]["keypoint_names"][_HANDS],
         )
 
 
@@ -47,13 +48,13 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
     min_variance = DEFAULT_MIN_VARIANCE if options.min_track_variance is None else options.min_track_variance
     tasks = []
     for number, episode in enumerate(episodes):
-        if len(episode.samples) > 1:
+        if len(episode.clips) > 1:
             raise UsageError(
-                f"egodex-npz needs whole episodes, but {episode.id} is cut into {len(episode.samples)} clips; "
+                f"egodex-npz needs whole episodes, but {episode.id} is cut into {len(episode.clips)} clips; "
                 f"build {_BUILD_WITH}"
             )
         path = f"episode_{number:06d}.npz"
-        write = functools.partial(_write, path, number, episode.samples[0], min_variance)
+        write = functools.partial(_write, path, number, episode.clips[0], min_variance)
         tasks.append(Task(path, write, (path, episode.listing)))
     return tasks
 
@@ -65,5 +66,5 @@ LAYOUT = Layout(
     source="egodex",
     whole_episodes=True,
     metres=True,
-    index=lambda listings: {"episodes.json": dict(listings)},
+    finish=list_episodes,
 )

@@ -1,10 +1,12 @@
 """What a layout states, and the tasks that it makes of a dataset's episodes."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from motionshards.exports.episodes import Episode
+from motionshards.dataset.episodes import Episode
+from motionshards.exports.names import distinct_paths
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 
@@ -34,8 +36,6 @@ class Layout:
     """A sample without one of these fields is left out."""
     build_with: str
     """Completes "build ...": the flags and inputs that give those fields."""
-    stand_ins: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    """For some needed fields, another that does as well."""
     source: str | None = None
     """The only source whose samples fit."""
     wants: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -48,7 +48,23 @@ class Layout:
     """The last release that changed the layout's files. An export that an older one began cannot be continued."""
     finish: Callable[[Sequence[Written], Output], Sequence[str]] = lambda written, output: ()
     """Writes what depends on all tasks, and returns lines for the summary."""
-    index: Callable[[list[Any]], Mapping[str, Any]] = lambda listings: {}
-    """The JSON files that are written last, by name."""
     packages: Mapping[str, str] = dataclasses.field(default_factory=dict)
     """Modules that the tasks import, each with the extra that installs it."""
+
+
+def file_for_each(
+    episodes: Sequence[Episode], suffix: str, write: Callable[[str, Episode, Output], None]
+) -> list[Task]:
+    """Tasks that each write one file, which is named after its episode."""
+    names = distinct_paths({episode.key: episode.id + suffix for episode in episodes}, nested=True)
+    paths = [names[episode.key].removesuffix(suffix) + suffix for episode in episodes]
+    return [
+        Task(path, functools.partial(write, path, episode), (path, episode.listing))
+        for path, episode in zip(paths, episodes, strict=True)
+    ]
+
+
+def list_episodes(written: Sequence[Written], output: Output) -> list[str]:
+    """A `finish` for tasks that list a path and its episode."""
+    output.write_json("episodes.json", dict(each.listing for each in written))
+    return []

@@ -1,8 +1,6 @@
 """A video of each episode, at its true rate, with its cameras side by side and chosen layers drawn on them."""
 
 import functools
-import shutil
-import tempfile
 from collections.abc import Sequence
 from fractions import Fraction
 from pathlib import Path
@@ -10,13 +8,12 @@ from pathlib import Path
 import av
 import numpy as np
 
+from motionshards.dataset.episodes import Episode
 from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers
 from motionshards.drawing.playback import Playback
 from motionshards.drawing.sheet import Sheet
 from motionshards.errors import UsageError
-from motionshards.exports.episodes import Episode
-from motionshards.exports.layout import Layout, Task
-from motionshards.exports.names import distinct_paths
+from motionshards.exports.layout import Layout, Task, file_for_each, list_episodes
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 
@@ -24,7 +21,7 @@ _TICK_S = Fraction(1, 90_000)
 
 
 def _drawable(episode: Episode, layers: Sequence[str]) -> list[str]:
-    return [name for name in layers if any(can_draw(name, sample.fields) for sample in episode.samples)]
+    return [name for name in layers if any(can_draw(name, sample.fields) for sample in episode.clips)]
 
 
 def _encode(playback: Playback, sheet: Sheet, path: Path) -> None:
@@ -44,15 +41,12 @@ def _encode(playback: Playback, sheet: Sheet, path: Path) -> None:
         container.mux(stream.encode())
 
 
-def _write(path: str, episode: Episode, asked: Sequence[str] | None, output: Output) -> None:
+def _write(asked: Sequence[str] | None, path: str, episode: Episode, output: Output) -> None:
     layers = _drawable(episode, asked or DEFAULT_LAYERS)
     output.left_out.update(f"episodes' layer {name}: it is not stored" for name in asked or () if name not in layers)
     playback = Playback(episode)
-    with tempfile.TemporaryDirectory() as folder:
-        local = Path(folder) / "episode.mp4"
+    with output.through_local_file(path) as local:
         _encode(playback, Sheet(playback, layers), local)
-        with local.open("rb") as source, output.open(path) as file:
-            shutil.copyfileobj(source, file)
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
@@ -61,12 +55,7 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
         if not any(_drawable(episode, [name]) for episode in episodes):
             needs = ", ".join(LAYERS[name].needs).replace("|", " or ")
             raise UsageError(f"the layer {name} needs {needs}, which no chosen sample stores; see --store of build")
-    paths = distinct_paths({episode.key: f"{episode.id}.mp4" for episode in episodes}, nested=True)
-    paths = {key: path.removesuffix(".mp4") + ".mp4" for key, path in paths.items()}
-    return [
-        Task(path, functools.partial(_write, path, episode, options.layers), (path, episode.listing))
-        for episode, path in ((episode, paths[episode.key]) for episode in episodes)
-    ]
+    return file_for_each(episodes, ".mp4", functools.partial(_write, options.layers))
 
 
 LAYOUT = Layout(
@@ -74,5 +63,5 @@ LAYOUT = Layout(
     needs=(),
     build_with="any dataset",
     wants={"rgb": "their labels are drawn on a plain background"},
-    index=lambda listings: {"episodes.json": dict(listings)},
+    finish=list_episodes,
 )

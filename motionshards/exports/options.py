@@ -5,9 +5,6 @@ import dataclasses
 from motionshards.schema.declare import Declared, listed, number, setting, whole
 from motionshards.settings.samples import name_list
 
-RELEASED = ("split", "components", "min_track_variance", "moving_speed")
-"""The options that every export.json records. Later ones are recorded only where they are not at their default."""
-
 
 def _in_order(value: object) -> tuple[str, ...]:
     if not (names := listed(value)):

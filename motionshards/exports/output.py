@@ -4,7 +4,10 @@ import collections
 import contextlib
 import io
 import json
+import shutil
+import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
@@ -35,6 +38,15 @@ class Output:
         with storage.writing(uris.join(self.folder, path)) as file:
             yield file
             self.sizes[path] = file.seek(0, io.SEEK_END)
+
+    @contextlib.contextmanager
+    def through_local_file(self, path: str) -> Iterator[Path]:
+        """For a library that writes only to a file of this machine."""
+        with tempfile.TemporaryDirectory() as folder:
+            local = Path(folder) / f"episode{Path(path).suffix}"
+            yield local
+            with local.open("rb") as source, self.open(path) as file:
+                shutil.copyfileobj(source, file)
 
     def write(self, path: str, data: bytes) -> None:
         with self.open(path) as file:

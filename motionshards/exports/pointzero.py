@@ -9,21 +9,21 @@ from typing import Any
 import cv2
 import numpy as np
 
-from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.camera import Camera
+from motionshards.dataset.episodes import Episode
 from motionshards.dataset.index import Shard
 from motionshards.dataset.keys import sample_key
 from motionshards.dataset.layout import manifest_path, shard_path
 from motionshards.dataset.members import decode_image, encode_image, json_bytes, npy_bytes
 from motionshards.dataset.tar import TarWriter
 from motionshards.errors import UsageError
-from motionshards.exports.chaining import Chain
-from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.moving_pixels import moving_pixels
 from motionshards.exports.names import distinct_names
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import transform
+from motionshards.samples.tracks import drop_still_tracks
 from motionshards.schema.arrays import Array
 
 STEPS = 10
@@ -60,13 +60,17 @@ def foreground(clip: Mapping[str, Any], t: int, moving_speed: float) -> Array:
 
 
 def _windows(
-    chain: Chain, sample: Sample, options: ExportOptions, output: Output
+    camera: Camera, number: int, options: ExportOptions, output: Output
 ) -> Iterator[tuple[str, dict[str, bytes]]]:
     """Each window's key and members."""
+    sample = camera.clips[number]
     if len(sample.frame_index) < STEPS:
         output.left_out[f"samples: fewer than {STEPS} frames"] += 1
         return
-    whole = chain.read(sample, *_FIELDS, "masks" if "masks" in sample.fields else "scene_flow")
+    if sample.fields.isdisjoint(("masks", "scene_flow")):
+        output.left_out["samples without masks or scene_flow"] += 1
+        return
+    whole = camera.read_clip(number, *_FIELDS, "masks" if "masks" in sample.fields else "scene_flow")
     clip = drop_still_tracks(whole, options.min_track_variance or 0)
     meta, images, (grasper_names, graspers) = clip["meta"], sample.images(), _graspers(clip)
     for start in range(0, len(images) - STEPS + 1, STEPS - 1):
@@ -100,8 +104,8 @@ def _windows(
         yield key, members
 
 
-def _write(path: str, samples: Sequence[tuple[Chain, Sample]], options: ExportOptions, output: Output) -> None:
-    windows = (window for chain, sample in samples for window in _windows(chain, sample, options, output))
+def _write(path: str, clips: Sequence[tuple[Camera, int]], options: ExportOptions, output: Output) -> None:
+    windows = (window for camera, number in clips for window in _windows(camera, number, options, output))
     if (first := next(windows, None)) is None:
         return
     with output.open(path) as file:
@@ -118,13 +122,12 @@ def _write(path: str, samples: Sequence[tuple[Chain, Sample]], options: ExportOp
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
     """One shard for each of the dataset's."""
-    chains = [Chain(samples) for episode in episodes for samples in episode.cameras.values()]
-    samples = [(chain, sample) for chain in chains for sample in chain.samples]
-    if all(len(sample.frame_index) < STEPS for _, sample in samples):
+    if all(len(clip.frame_index) < STEPS for episode in episodes for clip in episode.clips):
         raise UsageError(f"pointzero needs clips of {STEPS} frames; build with --clip-frames {STEPS} or more")
-    by_shard: dict[Shard, list[tuple[Chain, Sample]]] = {}
-    for chain, sample in sorted(samples, key=lambda each: each[1].position):
-        by_shard.setdefault(sample.shard, []).append((chain, sample))
+    by_shard: dict[Shard, list[tuple[Camera, int]]] = {}
+    for camera in (camera for episode in episodes for camera in episode.cameras.values()):
+        for number, clip in enumerate(camera.clips):
+            by_shard.setdefault(clip.clips.shards[clip.shard], []).append((camera, number))
     components = distinct_names(shard.component for shard in by_shard)
     splits = distinct_names(shard.split for shard in by_shard)
     numbers: dict[tuple[str, str], Iterator[int]] = {}
@@ -138,8 +141,7 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
 
 LAYOUT = Layout(
     _plan,
-    needs=("rgb", "tracks_3d", "scene_flow"),
-    stand_ins={"scene_flow": "masks"},
+    needs=("rgb", "tracks_3d"),
     metres=True,
     version="0.3.0",
     build_with="with --store rgb,tracks,scene_flow, from recordings with intrinsics and depth (see --depth)",

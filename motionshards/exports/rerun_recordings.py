@@ -5,26 +5,22 @@ Only a file sink is used, so no viewer starts and no connection is made.
 
 import functools
 import math
-import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
-from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.camera import Camera, StoredClip
+from motionshards.dataset.episodes import Episode
 from motionshards.dataset.members import decode_image
 from motionshards.drawing.colours import ROLES
 from motionshards.errors import UsageError
-from motionshards.exports.chaining import Chain
-from motionshards.exports.episodes import Episode, Sample
-from motionshards.exports.layout import Layout, Task
-from motionshards.exports.names import distinct_paths
+from motionshards.exports.layout import Layout, Task, file_for_each, list_episodes
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.geometry.camera import lift, transform
+from motionshards.samples.tracks import drop_still_tracks
 from motionshards.schema.arrays import Array
 from motionshards.wording import readable
 
@@ -67,7 +63,7 @@ def _style(clip: Mapping[str, Any], shown: Array) -> dict[str, Any]:
     return {"colors": _distinct_colours(len(shown))[shown]}
 
 
-def _legends(sample: Sample) -> Iterator[tuple[str, Any]]:
+def _legends(sample: StoredClip) -> Iterator[tuple[str, Any]]:
     """What the numbers of roles and masks stand for. An entity takes the legend that is nearest above it."""
     import rerun as rr
 
@@ -79,15 +75,15 @@ def _legends(sample: Sample) -> Iterator[tuple[str, Any]]:
         yield "/camera/image/masks", rr.AnnotationContext([(0, "nothing", (0, 0, 0, 0)), *objects])
 
 
-def _root(camera: str, samples: Sequence[Sample]) -> str:
+def _root(camera: Camera) -> str:
     """A camera that is not in the source's world has a space of its own, so it is never drawn at a false place."""
     import rerun as rr
 
-    if any(sample.has_own_world for sample in samples):
+    if any(sample.has_own_world for sample in camera.clips):
         space = "estimated"
     else:
-        space = "world" if "cam_to_world" in samples[0].fields else "unposed"
-    return str(rr.new_entity_path([space, readable(camera)]))
+        space = "world" if "cam_to_world" in camera.clips[0].fields else "unposed"
+    return str(rr.new_entity_path([space, readable(camera.name)]))
 
 
 def _frame(clip: Mapping[str, Any], t: int, extension: str, image: bytes) -> Iterator[tuple[str, Any]]:
@@ -119,27 +115,22 @@ def _frame(clip: Mapping[str, Any], t: int, extension: str, image: bytes) -> Ite
         yield "/trails", rr.LineStrips3D(trails, **_style(clip, known))
 
 
-def _log_camera(recording: Any, root: str, samples: Sequence[Sample], min_variance: float) -> None:
-    starts = {sample.frame_index[0] for sample in samples}
-    for entity, legend in _legends(samples[0]):
+def _log_camera(recording: Any, root: str, camera: Camera, min_variance: float) -> None:
+    for entity, legend in _legends(camera.clips[0]):
         recording.log(root + entity, legend, static=True)
-    chain = Chain(samples)
-    for sample in samples:
-        clip = drop_still_tracks(chain.read(sample, *_FIELDS), min_variance)
-        for t, (frame, image) in enumerate(zip(sample.frame_index, sample.images(), strict=True)):
-            if t and frame in starts:  # The next clip shows the frame that the two share.
-                continue
-            recording.set_time("time", duration=float(clip["time"][t]))
-            for entity, archetype in _frame(clip, t, *image):
-                recording.log(root + entity, archetype)
+    frames = camera.frames(*_FIELDS, prepare=lambda clip: drop_still_tracks(clip, min_variance))
+    for (clip, t), image in zip(frames, camera.images(), strict=True):
+        recording.set_time("time", duration=float(clip["time"][t]))
+        for entity, archetype in _frame(clip, t, *image):
+            recording.log(root + entity, archetype)
 
 
-def _write(path: str, episode: Episode, min_variance: float, output: Output) -> None:
+def _write(min_variance: float, path: str, episode: Episode, output: Output) -> None:
     import rerun as rr
     import rerun.blueprint as views
 
     rr.set_strict_mode(True)
-    roots = {name: _root(name, samples) for name, samples in episode.cameras.items() if samples}
+    roots = {name: _root(camera) for name, camera in episode.cameras.items()}
     spaces = sorted({"/world" if root.startswith("/world/") else root for root in roots.values()})
     blueprint = views.Vertical(
         views.Horizontal(*(views.Spatial3DView(origin=space) for space in spaces)),
@@ -148,8 +139,8 @@ def _write(path: str, episode: Episode, min_variance: float, output: Output) -> 
         ),
         row_shares=[2, 1],
     )
-    with tempfile.TemporaryDirectory() as folder:
-        local, recording = Path(folder) / "episode.rrd", rr.RecordingStream("motionshards")
+    with output.through_local_file(path) as local:
+        recording = rr.RecordingStream("motionshards")
         if not rr.is_enabled(recording):
             raise UsageError("the environment variable RERUN turns Rerun's logging off; unset it")
         recording.save(local, default_blueprint=blueprint)
@@ -159,17 +150,10 @@ def _write(path: str, episode: Episode, min_variance: float, output: Output) -> 
                 _log_camera(recording, root, episode.cameras[name], min_variance)
         finally:
             recording.disconnect()
-        with local.open("rb") as source, output.open(path) as file:
-            shutil.copyfileobj(source, file)
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
-    names, tasks = distinct_paths({episode.key: f"{episode.id}.rrd" for episode in episodes}, nested=True), []
-    for episode in episodes:
-        path = names[episode.key].removesuffix(".rrd") + ".rrd"
-        write = functools.partial(_write, path, episode, options.min_track_variance or 0)
-        tasks.append(Task(path, write, (path, episode.listing)))
-    return tasks
+    return file_for_each(episodes, ".rrd", functools.partial(_write, options.min_track_variance or 0))
 
 
 LAYOUT = Layout(
@@ -180,6 +164,6 @@ LAYOUT = Layout(
         "depth": "they show no point cloud (build with --store rgb,tracks,depth)",
         "tracks_3d": "they show no 3D tracks",
     },
-    index=lambda listings: {"episodes.json": dict(listings)},
+    finish=list_episodes,
     packages={"rerun": "rerun"},
 )

@@ -11,7 +11,7 @@ from motionshards import storage
 from motionshards.dataset.filters import SCORES
 from motionshards.dataset.index import Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
-from motionshards.dataset.members import META, field_of
+from motionshards.dataset.members import META, fields_stored
 from motionshards.errors import UsageError
 from motionshards.schema.fields import ROLES
 from motionshards.storage import uris
@@ -35,7 +35,7 @@ _GROUP_ROWS = 20_000
 
 
 def _row(shard: Shard, entry: SampleEntry, language: str | None) -> dict[str, Any]:
-    fields, flags = sorted(set(map(field_of, entry["members"])) - {"meta"}), entry.get("quality_flags", [])
+    fields, flags = sorted(fields_stored(entry) - {"meta"}), entry.get("quality_flags", [])
     row = {
         **entry,
         **entry["quality"],

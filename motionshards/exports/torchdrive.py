@@ -1,14 +1,15 @@
 """torchdrive's exported dataset: the fields of a one-frame `Batch` for each moment, and its images."""
 
 import functools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
+from motionshards.dataset.camera import Camera
+from motionshards.dataset.episodes import Episode
 from motionshards.dataset.members import decode_image, encode_image
 from motionshards.errors import UsageError
-from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.options import ExportOptions
@@ -19,25 +20,14 @@ from motionshards.schema.arrays import Array
 FRONT = "CAM_FRONT"
 
 
-def _reference(episode: Episode) -> list[Sample]:
+def _reference(episode: Episode) -> Camera:
     """The camera whose token and ego pose all the others share."""
     return episode.cameras[FRONT if FRONT in episode.cameras else min(episode.cameras)]
 
 
-def _per_frame(samples: Sequence[Sample], name: str) -> dict[int, Any]:
+def _per_frame(camera: Camera, name: str) -> dict[int, Any]:
     """One of the lists in `meta`, by source frame."""
-    return {
-        frame: value
-        for sample in samples
-        for frame, value in zip(sample.frame_index, sample.read()["meta"][name], strict=True)
-    }
-
-
-def _jpegs(samples: Sequence[Sample]) -> Iterator[tuple[int, bytes]]:
-    for number, sample in enumerate(samples):
-        frames = list(zip(sample.frame_index, sample.images(), strict=True))
-        for frame, (extension, data) in frames[1 if number else 0 :]:
-            yield frame, data if extension == "jpg" else encode_image(decode_image(data), "jpg")
+    return dict(zip(camera.frame_index.tolist(), camera.read([])["meta"][name], strict=True))
 
 
 def _normalised(clip: Mapping[str, Any]) -> Array:
@@ -55,12 +45,14 @@ def _write(episode: Episode, tokens: Mapping[int, str], output: Output) -> None:
     tensor = functools.partial(torch.tensor, dtype=torch.float32)
     rig: dict[str, dict[str, Any]] = {"K": {}, "T": {}, "mask": {}}
     for camera, name in distinct_names(episode.cameras).items():
-        clip = episode.cameras[camera][0].read("intrinsics")
+        clip = episode.cameras[camera].clips[0].read("intrinsics")
         rig["K"][name], rig["T"][name] = tensor(_normalised(clip)), tensor(clip["meta"]["cam_to_ego"])
         # One expanded value, so that a file holds two bytes of mask instead of an image's worth.
         rig["mask"][name] = torch.ones(1, dtype=torch.bfloat16).expand(1, *clip["meta"]["size"][::-1])
-        for frame, data in _jpegs(episode.cameras[camera]):
-            output.write(f"{tokens[frame]}_{name}.jpg", data)
+        frames = episode.cameras[camera].frame_index
+        for frame, (extension, data) in zip(frames, episode.cameras[camera].images(), strict=True):
+            jpeg = data if extension == "jpg" else encode_image(decode_image(data), "jpg")
+            output.write(f"{tokens[frame]}_{name}.jpg", jpeg)
     poses = _per_frame(_reference(episode), "ego_to_world")
     world_to_car = np.linalg.inv(list(poses.values()))
     for row, frame in enumerate(poses):

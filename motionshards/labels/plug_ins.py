@@ -16,7 +16,21 @@ from motionshards.schema.arrays import Array
 from motionshards.schema.fields import ADDED_FIELDS, FIELDS, added_field
 from motionshards.settings import Settings
 
-_AXES = ("frame", "pair", "track", "frame,track", "clip")
+_AXES = ("frame", "pair", "track", "frame,track", "frame,pixel", "pair,pixel", "clip")
+_LAST_DIMENSIONS = {
+    "values": (),
+    "ids": (),
+    "controls": (),
+    "picture": (),
+    "lengths": (),
+    "pixel_positions": (2,),
+    "pixel_vectors": (2,),
+    "camera_vectors": (3,),
+    "world_points": (3,),
+    "poses": (4, 4),
+    "motions": (4, 4),
+}
+"""The kinds that a user may state, and how the shape of each one ends."""
 # Tar members and batches use these names, and a tar header has room for 20 letters after a sample's key.
 _RESERVED = re.compile(r"json|has|views|(sample|frame|pair|pixel|track|keypoint|action)_mask")
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,19}")
@@ -30,9 +44,14 @@ def own_labellers(settings: Settings) -> list[Labeller]:
     return rows
 
 
-def added_fields(settings: Settings) -> dict[str, str]:
-    """The axis of each field that the user's labellers provide."""
-    return {name: axis for target in settings.labeller for name, axis in _imported(target).provides.items()}
+def added_fields(settings: Settings) -> dict[str, Any]:
+    """The axis, or the axis and the kind, of each field that the user's labellers provide."""
+    return {name: each for target in settings.labeller for name, each in _declared(_imported(target)).items()}
+
+
+def _declared(labeller: Any) -> dict[str, Any]:
+    """Its `provides`, as JSON would give it back."""
+    return {name: list(each) if isinstance(each, tuple) else each for name, each in labeller.provides.items()}
 
 
 def _imported(target: str) -> Any:
@@ -53,14 +72,13 @@ def _row(target: str, known: set[str]) -> Labeller:
         raise UsageError(f"{chosen} requires {unknown[0]!r}, which is neither a field nor from an earlier --labeller")
     if not isinstance(provides, Mapping) or not provides:
         raise UsageError(f'{chosen}: `provides` must give the axis of each new field, such as {{"speed": "pair"}}')
-    for name, axis in provides.items():
+    for name, declared in provides.items():
         if not _NAME.fullmatch(str(name)):
             raise UsageError(f"{chosen} provides {name!r}; a field's name is up to 20 small letters, digits and '_'")
         if name in known or _RESERVED.fullmatch(name):
             raise UsageError(f"{chosen} provides {name!r}, but that name is taken; choose another")
-        if axis not in _AXES:
-            raise UsageError(f"{chosen} gives {name} the axis {axis!r}; expected one of {', '.join(map(repr, _AXES))}")
-    by_track = any("track" in axis for axis in provides.values())
+        _check_declared(f"{chosen} gives {name}", declared)
+    by_track = any(added_field(each).dimension("N") is not None for each in provides.values())
     return Labeller(
         name=target,
         version=plug_in_version(found),
@@ -69,6 +87,19 @@ def _row(target: str, known: set[str]) -> Labeller:
         requires=(*requires, *("tracks",) * by_track),
         build=functools.partial(_build, chosen, found),
     )
+
+
+def _check_declared(what: str, declared: Any) -> None:
+    is_pair = isinstance(declared, tuple | list) and len(declared) == 2
+    axis, kind = declared if is_pair else (declared, "values")
+    if axis not in _AXES:
+        raise UsageError(f"{what} the axis {axis!r}; expected one of {', '.join(map(repr, _AXES))}")
+    if not isinstance(kind, str) or kind not in _LAST_DIMENSIONS:
+        raise UsageError(f"{what} the kind {kind!r}; expected one of {', '.join(map(repr, _LAST_DIMENSIONS))}")
+    if kind == "picture" and axis != "frame,pixel":
+        raise UsageError(f"{what} the kind 'picture', whose axis must be 'frame,pixel'")
+    if kind == "motions" and axis != "frame":
+        raise UsageError(f"{what} the kind 'motions', whose axis must be 'frame'")
 
 
 def _build(chosen: str, found: Any, settings: Settings) -> Any:
@@ -98,16 +129,24 @@ def _apply(chosen: str, clip: Clip, labeller: Any, settings: Settings) -> Clip:
         name: _checked(f"{chosen} returned {name}", result[name], labeller.provides[name], clip) for name in result
     }
     return clip.with_fields(**arrays).with_meta(
-        **{ADDED_FIELDS: {**clip.meta.get(ADDED_FIELDS, {}), **labeller.provides}}
+        **{ADDED_FIELDS: {**clip.meta.get(ADDED_FIELDS, {}), **_declared(labeller)}}
     )
 
 
-def _checked(what: str, value: Any, axis: str, clip: Clip) -> Array:
+def _checked(what: str, value: Any, declared: Any, clip: Clip) -> Array:
     array = np.array(value)
     if array.dtype.kind not in "biuf":
         raise EpisodeError(f"{what} of type {array.dtype}; expected numbers or booleans")
-    lengths = {"T": len(clip.rgb), "T-1": len(clip.rgb) - 1, "N": len(clip.fields.get("queries", ()))}
-    start = tuple(lengths[letter] for letter in added_field(axis).shape.split(",")[:-1])
+    field, (frames, height, width) = added_field(declared), clip.rgb.shape[:3]
+    lengths = {"T": frames, "T-1": frames - 1, "N": len(clip.fields.get("queries", ())), "H": height, "W": width}
+    start = tuple(lengths[letter] for letter in field.shape.split(",")[:-1])
     if array.shape[: len(start)] != start:
-        raise EpisodeError(f"{what} of shape {array.shape}; along the axis {axis!r} its shape must start with {start}")
+        raise EpisodeError(f"{what} of shape {array.shape}; as {declared!r} its shape must start with {start}")
+    if field.kind and not field.is_dense and array.shape[1:3] == (height, width):
+        raise EpisodeError(f"{what} with a value for each pixel; its axis must be 'frame,pixel' or 'pair,pixel'")
+    end = _LAST_DIMENSIONS.get(field.kind or "values", ())
+    if end and array.shape[len(start) :][-len(end) :] != end:
+        raise EpisodeError(f"{what} of shape {array.shape}; as {declared!r} its shape must end with {end}")
+    if (end or field.kind == "lengths") and array.dtype.kind != "f":  # Whole numbers would be rounded at every move.
+        return array.astype(np.float32)
     return array

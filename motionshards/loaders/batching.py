@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from motionshards.loaders.layouts.clips import Sample
+from motionshards.samples.sample import Sample
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import FIELDS, Field, along, fields_of
+from motionshards.schema.fields import Field, along, fields_of
 
 _OF_EXPORTS = {
     "points": Field("T,N,3", "float32", "PointZero's tracks"),
@@ -40,7 +40,8 @@ def collate(samples: Sequence[Sample]) -> dict[str, Any]:
         for view in batch["views"]:
             view["sample_mask"] &= batch["sample_mask"]
         return batch
-    arrays, has = _stacked([{name: sample[name] for name in sample if name != "meta"} for sample in samples], FIELDS)
+    table = {name: field for meta in metas for name, field in fields_of(meta).items()}
+    arrays, has = _stacked([{name: sample[name] for name in sample if name != "meta"} for sample in samples], table)
     for mask, letters in _MASKS.items():
         extents = [_extent(sample, letters.split(",")) for sample in samples]
         if any(extents):

@@ -5,11 +5,12 @@ import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from motionshards.loaders.arguments import whole_number
+from motionshards.arguments import whole_number
+from motionshards.dataset.clips import Fetched
 from motionshards.loaders.frameworks import refuse_second_sharing
-from motionshards.loaders.layouts.clips import Fetched, Sample
 from motionshards.loaders.parts import locate, starts_of
 from motionshards.loaders.stream import Stream, Uri
+from motionshards.samples.sample import Sample
 
 
 class EvalStream(Stream):

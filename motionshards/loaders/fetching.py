@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from motionshards.loaders.layouts.clips import Fetched
+from motionshards.dataset.clips import Fetched
 
 _MOST_REQUESTS = 64
 _FIRST_REQUESTS = 4

@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import torch
 
-from motionshards.dataset.reader import checked_names
+from motionshards.arguments import checked_names
 from motionshards.errors import EpisodeError, UsageError
-from motionshards.loaders.layouts.clips import Sample
+from motionshards.samples.sample import Sample
 from motionshards.schema.arrays import Array
+from motionshards.schema.fields import FIELDS, MEASURED_KINDS
 from motionshards.storage import text, uris
 
 Statistics = str | os.PathLike[str] | Mapping[str, Any]
 
 _METHODS = {"mean_std": ("mean", "std"), "quantile": ("q01", "q99"), "min_max": ("min", "max")}
-_FIELDS = ("action", "state", "depth", "scene_flow")
+_FIELDS = [name for name, field in FIELDS.items() if field.kind in MEASURED_KINDS]
 _LEAST_SPREAD = 1e-8
 
 

@@ -9,24 +9,24 @@ from typing import Any
 import torch
 from torch.utils.data import IterableDataset, get_worker_info
 
-from motionshards.dataset.filters import QualityFilter
+from motionshards.arguments import checked_names, whole_number
+from motionshards.dataset.clips import Clips, Fetched
+from motionshards.dataset.exported import open_clips
+from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.keys import fraction
 from motionshards.dataset.members import prepare_decoders
-from motionshards.dataset.name_lists import NameFilter, Names
-from motionshards.dataset.reader import checked_names
+from motionshards.dataset.name_lists import Names
 from motionshards.errors import DatasetError, UsageError
-from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.augmenting import Augment
 from motionshards.loaders.fetching import fetched_ahead
-from motionshards.loaders.layouts.clips import Clips, Fetched, Sample
-from motionshards.loaders.layouts.opening import open_clips
 from motionshards.loaders.normalizing import Normalizer, Statistics
 from motionshards.loaders.parts import Part, SamplePart
 from motionshards.loaders.ranks import Ranks
-from motionshards.loaders.selection import POSE_SOURCES, Selection, checked_fields, checked_lengths
+from motionshards.loaders.selection import Selection, checked_fields
 from motionshards.loaders.tracks import Roles, TrackChoice, TrackCount
 from motionshards.loaders.windows.part import WindowPart
 from motionshards.loaders.windows.window import Window
+from motionshards.samples.sample import Sample
 from motionshards.storage import uris
 
 Uri = str | os.PathLike[str]
@@ -104,16 +104,21 @@ class Stream(IterableDataset[Sample]):
             fetch_ahead_mb = _REMOTE_FETCH_AHEAD_MB if any(map(uris.is_remote, self._datasets)) else 0
         self._fetch_ahead_bytes = whole_number("fetch_ahead_mb", fetch_ahead_mb, 0) * 2**20
         found = [clips for dataset in self._datasets for clips in open_clips(dataset, split)]
+        tracks = TrackChoice.of(roles, min_confidence, track_count)
         self._selection = Selection(
             fields=checked_fields(fields, found),
             window=window,
-            names=NameFilter.of(keep, exclude),
-            quality=QualityFilter.parse(quality),
-            timesteps=None if timesteps is None else checked_lengths(timesteps),
-            poses=None if poses is None else checked_names("source of poses", poses, POSE_SOURCES),
-            metric=metric,
+            samples=SampleFilter.of(
+                keep=keep,
+                exclude=exclude,
+                quality=quality,
+                timesteps=timesteps,
+                poses=poses,
+                metric=metric,
+                tracks_need=tracks.required,
+            ),
             min_track_variance=min_track_variance,
-            tracks=TrackChoice.of(roles, min_confidence, track_count),
+            tracks=tracks,
             augment=augment,
             normalizer=normalize if isinstance(normalize, Normalizer | None) else Normalizer(normalize),
             skip_damaged=skip_damaged,
@@ -134,8 +139,7 @@ class Stream(IterableDataset[Sample]):
         ]
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
-        if warning := selection.names.warning():
-            _log.warning("%s", warning)
+        selection.samples.names.warn()
         if not any(map(len, self._parts)):
             why = f"left out: {reasons}" if reasons else f"no sample{f' is in the split {split!r}' if split else 's'}"
             raise UsageError(f"there is nothing to read in {', '.join(self._datasets)}: {why}")

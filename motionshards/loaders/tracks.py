@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from motionshards.dataset.filters import take_tracks
+from motionshards.arguments import share, whole_number
 from motionshards.errors import UsageError
-from motionshards.loaders.arguments import share, whole_number
-from motionshards.loaders.layouts.clips import Sample
 from motionshards.loaders.shuffling import permutation
+from motionshards.samples.sample import Sample
+from motionshards.samples.tracks import take_tracks, with_blank_tracks
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import ROLES, UNKNOWN, along, fields_of
+from motionshards.schema.fields import ROLES, UNKNOWN
 
 Role = str | int
 Roles = Role | Iterable[Role]
@@ -52,7 +52,8 @@ class TrackChoice:
     @property
     def required(self) -> list[str]:
         """The fields without which a sample's tracks cannot be judged."""
-        return ["tracks_role"] * (self.roles is not None) + ["tracks_confidence"] * (self.min_confidence > 0)
+        used = {"tracks_role": self.roles is not None, "tracks_confidence": self.min_confidence > 0}
+        return [name for name in used if used[name]]
 
     def apply(self, view: Sample, seed: object) -> Sample:
         """The view with the chosen tracks, in their stored order. `meta["track_index"]` gives their places before."""
@@ -71,7 +72,10 @@ class TrackChoice:
         view = take_tracks(view, chosen)
         view["meta"].pop("role_counts", None)
         view["meta"]["track_index"] = chosen.tolist()
-        return _blank(view, sum(self.counts)) if self.counts and not len(chosen) else view
+        if self.counts and not len(chosen):  # So that its shapes are every other view's.
+            view["meta"]["track_index"] = [-1] * sum(self.counts)
+            return with_blank_tracks(view, sum(self.counts))
+        return view
 
 
 def _counts(count: TrackCount, allowed: Iterable[int]) -> tuple[int, ...]:
@@ -99,20 +103,3 @@ def _drawn(candidates: Array, roles: Array | None, counts: tuple[int, ...], seed
             wanted[np.flatnonzero(roles[order] == role)[:count]] = True
         order = order[np.lexsort((roles[order] == 0, ~wanted))]
     return np.sort(np.resize(order, sum(counts)))
-
-
-def _blank(view: Sample, count: int) -> Sample:
-    """A view without tracks is given `count` that are never visible, so that its shapes are every other view's."""
-    fields = fields_of(view["meta"])
-    for name, axis in along("N", fields).items():
-        if name in view:
-            shape = (*view[name].shape[:axis], count, *view[name].shape[axis + 1 :])
-            view[name] = np.full(shape, fields[name].padding, view[name].dtype)
-    view["meta"]["track_index"] = [-1] * count
-    return view
-
-
-def queries_at(view: Sample, frames: Array) -> Array:
-    """Queries at these frames of the tracks. Where a frame is -1, the first frame that shows the track is taken."""
-    t = np.where(frames >= 0, frames, view["tracks_visible"].argmax(axis=0))
-    return np.column_stack([t, view["tracks"][t, np.arange(len(t))]]).astype(np.float32)

@@ -8,13 +8,15 @@ from typing import Any
 import torch
 from torch.utils.data import get_worker_info
 
+from motionshards.arguments import whole_number
+from motionshards.dataset.clips import Fetched
 from motionshards.errors import UsageError
-from motionshards.loaders.arguments import whole_number
 from motionshards.loaders.frameworks import lightning_epoch, refuse_second_sharing
-from motionshards.loaders.layouts.clips import Fetched, Sample
 from motionshards.loaders.order import Order
 from motionshards.loaders.stream import Stream, Uri, worker_and_count
 from motionshards.loaders.weights import Weights, shares_of
+from motionshards.samples.framing import check_framing
+from motionshards.samples.sample import Sample
 
 _EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _PASSES, _FIRST_UNDER_LIGHTNING = range(7)
 
@@ -62,7 +64,8 @@ class TrainStream(Stream):
         self._shares = list(filter(None, shares))
         if self._selection.augment:
             for part in self._parts:
-                self._selection.augment.check_flip(part.given, str(part.clips))
+                given = {name: part.clips.table[name] for name in sorted(part.given)}
+                check_framing(given, self._selection.augment.flip > 0, str(part.clips))
         # In shared memory, so that `set_epoch` reaches persistent workers.
         self._progress = torch.tensor([0, start, False, False, False, 0, -1], device="cpu").share_memory_()
         self._lightning_epoch: int | None = None

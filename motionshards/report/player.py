@@ -7,11 +7,11 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.dataset.episodes import episode_around
 from motionshards.dataset.index import Index
 from motionshards.dataset.manifest import read_manifest, read_members
 from motionshards.dataset.members import decode_members, field_of
 from motionshards.drawing import colours, errors
-from motionshards.drawing.finding import episode_around
 from motionshards.drawing.playback import Playback
 from motionshards.quality.flags import limit_of
 from motionshards.report.survey import Scored

@@ -1,6 +1,7 @@
 """The table of fields. The encoder, the reader, `verify`, windows, `collate`, the card and the manual follow it."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any, Literal
@@ -23,13 +24,19 @@ Kind = Literal[
     "controls",  # A robot's own numbers, which cannot be mirrored.
 ]
 """How a field behaves when its sample is cropped, mirrored, cut or moved. `motionshards.samples` goes by this."""
+IN_A_WORLD = ("lengths", "camera_vectors", "world_points", "poses", "motions")
+"""The kinds that depend on the world or on its scale."""
+MEASURED_KINDS = ("controls", "lengths", "camera_vectors")
+"""The kinds whose values have statistics, and can be normalised."""
 AXES = {"frame": "T", "pair": "T-1", "track": "N", "pixel": "H,W"}
 """The letters of each axis in a shape. A field that lies along none of them belongs to the whole `clip`."""
 ADDED_FIELDS = "added_fields"
 """The key of `meta` that gives the axis, or the axis and the kind, of each field that a user's labeller added."""
 
-TRACKS, LINKS, FLOW, CAMERA_POSE = "tracks", "tracks_id", "flow", "cam_to_world"
-"""Other fields are placed by these: along the tracks, across clips, from pixel to pixel, and in the world."""
+# Other fields are placed by these: along the tracks, across clips, from pixel to pixel, and in the world.
+QUERIES, TRACKS, VISIBLE, LINKS = "queries", "tracks", "tracks_visible", "tracks_id"
+FLOW, FLOW_VALID = "flow", "flow_valid"
+INTRINSICS, CAMERA_POSE = "intrinsics", "cam_to_world"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,10 +59,15 @@ class Field:
     bytes_each: float = 0
     """Its typical size for each frame and each pixel or track, from which --dry-run estimates a dataset's."""
 
-    @property
+    @functools.cached_property
     def axis(self) -> str:
         """`frame`, `pair`, `track` or `clip`: what its first dimension runs along."""
         return next((axis for axis, letter in AXES.items() if self.dimension(letter) == 0), "clip")
+
+    @property
+    def is_dense(self) -> bool:
+        """Whether it has a value for each pixel."""
+        return "H,W" in self.shape
 
     def dimension(self, letter: str) -> int | None:
         """Where a letter stands in the shape, if it does."""
@@ -184,7 +196,8 @@ def added_field(declared: Any) -> Field:
     """The row of a user's own field, from its axis, such as `frame,track`, or from a pair of its axis and its kind."""
     axis, kind = (declared, None) if isinstance(declared, str) else declared
     letters = [] if axis == "clip" else [AXES[each] for each in axis.split(",")]
-    return Field(",".join([*letters, "…"]), "any", "Added by a labeller of the user's own", kind=kind)
+    padding = math.nan if kind in IN_A_WORLD else 0
+    return Field(",".join([*letters, "…"]), "any", "Added by a labeller of the user's own", kind=kind, padding=padding)
 
 
 def fields_of(meta: Mapping[str, Any] | None) -> Mapping[str, Field]:

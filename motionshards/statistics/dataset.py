@@ -1,109 +1,57 @@
 """Reads a dataset once, and gathers the statistics of each component."""
 
-import dataclasses
-import itertools
-import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from motionshards.dataset.filters import QualityFilter
-from motionshards.dataset.index import Shard
-from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
-from motionshards.dataset.members import decode_members, field_of
-from motionshards.dataset.name_lists import NameFilter, Names
-from motionshards.dataset.reader import checked_names, open_dataset
+from motionshards.arguments import checked_names
+from motionshards.dataset.episodes import Episode, open_episodes
 from motionshards.errors import UsageError
+from motionshards.samples.sample import Sample
 from motionshards.schema.arrays import Array
+from motionshards.schema.fields import FIELDS, IN_A_WORLD, MEASURED_KINDS
 from motionshards.statistics.running import RunningStatistics
 
-_READS = {
-    "action": ("action",),
-    "state": ("state",),
-    "track_steps": ("tracks", "tracks_visible"),
-    "track_steps_3d": ("tracks_3d",),
-    "depth": ("depth",),
-    "scene_flow": ("scene_flow",),
+_FIELD_OF = {
+    **{name: name for name, field in FIELDS.items() if field.kind in MEASURED_KINDS},
+    "track_steps": "tracks",
+    "track_steps_3d": "tracks_3d",
 }
-"""Each statistic, and the stored fields that it is made from."""
-_OF_THE_EPISODE = {"action", "state"}
-"""All cameras of an episode repeat these."""
-_IN_METRES = {"track_steps_3d", "depth", "scene_flow"}
-
-_log = logging.getLogger(__name__)
+"""Each statistic, and the field that it is made from."""
 
 
-def _known(values: Array, width: int) -> Array:
-    rows = values.reshape(-1, width)
+def _label_rows(clip: Sample, name: str, frames: int) -> Array:
+    """The known values of a label in the clip's first `frames`; for a label of tracks, their steps."""
+    field, values = FIELDS[name], clip[name]
+    if field.kind == "pixel_positions":
+        values = np.where(clip[str(field.holds_where)][..., None], values, np.nan)
+    values = values[:frames] if field.is_dense else np.diff(values, axis=0)
+    rows = values.reshape(-1, 1 if field.kind == "lengths" else values.shape[-1])
     return rows[np.isfinite(rows[:, 0])]
 
 
-def _rows(sample: Mapping[str, Any], new_to_episode: Array, new_to_camera: Array) -> Iterator[tuple[str, str, Array]]:
-    """Each statistic, the name below it if it has names, and the rows that the sample adds to it."""
-    for group in ("action", "state"):
-        for name, values in sample.get(group, {}).items():
-            if values.dtype.kind in "biuf" and values.size:
-                yield group, name, values[new_to_episode]
-    if "tracks" in sample:
-        visible = sample["tracks_visible"]
-        yield "track_steps", "", np.diff(sample["tracks"], axis=0)[visible[:-1] & visible[1:]]
-    if "tracks_3d" in sample:
-        yield "track_steps_3d", "", _known(np.diff(sample["tracks_3d"], axis=0), 3)
-    if "depth" in sample:
-        yield "depth", "", _known(sample["depth"][new_to_camera], 1)
-    if "scene_flow" in sample:
-        yield "scene_flow", "", _known(sample["scene_flow"], 3)
-
-
-def _first_sight(entry: SampleEntry, seen: set[int]) -> Array:
-    """(T,) whether each frame of the sample is not among those `seen`, to which it is then added."""
-    frames = (entry["first_frame"] + entry["frame_stride"] * np.arange(entry["frames"])).tolist()
-    new = np.array([frame not in seen for frame in frames])
-    seen.update(frames)
-    return new
-
-
-@dataclasses.dataclass
-class _Component:
-    dataset: str
-    wanted: set[str]
-    running: dict[tuple[str, str], RunningStatistics] = dataclasses.field(default_factory=dict)
-
-    def add_episode(self, samples: Iterable[tuple[Shard, SampleEntry]]) -> None:
-        of_episode: set[int] = set()
-        by_camera: dict[str, set[int]] = {}
-        for shard, entry in samples:
-            new_to_episode = _first_sight(entry, of_episode)
-            new_to_camera = _first_sight(entry, by_camera.setdefault(entry["camera"], set()))
-            wanted = self.wanted if new_to_episode.any() else self.wanted - _OF_THE_EPISODE
-            wanted = wanted if entry.get("metric_scale", True) else wanted - _IN_METRES
-            fields = {field for statistic in wanted for field in _READS[statistic]}
-            members = [name for name in entry["members"] if field_of(name) in fields]
-            sample = decode_members(read_members(self.dataset, shard, entry, members))
-            for statistic, name, rows in _rows(sample, new_to_episode, new_to_camera):
-                self._add(statistic, name, rows, entry["episode"])
-
-    def _add(self, statistic: str, name: str, rows: Array, episode: str) -> None:
-        if (statistic, name) not in self.running:
-            self.running[statistic, name] = RunningStatistics(rows.shape[1:])
-        running = self.running[statistic, name]
-        if running.shape != (rows.shape[1:] or (1,)):
-            raise UsageError(
-                f"{statistic} {name!r} has the shape {rows.shape[1:]} in episode {episode!r}, but {running.shape} in "
-                "earlier ones; choose episodes of one robot with --keep, or build each robot as its own --component"
-            )
-        running.add(rows)
-
-    def described(self) -> dict[str, Any]:
-        result: dict[str, Any] = {}
-        for (statistic, name), running in sorted(self.running.items()):
-            if statistic in _OF_THE_EPISODE:
-                result.setdefault(statistic, {})[name] = running.described()
-            elif running.count:
-                result[statistic] = running.described()
-        return result
+def _episode_rows(episode: Episode, wanted: set[str]) -> Iterator[tuple[str, str, Array]]:
+    """Each statistic, the name below it if it has names, and some rows to add to it."""
+    controls = sorted(name for name in wanted if FIELDS[_FIELD_OF[name]].kind == "controls")
+    seen: set[int] = set()  # All cameras of an episode repeat its actions and states.
+    for camera in episode.cameras.values():
+        for number, stored in enumerate(camera.clips):
+            labels = {name: _FIELD_OF[name] for name in wanted.difference(controls)}
+            if not stored.metric:
+                labels = {name: field for name, field in labels.items() if FIELDS[field].kind not in IN_A_WORLD}
+            masks = ["tracks_visible"] if "track_steps" in labels else []
+            clip = stored.read(*controls, *labels.values(), *masks)
+            new = np.array([frame not in seen for frame in stored.frame_index])
+            seen.update(stored.frame_index)
+            for field in controls:
+                for name, values in clip.get(field, {}).items():
+                    if values.dtype.kind in "biuf" and values.size:
+                        yield field, name, values[new]
+            for statistic, field in labels.items():
+                if field in clip:
+                    yield statistic, "", _label_rows(clip, field, len(camera.own_frames(number)))
 
 
 def dataset_statistics(
@@ -113,29 +61,34 @@ def dataset_statistics(
     *,
     components: Iterable[str] | None = None,
     only: Iterable[str] | None = None,
-    keep: Names | None = None,
-    exclude: Names | None = None,
+    **filters: Any,
 ) -> dict[str, Any]:
     """By component: `mean`, `std`, `min`, `max`, `q01`, `q99` and `count` of each action, state and label.
 
     Each frame counts once. `only` names the statistics to gather, such as `action`; the rest are then not read.
+    `filters`, such as `keep` and `exclude`, are those of `open_episodes`.
     """
-    wanted = checked_names("statistic", only, _READS)
-    conditions, names = QualityFilter.parse(quality), NameFilter.of(keep, exclude)
-    dataset = open_dataset(uri, split, components)
-    # An episode's samples follow one another within its split, though they may span shards.
-    shards = sorted(dataset.shards, key=lambda shard: (shard.component, shard.split))
-    chosen = (
-        (shard, entry)
-        for shard in shards
-        for entry in read_manifest(dataset.uri, shard)
-        if names.keeps(entry) and conditions.keeps(entry)
-    )
-    found: dict[str, _Component] = {}
-    for (component, _), samples in itertools.groupby(chosen, lambda each: (each[0].component, each[1]["episode"])):
-        found.setdefault(component, _Component(dataset.uri, wanted)).add_episode(samples)
-    if warning := names.warning():
-        _log.warning("%s", warning)
-    if not found:
-        raise UsageError(f"none of the {len(dataset):,} samples of {dataset.uri} is chosen; loosen --quality or --keep")
-    return {component: each.described() for component, each in found.items()}
+    wanted = checked_names("statistic", only, _FIELD_OF)
+    episodes = open_episodes(uri, split, components, quality=quality, **filters)
+    if not episodes:
+        raise UsageError(f"no sample of {uri} is chosen; loosen --quality or --keep")
+    found: dict[tuple[str, str, str], RunningStatistics] = {}
+    for episode in episodes:
+        for statistic, name, rows in _episode_rows(episode, wanted):
+            key = episode.component, statistic, name
+            if key not in found:
+                found[key] = RunningStatistics(rows.shape[1:])
+            if found[key].shape != (rows.shape[1:] or (1,)):
+                raise UsageError(
+                    f"{statistic} {name!r} has the shape {rows.shape[1:]} in episode {episode.id!r}, but "
+                    f"{found[key].shape} in earlier ones; choose episodes of one robot with --keep, "
+                    "or build each robot as its own --component"
+                )
+            found[key].add(rows)
+    result: dict[str, Any] = {episode.component: {} for episode in episodes}
+    for (component, statistic, name), running in sorted(found.items()):
+        if FIELDS[_FIELD_OF[statistic]].kind == "controls":
+            result[component].setdefault(statistic, {})[name] = running.described()
+        elif running.count:
+            result[component][statistic] = running.described()
+    return result

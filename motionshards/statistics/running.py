@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from motionshards.schema.arrays import Array
+from motionshards.statistics.quantiles import quantiles
 
 QUANTILES = {"q01": 0.01, "q99": 0.99}
-_GROUPS = 2048
+_GROUPS = 8192
 _EDGES = (1 - np.cos(np.linspace(0, np.pi, _GROUPS, endpoint=False))) / 2
 """The share of all values that lies below each group. Groups are smallest at both ends, where the quantiles are."""
 _PENDING_VALUES = 2**18
@@ -39,15 +40,14 @@ class _Element:
     def described(self) -> dict[str, float | None]:
         if not self.count:
             return dict.fromkeys(("mean", "std", "min", "max", *QUANTILES))
-        ranks = np.cumsum(self.sizes) - (self.sizes + 1) / 2
-        quantiles = np.interp(np.multiply(list(QUANTILES.values()), self.count - 1), ranks, self.means)
+        found = quantiles(self.means, self.sizes, list(QUANTILES.values()))
         return {
             "mean": self.mean if self.low < self.high else self.low,
             # Rounding must not give a constant a tiny spread, which normalising would blow up.
             "std": math.sqrt(self.squares / self.count) if self.low < self.high else 0.0,
             "min": self.low,
             "max": self.high,
-            **dict(zip(QUANTILES, quantiles.clip(self.low, self.high).tolist(), strict=True)),
+            **dict(zip(QUANTILES, found.clip(self.low, self.high).tolist(), strict=True)),
         }
 
 

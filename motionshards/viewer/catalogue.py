@@ -7,10 +7,10 @@ import threading
 import unicodedata
 from typing import Any
 
+from motionshards.arguments import checked_names
 from motionshards.dataset.filters import SCORES
 from motionshards.dataset.index import Index, Shard
 from motionshards.dataset.manifest import SampleEntry, read_manifest
-from motionshards.dataset.reader import checked_names
 from motionshards.errors import MotionShardsError, UsageError
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead

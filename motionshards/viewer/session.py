@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from motionshards import storage
+from motionshards.dataset.episodes import episode_around
 from motionshards.dataset.index import read_index
 from motionshards.dataset.name_lists import read_names, set_listed
 from motionshards.dataset.totals import cut_short
 from motionshards.drawing import colours
-from motionshards.drawing.finding import episode_around
 from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers, legend_of
 from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Playback, Reel

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence
 
-from motionshards.exports.episodes import Episode
+from motionshards.dataset.episodes import Episode
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.lerobot.metadata import write_metadata
 from motionshards.exports.lerobot.planning import plan_episodes

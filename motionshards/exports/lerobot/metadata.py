@@ -50,7 +50,7 @@ def _element_names(features: Features, columns: Mapping[str, Any], meta: Mapping
 
 
 def _info(plans: Sequence[EpisodePlan], columns: Mapping[str, Any]) -> dict[str, Any]:
-    features, meta = plans[0].features, plans[0].episode.samples[0].read()["meta"]
+    features, meta = plans[0].features, plans[0].episode.clips[0].read()["meta"]
     names = _element_names(features, columns, meta)
     described: dict[str, dict[str, Any]] = {}
     for camera, size in features.form.cameras:
@@ -98,7 +98,7 @@ def _values(folder: str, columns: Mapping[str, Any], plan: EpisodePlan) -> dict[
         for positions, known in _POSITIONS.items():
             if (key := prefix + positions) in columns:
                 values[key] = column(key)[column(prefix + known)]
-        samples = plan.episode.cameras[camera]
+        samples = plan.episode.cameras[camera].clips
         places = ((np.arange(_PICTURES) + 0.5) * len(samples) / _PICTURES).tolist()
         pictures = [samples[int(at)].image(int(at % 1 * len(samples[int(at)].frame_index))) for at in places]
         values[plan.features.videos[camera]] = np.stack(pictures)[:, ::4, ::4].reshape(-1, 3, 1, 1) / np.float32(255)
@@ -135,7 +135,7 @@ def _episode_rows(
 
 def _listing(plan: EpisodePlan) -> dict[str, Any]:
     """Which episode of the dataset this is, and what the ids in each camera's masks stand for."""
-    masked = {name: samples[0] for name, samples in plan.episode.cameras.items() if samples[0].fields & _WITH_IDS}
+    masked = {name: each.clips[0] for name, each in plan.episode.cameras.items() if each.clips[0].fields & _WITH_IDS}
     objects = {
         plan.features.labels[name][:-1]: sample.read()["meta"]["object_names"] for name, sample in masked.items()
     }

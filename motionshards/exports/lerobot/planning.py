@@ -9,9 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.dataset.index import read_index
+from motionshards.dataset.episodes import Episode
 from motionshards.errors import UsageError
-from motionshards.exports.episodes import Episode, Sample
 from motionshards.exports.lerobot import naming
 from motionshards.exports.options import ExportOptions
 from motionshards.schema.arrays import Size
@@ -92,45 +91,33 @@ class EpisodePlan:
         return dict(zip(("chunk_index", "file_index"), divmod(self.index, naming.CHUNK_FILES), strict=True))
 
 
-def frame_count(samples: Sequence[Sample]) -> int:
-    return sum(len(sample.frame_index) - 1 for sample in samples) + 1
-
-
 def tasks_of(clip: Mapping[str, Any]) -> list[str]:
     """The task at each frame of a clip."""
     meta = clip["meta"]
     return [readable(task or "") for task in meta.get("tasks") or [meta["language"]] * len(clip["time"])]
 
 
-def _survey(sources: Mapping[str, str], episode: Episode) -> _Survey | str:
+def _survey(episode: Episode) -> _Survey | str:
     """The episode's facts, or why no LeRobot dataset can hold it."""
     cameras = sorted(episode.cameras)
-    length = min(map(frame_count, episode.cameras.values()))
-    times_s, sizes, tasks, keypoints = [], [], dict[str, None](), dict[str, None]()
-    for camera in cameras:
-        time_s: list[float] = []
-        for sample in episode.cameras[camera]:
-            clip = sample.read("time")
-            first = max(0, len(time_s) - 1)
-            time_s[first:] = clip["time"].tolist()
-            if camera == cameras[0]:
-                tasks |= dict.fromkeys(tasks_of(clip)[: max(0, length - first)])
-        times_s.append(time_s[:length])
-        sizes.append(tuple(clip["meta"]["size"]))
-        keypoints |= dict.fromkeys(clip["meta"].get("keypoint_names", ()))
+    length = min(len(camera.frame_index) for camera in episode.cameras.values())
+    clips = [episode.cameras[name].read(["time"]) for name in cameras]
+    times_s, sizes = [clip["time"][:length] for clip in clips], [tuple(clip["meta"]["size"]) for clip in clips]
+    tasks = dict.fromkeys(tasks_of(clips[0])[:length])
+    keypoints = dict.fromkeys(name for clip in clips for name in clip["meta"].get("keypoint_names", ()))
     step_s = (times_s[0][-1] - times_s[0][0]) / (length - 1)
     if step_s <= 0:
         return "the frames all have one time"
     if np.ptp(times_s, axis=0).max() >= 0.999 * step_s:
         return "the cameras' frames are not simultaneous"
-    first_clip = episode.cameras[cameras[0]][0].read("action", "state")
+    first_clip = episode.cameras[cameras[0]].clips[0].read("action", "state")
     columns = tuple(
         (field, name, values.dtype.name, values.shape[1:])
         for field in naming.POLICY_VECTORS
         for name, values in sorted(first_clip.get(field, {}).items())
         if values.dtype.kind in "biuf" and values.size and not name.startswith(naming.LABELS)
     )
-    form = Form(tuple(zip(cameras, sizes, strict=True)), columns, sources[episode.component] == "lerobot")
+    form = Form(tuple(zip(cameras, sizes, strict=True)), columns, episode.clips[0].clips.source == "lerobot")
     return _Survey(episode, form, length, 1 / step_s, tuple(tasks), tuple(keypoints))
 
 
@@ -153,10 +140,8 @@ def plan_episodes(
     episodes: Sequence[Episode], options: ExportOptions
 ) -> tuple[list[EpisodePlan], collections.Counter[str]]:
     """The episodes that fit, with each split in one run; and how many do not, by reason."""
-    components = read_index(episodes[0].samples[0].dataset.uri).components
-    sources = {name: record["source"] for name, record in components.items()}
     ordered = sorted(episodes, key=lambda episode: (episode.split != "train", episode.split))
-    found = list(read_ahead(functools.partial(_survey, sources), ordered))
+    found = list(read_ahead(_survey, ordered))
     left_out = collections.Counter(each for each in found if isinstance(each, str))
     if not (surveys := [each for each in found if isinstance(each, _Survey)]):
         return [], left_out
@@ -171,8 +156,7 @@ def plan_episodes(
     if len(kept) < len(surveys):
         left_out[f"their rate is far from most episodes' {fps:g} Hz (build with --fps)"] = len(surveys) - len(kept)
     stored = {
-        camera: frozenset().union(*{sample.fields for each in kept for sample in each.episode.cameras[camera]})
-        for camera, _ in form.cameras
+        camera: frozenset().union(*{each.episode.cameras[camera].fields for each in kept}) for camera, _ in form.cameras
     }
     tasks = dict.fromkeys(task for each in kept for task in each.tasks)
     keypoints = list(dict.fromkeys(name for each in kept for name in each.keypoints))

@@ -11,14 +11,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from motionshards.dataset.filters import drop_still_tracks
+from motionshards.dataset.camera import Camera, StoredClip
 from motionshards.dataset.members import decode_image
-from motionshards.exports.chaining import Chain
-from motionshards.exports.episodes import Sample
 from motionshards.exports.lerobot import naming
 from motionshards.exports.lerobot.futures import future_tracks
-from motionshards.exports.lerobot.planning import EpisodePlan, frame_count, tasks_of
+from motionshards.exports.lerobot.planning import EpisodePlan, tasks_of
 from motionshards.exports.output import Output
+from motionshards.samples.tracks import drop_still_tracks
 from motionshards.schema.arrays import Array, Size
 
 _ENCODING = {"crf": "18", "g": "2", "bf": "0", "preset": "veryfast", "threads": "1"}
@@ -38,13 +37,12 @@ def pixel_format(size: Size) -> str:
     return "yuv444p" if size[0] % 2 or size[1] % 2 else "yuv420p"
 
 
-def _write_video(path: str, samples: Sequence[Sample], size: Size, plan: EpisodePlan, output: Output) -> None:
-    images = (data for number, sample in enumerate(samples) for _, data in sample.images()[1 if number else 0 :])
+def _write_video(path: str, camera: Camera, size: Size, plan: EpisodePlan, output: Output) -> None:
     rate = fractions.Fraction(str(plan.features.fps))
     with output.open(path) as file, av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", rate, options=_ENCODING)
         stream.width, stream.height, stream.pix_fmt = *size, pixel_format(size)
-        for number, data in enumerate(itertools.islice(images, plan.length)):
+        for number, (_, data) in enumerate(itertools.islice(camera.images(), plan.length)):
             frame = av.VideoFrame.from_ndarray(decode_image(data), "rgb24")
             frame.pts = number
             container.mux(stream.encode(frame))
@@ -52,12 +50,12 @@ def _write_video(path: str, samples: Sequence[Sample], size: Size, plan: Episode
 
 
 def _clips(plan: EpisodePlan, camera: str, output: Output) -> Iterator[dict[str, Any]]:
-    chain = Chain(plan.episode.cameras[camera])
-    for sample in chain.samples:
+    chain = plan.episode.cameras[camera]
+    for number, sample in enumerate(chain.clips):
         fields = ("intrinsics", "masks", *_TRACKS, *(_IN_METRES if sample.metric else ()))
         if not sample.metric:
             output.left_out["samples' depth, poses and 3D tracks: their scale is not metric"] += 1
-        yield drop_still_tracks(chain.read(sample, *fields), plan.features.options.min_track_variance or 0)
+        yield drop_still_tracks(chain.read_clip(number, *fields), plan.features.options.min_track_variance or 0)
 
 
 def _labels(plan: EpisodePlan, camera: str, lengths: Sequence[int], output: Output) -> Iterator[dict[str, Array]]:
@@ -93,7 +91,7 @@ def _labels(plan: EpisodePlan, camera: str, lengths: Sequence[int], output: Outp
         yield {features.labels[camera] + name: values for name, values in labels.items()}
 
 
-def _recorded(plan: EpisodePlan, sample: Sample, rows: range) -> dict[str, Array]:
+def _recorded(plan: EpisodePlan, sample: StoredClip, rows: range) -> dict[str, Array]:
     """The columns that do not depend on a camera, for the episode's `rows` that begin the sample."""
     features, clip = plan.features, sample.read("time", "action", "state")
     columns: dict[str, Array] = {}
@@ -127,11 +125,13 @@ def _arrow(values: Array) -> Any:
 def _blocks(plan: EpisodePlan, output: Output) -> Iterator[Mapping[str, Array]]:
     """The table, clip by clip. The frame that two clips share is the later one's, which knows its future."""
     cameras = plan.episode.cameras
-    lengths = [len(sample.frame_index) - 1 for sample in min(cameras.values(), key=frame_count)]
+    lengths = [
+        len(sample.frame_index) - 1 for sample in min(cameras.values(), key=lambda each: len(each.frame_index)).clips
+    ]
     lengths[-1] += 1
     spans = itertools.starmap(range, itertools.pairwise([0, *itertools.accumulate(lengths)]))
     labels = [_labels(plan, camera, lengths, output) for camera in sorted(cameras)]
-    for rows, sample, *of_cameras in zip(spans, cameras[min(cameras)], *labels, strict=False):
+    for rows, sample, *of_cameras in zip(spans, cameras[min(cameras)].clips, *labels, strict=False):
         yield _recorded(plan, sample, rows) | {key: values for each in of_cameras for key, values in each.items()}
 
 
@@ -140,7 +140,7 @@ def write_episode(plan: EpisodePlan, output: Output) -> None:
     for camera, size in plan.features.form.cameras:
         path = naming.VIDEO_PATH.format(video_key=plan.features.videos[camera], **plan.place)
         _write_video(path, plan.episode.cameras[camera], size, plan, output)
-    if cut := sum(frame_count(samples) - plan.length for samples in plan.episode.cameras.values()):
+    if cut := sum(len(each.frame_index) - plan.length for each in plan.episode.cameras.values()):
         output.left_out["frames: another camera ends sooner"] += cut
     with output.open(naming.DATA_PATH.format(**plan.place)) as file, contextlib.ExitStack() as stack:
         writer = None

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Literal
 
+from motionshards.arguments import whole_number
 from motionshards.errors import UsageError
-from motionshards.loaders.arguments import whole_number
 
 
 @dataclasses.dataclass(frozen=True)

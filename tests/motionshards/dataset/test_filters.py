@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from motionshards.dataset.filters import QualityFilter, drop_still_tracks
+from motionshards.dataset.filters import SampleFilter
 from motionshards.errors import UsageError
+from motionshards.samples.tracks import drop_still_tracks
 
 
 @pytest.mark.parametrize(
@@ -18,14 +19,14 @@ from motionshards.errors import UsageError
     ],
 )
 def test_conditions(conditions, kept):
-    keeps = QualityFilter.parse(conditions).keeps
-    assert [value for value in (0.5, 2, 3, None) if keeps({"quality": {"pose_error_px": value}})] == kept
+    why_not = SampleFilter.of(quality=conditions).why_not
+    assert [value for value in (0.5, 2, 3, None) if not why_not({"quality": {"pose_error_px": value}})] == kept
 
 
 @pytest.mark.parametrize("text", ["pose_eror_px<2", "valid_flow", "valid_flow=1", "valid_flow<nan", "1<2<3"])
 def test_a_wrong_condition_is_quoted(text):
     with pytest.raises(UsageError, match=text):
-        QualityFilter.parse([text])
+        SampleFilter.of(quality=[text])
 
 
 def test_only_still_random_tracks_are_dropped():

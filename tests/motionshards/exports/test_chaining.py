@@ -42,13 +42,13 @@ def test_pointzero_chains_across_shards_and_leaves_out_other_scales(exported, ca
     assert [each["json"]["cam_to_world"][0][3] for each in windows] == [0, 9, 18]
     for start, window in zip((0, 9, 18), windows, strict=True):
         np.testing.assert_allclose(window["points.npy"][0, :, 0].max(), start / 5, atol=1e-5)
-    assert "left out 3 samples: the scale is not metric" in capsys.readouterr().out
+    assert "left out 3 samples that are not in metres" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("layout", ["pointzero", "camera-tars"])
 def test_a_dataset_without_metres_is_refused_with_the_reason(export, tmp_path, capsys, layout):
     assert export(write_dataset(tmp_path / "in", estimated("a", [1, 2, 4])), layout, tmp_path / "out") == 2
-    assert "the scale is not metric: 3" in capsys.readouterr().err
+    assert "3 samples that are not in metres" in capsys.readouterr().err
 
 
 def test_camera_tars_have_no_pose_after_a_break(exported, capsys):

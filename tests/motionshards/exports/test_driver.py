@@ -100,7 +100,7 @@ def test_an_export_that_yields_nothing_leaves_the_folder_as_it_was(export, tmp_p
 
 def test_an_episode_without_the_fields_is_counted_or_refused(droid, export, tmp_path, capsys):
     assert export(droid[0], "pointzero", tmp_path / "all") == 0
-    assert "left out 2 samples: no tracks_3d, scene_flow" in capsys.readouterr().out
+    assert "left out 2 samples without tracks_3d" in capsys.readouterr().out
     mono = "DEMO+00000000+2024-01-15-12h-02m-00s"
     assert export(droid[0], "pointzero", tmp_path / "mono", "--episode", mono) == 2
     assert "--store rgb,tracks,scene_flow" in capsys.readouterr().err
@@ -180,7 +180,7 @@ def test_lists_choose_samples_and_belong_to_the_export(export, tmp_path, capsys)
     sequences = json.loads((out / "manifest.json").read_text())["sequences"]
     assert sequences == {"a": ["0000_0005.tar", "0004_0009.tar"], "b": ["0004_0009.tar"]}
     said = capsys.readouterr().out
-    assert "left out 3 samples: --keep or --exclude" in said
+    assert "left out 3 samples that keep or exclude leave out" in said
     assert "'mistyped'" in said
     keep.write_text("a\n")
     for flags, cause in {("--keep", keep, "--exclude", exclude): "--keep", (): "--exclude and --keep"}.items():

@@ -6,10 +6,10 @@ import pytest
 from torch.utils.data import DataLoader
 
 from motionshards import storage
+from motionshards.dataset.clips import Fetched
 from motionshards.errors import DatasetError
 from motionshards.loaders import EvalStream, TrainStream, Window
 from motionshards.loaders.fetching import fetched_ahead
-from motionshards.loaders.layouts.clips import Fetched
 from tests.made_datasets import clips, episodes, numbered, write_dataset
 from tests.stores import new_bucket
 

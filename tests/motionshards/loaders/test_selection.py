@@ -68,7 +68,7 @@ def test_older_samples_are_left_out_by_role_but_can_give_a_fixed_number(tmp_path
     write_dataset(tmp_path, [*numbered(2), with_roles("new")])
     stream = EvalStream(tmp_path, roles="agent")
     assert episodes(stream) == ["new"]
-    assert stream.left_out == {"samples of an older release, which stored no tracks_role": 2}
+    assert stream.left_out == {"samples without tracks_role": 2}
     assert [each["tracks"].shape[1] for each in EvalStream(tmp_path, track_count=2)] == [2, 2, 2]
 
 

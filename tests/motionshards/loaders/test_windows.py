@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 
 from motionshards.errors import UsageError
 from motionshards.loaders import EvalStream, TrainStream, Window
-from motionshards.loaders.windows.chaining import chain
+from motionshards.samples.frames import take_frames
 from tests.made_datasets import clips, episodes, only, write_dataset
 
 DENSE = ["frame_index", "time", "rgb", "depth", "flow", "flow_valid", "scene_flow"]
@@ -135,7 +135,9 @@ def test_chaining_follows_the_pixel_and_turns_scene_flow_into_the_first_axes():
     turned = np.eye(4)
     turned[:3, :3] = Rotation.from_euler("z", 90, degrees=True).as_matrix()
     step = {"flow": flow, "flow_valid": valid, "scene_flow": moved_m}
-    total = chain([step | {"cam_to_world": np.eye(4)}, step | {"cam_to_world": turned}])
+    sample = {name: np.stack([value, value]) for name, value in step.items()}
+    sample |= {"meta": {}, "cam_to_world": np.stack([np.eye(4), turned, turned])}
+    total = {name: values[0] for name, values in take_frames(sample, np.array([0, 2])).items() if name != "meta"}
     np.testing.assert_allclose(total["scene_flow"][0], [[0, 1, 0], [1, 2, 0], [2, 3, 0], [np.nan] * 3], atol=1e-6)
     assert total["scene_flow"].dtype == np.float32
     assert total["flow_valid"].tolist() == [[True, True, True, False]]

@@ -47,7 +47,7 @@ def test_filters_choose_the_frames_and_other_scales_stay_out_of_metres(tmp_path)
     assert_describes(found["action"]["joint_position"], np.outer(range(4, 9), [1, -1]))
     assert found["track_steps"]["count"] == 2 * 3
     assert dataset_statistics(tmp_path, exclude=["a"])["rig"].keys() == {"action", "state", "track_steps"}
-    with pytest.raises(UsageError, match="none of the 3 samples"):
+    with pytest.raises(UsageError, match="no sample of"):
         dataset_statistics(tmp_path, quality=["valid_flow>2"])
 
 
@@ -55,7 +55,7 @@ def test_only_the_members_that_are_needed_are_read(tmp_path):
     shard, entry = open_dataset(write_dataset(tmp_path, robot_clips("a", 5))).entry(0)
     data = bytearray((tmp_path / shard.path).read_bytes())
     for name, (offset, *_) in entry["members"].items():
-        data[offset] ^= name != "action.npz"
+        data[offset] ^= name not in ("json", "action.npz")
     (tmp_path / shard.path).write_bytes(data)
     assert dataset_statistics(tmp_path, only=["action"])["rig"].keys() == {"action"}
     with pytest.raises(DatasetError):

@@ -13,11 +13,12 @@ import numpy as np
 from PIL import Image
 
 from motionshards import storage
+from motionshards.dataset.clips import Clips, Fetched, Loss, Rows
+from motionshards.dataset.exported.damage import naming_damage
 from motionshards.dataset.layout import INDEX, manifest_path
 from motionshards.dataset.manifest import SampleEntry
 from motionshards.errors import DatasetError
-from motionshards.loaders.layouts.clips import Clips, Loss, Sample
-from motionshards.loaders.layouts.damage import naming_damage
+from motionshards.samples.sample import Sample
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 
@@ -48,7 +49,7 @@ class _RangedFile(io.RawIOBase):
         return len(data)
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class PointZeroClips(Clips):
     paths: Sequence[str]
     _hashed: set[int] = dataclasses.field(default_factory=set)
@@ -103,12 +104,12 @@ class PointZeroClips(Clips):
                 for key, meta in metas.items()
             ]
 
-    def read(self, shard: int, entry: SampleEntry, fields: Collection[str]) -> Sample:
+    def fetch(self, shard: int, entry: SampleEntry, fields: Collection[str], rows: Rows | None = None) -> Fetched:
         uri, split = uris.join(self.dataset, self.paths[shard]), self.paths[shard].split("/")[2]
         sample: Sample = {"meta": {**entry["meta"], "component": self.component, "split": split}}
         places = {name: place for name, place in entry["members"].items() if _field(name) in fields}
         if not places:
-            return sample
+            return Fetched.of(sample)
         start, end = min(places.values())[0], sum(max(places.values()))
         images: dict[str, list[Any]] = {}
         with naming_damage(uri):
@@ -122,7 +123,7 @@ class PointZeroClips(Clips):
                     images.setdefault(field, []).append(_foreground(Image.open(member)))
                 else:
                     sample[field] = np.load(member)
-            return sample | {field: np.stack(frames) for field, frames in images.items()}
+            return Fetched.of(sample | {field: np.stack(frames) for field, frames in images.items()})
 
 
 def _checked(data: bytes, name: str, crcs: Mapping[str, int] | None) -> bytes:

@@ -1,13 +1,11 @@
-"""Tells a folder's layout from its files."""
+"""Reads back the exports that the loaders can train on, and tells a folder's layout from its files."""
 
 from motionshards import storage
 from motionshards.dataset import layout
+from motionshards.dataset.clips import Clips, open_built
+from motionshards.dataset.exported.camera_tars import MANIFEST, open_camera_tars
+from motionshards.dataset.exported.pointzero import open_pointzero
 from motionshards.errors import DatasetError
-from motionshards.exports.camera_tars import MANIFEST
-from motionshards.loaders.layouts.built import open_built
-from motionshards.loaders.layouts.camera_tars import open_camera_tars
-from motionshards.loaders.layouts.clips import Clips
-from motionshards.loaders.layouts.pointzero import open_pointzero
 from motionshards.storage import uris
 
 _OPENERS = {layout.INDEX: open_built, "manifests/shards": open_pointzero, MANIFEST: open_camera_tars}

@@ -5,37 +5,39 @@ import hashlib
 import io
 import json
 import tarfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
 from motionshards import storage
-from motionshards.dataset.keys import sample_key
+from motionshards.dataset.clips import Clips, Fetched, Rows
+from motionshards.dataset.exported.damage import naming_damage
+from motionshards.dataset.keys import sample_key, stable_hash
 from motionshards.dataset.manifest import SampleEntry
 from motionshards.dataset.members import decode_image
-from motionshards.exports.camera_tars import MANIFEST, checksum
-from motionshards.loaders.layouts.clips import EpisodeClips, Sample
-from motionshards.loaders.layouts.damage import naming_damage
+from motionshards.samples.sample import Sample
 from motionshards.storage import uris
 
+MANIFEST = "manifest.json"
 _PER_FRAME = {"frame_index": "timestep", "time": "time", "cam_to_world": "extrinsics"}
 """Fields, and their names in a lowdim entry."""
 _FIELDS = (*_PER_FRAME, "intrinsics", "action", "rgb", "depth")
 
 
-@dataclasses.dataclass
-class CameraTarClips(EpisodeClips):
+def checksum(manifest: Mapping[str, Any]) -> str:
+    """It leaves `sequences` out, so that users can take tars off that list."""
+    return stable_hash(manifest["info"], manifest["episodes"])
+
+
+@dataclasses.dataclass(eq=False)
+class CameraTarClips(Clips):
     tars: Sequence[SampleEntry]
 
     def entries(self, shard: int) -> Sequence[SampleEntry]:
         return [self.tars[shard]]
 
-    def clock(self, entry: SampleEntry) -> None:
-        """The export holds only episodes whose cameras are in step."""
-
-    def read(
-        self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None = None
-    ) -> Sample:
+    def fetch(self, shard: int, entry: SampleEntry, fields: Collection[str], rows: Rows | None = None) -> Fetched:
         uri, every = uris.join(self.dataset, entry["path"]), range(entry["frames"])
         with naming_damage(uri):
             data = storage.read_bytes(uri)
@@ -58,12 +60,13 @@ class CameraTarClips(EpisodeClips):
                 sample["action"] = {
                     name.removeprefix("action."): np.stack([frame[name] for frame in lowdim]) for name in names
                 }
-            if "rgb" in fields and (wanted := [t for t in every if images is None or t in images]):
-                sample["rgb"] = np.stack([decode_image(members["rgb", t]) for t in wanted])
+            if "rgb" in fields:
+                shown = every if rows is None else rows["frame"].tolist()
+                sample["rgb"] = np.array([decode_image(members["rgb", t]) for t in shown])
             if "depth" in fields and ("depth", 0) in members:
                 depth_m = np.stack([np.load(io.BytesIO(members["depth", t]))["depth"] for t in every])
                 sample["depth"] = np.where(depth_m > 0, depth_m, np.nan)
-        return sample
+        return Fetched.of(sample)
 
 
 def _members(data: bytes) -> dict[tuple[str, int], bytes]:
@@ -102,4 +105,4 @@ def open_camera_tars(dataset: str, split: str | None) -> Iterator[CameraTarClips
                     sha256 = about["sha256"][f"{camera}/{name}"] if hashed else None
                     tars.append({**about, **frames, "path": path, "camera": real_name, "sha256": sha256, "quality": {}})
     for component, tars in components.items():
-        yield CameraTarClips(dataset, component, [1] * len(tars), _FIELDS, None, tars)
+        yield CameraTarClips(dataset, component, [1] * len(tars), tars, stored=_FIELDS)

@@ -1,1 +1,0 @@
-"""The layouts on disk that the streams read, each as `Clips`."""
