@@ -122,6 +122,10 @@ class Camera:
     """The user's own, from --annotations."""
     mount: str | None = None
     """`fixed`, `wrist` or `head`, where that is known without looking."""
+    pixel_aspect: float = 1.0
+    """fy over fx, as the user states it for a camera without intrinsics."""
+    on_robot: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """Those of `time_offset_s`, `joint_offsets`, `link` and `cam_to_link` that the user states, as JSON values."""
     meta: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """JSON values, copied into each sample's meta."""
     frame_meta: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)

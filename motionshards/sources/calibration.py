@@ -36,6 +36,10 @@ def check_frames(frames: Array, camera: Camera, where: str) -> None:
 
 
 def check_points(xy: Array, size: Size, where: str) -> None:
+    if (xy % 1).any() and np.abs(xy).max() <= 1:
+        raise EpisodeError(
+            f'{where} has only coordinates up to 1; give pixels, or in an annotation file say "units": "fractions"'
+        )
     if len(off := xy[~inside(xy, size)]):
         x, y = off[0]
         raise EpisodeError(f"{where} has the point ({x:g}, {y:g}), which is off the {size[0]}x{size[1]} picture")

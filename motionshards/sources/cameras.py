@@ -20,6 +20,7 @@ from motionshards.sources.lenses import undistorted
 
 Read = Callable[[FrameRequest], Iterator[Frame]]
 Recording = Video | ImageSequence
+_ON_ROBOT = {"time_offset_s", "joint_offsets", "link", "cam_to_link"}
 
 
 def camera_of(name: str, recording: Recording, time_s: Array, **more: Any) -> Camera:
@@ -63,6 +64,12 @@ def with_warnings(camera: Camera, *warnings: str) -> Camera:
 def with_optics(camera: Camera, stated: Calibration, lens: Lens | None = None, depth: Depth | None = None) -> Camera:
     """The camera as a pinhole, with its depth. `lens` goes with `camera.intrinsics`, and `stated` overrules both."""
     measured = Measured.of(stated, camera.meta, camera.size)
+    camera = dataclasses.replace(
+        camera,
+        mount=stated.mount or camera.mount,
+        pixel_aspect=stated.pixel_aspect or 1.0,
+        on_robot=stated.model_dump(include=_ON_ROBOT, exclude_none=True),
+    )
     if stated.intrinsics is not None:
         camera = dataclasses.replace(camera, intrinsics=measured.intrinsics())
     if stated.distortion is not None:

@@ -10,4 +10,6 @@ def open_episode(source: str, ref: EpisodeRef, reading: Reading) -> Episode:
     episode = get_source(source).open(ref, reading)
     if reading.cameras is None:
         reading.calibration.check_names([camera.name for camera in episode.cameras])
-    return annotate(episode, ref.annotations, has_all_cameras=reading.cameras is None)
+    if reading.annotations is None:
+        return episode
+    return annotate(episode, ref, reading.annotations, has_all_cameras=reading.cameras is None)

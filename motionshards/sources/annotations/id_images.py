@@ -60,23 +60,33 @@ class IdImages:
     highest_id: int
     black_and_white: bool
     """Whether 0 and 255 are the only values. 255 is then read as id 1."""
+    ignored: Sequence[int]
 
     @classmethod
-    def scan(cls, files: Sequence[str], frame_size: Size, lens: Undistortion | None) -> "IdImages":
+    def scan(
+        cls, files: Sequence[str], frame_size: Size, lens: Undistortion | None, ignore: int | list[int] | None
+    ) -> "IdImages":
         """Checks every image, since an object that only the last one shows must have its name in the first clip."""
         areas = np.zeros(_WHITE + 1, np.int64)
         for ids in read_ahead(functools.partial(_load_ids, size=frame_size), files):
             areas += np.bincount(ids.ravel(), minlength=len(areas))
             still_working()
+        ignored = [ignore] if isinstance(ignore, int) else ignore or []
+        areas[np.isin(np.arange(len(areas)), ignored)] = 0
         greys = areas[1:_WHITE]
         if np.count_nonzero(greys) >= _GREYS_OF_A_SOFT_EDGE and areas[_WHITE] > 10 * np.median(greys[greys > 0]):
             raise EpisodeError(
                 f"the masks from {files[0]} on have soft edges: {np.count_nonzero(greys)} greys beside white, each of "
                 "which would be an object; threshold them, and resize masks by nearest neighbour only"
             )
-        highest = int(np.flatnonzero(areas)[-1])
+        if ignore is None and areas[_WHITE] and greys.any() and not areas[_WHITE // 2 : _WHITE].any() and areas[1]:
+            raise EpisodeError(
+                f"the masks from {files[0]} on have the value 255 beside small ids, as DAVIS and VOC mark pixels that "
+                'are unsure; say "mask_ignore": 255, or "mask_ignore": [] if it is an object'
+            )
+        highest = int(np.flatnonzero(areas).max(initial=0))
         black_and_white = highest == _WHITE and not greys.any()
-        return cls(files, frame_size, lens, 1 if black_and_white else highest, black_and_white)
+        return cls(files, frame_size, lens, 1 if black_and_white else highest, black_and_white, ignored)
 
     def read(self, frames: Array, size: Size) -> Array:
         """(T,H,W) ids of those source frames, at `size`."""
@@ -84,6 +94,7 @@ class IdImages:
 
         def read_one(frame: int) -> Array:
             ids = _load_ids(self.files[frame], self.frame_size)
+            ids[np.isin(ids, self.ignored)] = 0
             if self.lens and maps:
                 ids = self.lens.mask(ids, maps(ids.shape[::-1]))
             return resize_ids(np.minimum(ids, 1) if self.black_and_white else ids, size)

@@ -3,7 +3,7 @@
 import contextlib
 import dataclasses
 import hashlib
-import itertools
+import posixpath
 from collections.abc import Collection, Iterator, Sequence
 
 from motionshards import storage
@@ -41,17 +41,23 @@ def check_folder(folder: str) -> None:
         raise UsageError(f"--annotations {folder} is not a folder; it should hold <episode id>/<camera>.json")
 
 
-def _json_files(root: str, ids: Collection[str]) -> Iterator[str]:
-    """Those below `root`. An episode's subfolders hold its masks, so they are listed only on the way to another."""
-    on_the_way = {id[:end] for id in ids for end, letter in enumerate(id + "/") if letter == "/"}
+def _json_files(root: str) -> Iterator[str]:
     level = [root]
     for _ in range(_MAX_DEPTH):
         folders, level = read_ahead(lambda uri: Folder.of(uri, storage.list_folder(uri)), level), []
         for folder in folders:
             yield from (file.uri for file in folder.files.values() if uris.suffix(file.uri) == ".json")
-            is_episode = uris.below(folder.uri, root) in ids
-            below = (each.uri for each in folder.folders.values())
-            level += [uri for uri in below if not is_episode or uris.below(uri, root) in on_the_way]
+            level += [each.uri for each in folder.folders.values()]
+
+
+def _owner(path: str, ids: Collection[str]) -> str | None:
+    """The episode in or below whose folder a file lies, or "" for a file at the top, which serves all episodes."""
+    folder = posixpath.dirname(path)
+    if not folder:
+        return ""
+    while folder and folder not in ids:
+        folder = posixpath.dirname(folder)
+    return folder or None
 
 
 def _digest(files: Sequence[str]) -> str:
@@ -65,14 +71,13 @@ def _digest(files: Sequence[str]) -> str:
     return digest.hexdigest()[:12]
 
 
-def find_annotations(folder: str, ids: Collection[str]) -> tuple[dict[str, list[str]], list[str]]:
+def find_annotations(folder: str, ids: Collection[str]) -> tuple[dict[str | None, list[str]], list[str]]:
     """The annotation files in `folder` by episode id, and the files that belong to none of `ids`."""
     root = uris.absolute(folder)
-    by_id: dict[str, list[str]] = {}
-    for uri in sorted(_json_files(root, ids)):
-        by_id.setdefault(uris.below(uris.parent(uri), root), []).append(uri)
-    strays = itertools.chain.from_iterable([by_id.pop(id) for id in by_id.keys() - ids])
-    return by_id, sorted(strays)
+    by_id: dict[str | None, list[str]] = {}
+    for uri in sorted(_json_files(root)):
+        by_id.setdefault(_owner(uris.below(uri, root), ids), []).append(uri)
+    return by_id, by_id.pop(None, [])
 
 
 def with_annotations(
@@ -87,7 +92,7 @@ def with_annotations(
 
     def annotated(ref: EpisodeRef) -> EpisodeRef:
         own = {file.uri for file in ref.files}  # Annotations may lie among the recordings.
-        files = tuple(uri for uri in by_id.get(ref.id, ()) if uri not in own)
+        files = tuple(uri for uri in (*by_id.get("", ()), *by_id.get(ref.id, ())) if uri not in own)
         return dataclasses.replace(ref, annotations=files, annotations_digest=_digest(files)) if files else ref
 
     found = list(read_ahead(annotated, refs))

@@ -108,6 +108,7 @@ class _Rig:
                 else "DROID's MP4s have no intrinsics; give --droid-calibration"
             ),
             keypoints=None if intrinsics is None or poses is None else self.keypoints(frames),
+            mount="wrist" if is_wrist else "fixed",
             seekable=not isinstance(recording, Svo) and recording.seekable,
             meta={
                 "serial": serial,

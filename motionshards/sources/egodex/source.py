@@ -102,6 +102,7 @@ def _open(ref: EpisodeRef, reading: Reading) -> Episode:
         cam_to_world=cam_to_world,
         keypoints=keypoints,
         why_no_depth="EgoDex has no depth",
+        mount="head",
         seekable=video.seekable,
     )
     meta = {

@@ -50,6 +50,12 @@ class Calibration(Keys):
     quaternion_order: Literal["xyzw", "wxyz"] | None = key('"xyzw" or "wxyz"')
     depth_scale_m: int | float | None = positive(10)  # Larger ones are units a metre, as in 1000 or 5000.
     depth_unknown: float | Items[float] | None = key("a number or a list of numbers")
+    mount: Literal["fixed", "wrist", "head"] | None = key('"fixed", "wrist" or "head"')
+    pixel_aspect: float | None = positive(10)
+    time_offset_s: float | None = key("a number of seconds")
+    joint_offsets: dict[str, float] | None = key("an object with an angle for each joint's name")
+    link: Text | None = key("the name of a link")
+    cam_to_link: _Pose | None = key("one 4x4 matrix")
 
     @property
     def pose_key(self) -> str | None:

@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import cv2
@@ -6,11 +7,13 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from motionshards.building.running.decoding import open_episode
 from motionshards.clip import Failure
-from motionshards.errors import UsageError
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.lens import Lens
-from motionshards.schema.episode import Camera, Episode
+from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.sources.annotations.applying import annotate
+from motionshards.sources.annotations.file import read_annotation_file
 from motionshards.sources.lenses import undistorted
 from tests.object_scenes import (
     SIZE,
@@ -22,6 +25,7 @@ from tests.object_scenes import (
     write_images,
     write_scene,
 )
+from tests.support import panning_video
 
 CUP = {"name": "cup", "frame": 0, "box": [10, 20, 41, 51]}
 
@@ -93,6 +97,7 @@ def soft(ids):
         (true_masks() * np.uint16(200), "holds the value 400"),
         (true_masks()[..., None] * np.uint8([100, 0, 0]), "is a colour image"),
         (true_masks()[..., None] * np.uint8([0, 0, 0, 100]), "by transparency"),
+        (np.where(true_masks() == 2, np.uint8(255), true_masks()), '"mask_ignore": 255'),
         (list(map(soft, true_masks())), "have soft edges"),
     ],
 )
@@ -113,8 +118,8 @@ def test_queries_reach_their_clips_in_stored_pixels(recordings, tmp_path):
         ({"object": [CUP]}, 'unknown key "object"; did you mean "objects"?'),
         ({"objects": [{"name": "cup", "frame": 0, "bbox": [1, 2, 9, 9]}]}, 'object 1 has the unknown key "bbox"'),
         ({"objects": [CUP | {"box": [10, 20, 200, 51]}]}, '"cup" has the box [10, 20, 200, 51], which reaches off'),
-        ({"objects": [CUP | {"box": [50, 50, 20, 20]}]}, "not a width and height"),
-        ({"objects": [CUP | {"box": [0.1, 0.2, 0.5, 0.6]}]}, "or a fraction"),
+        ({"objects": [CUP | {"box": [50, 50, 20, 20]}]}, 'state "units" and "box_format"'),
+        ({"objects": [CUP | {"box": [0.1, 0.2, 0.5, 0.6]}]}, "which is empty"),
         ({"objects": [CUP | {"box": [1, 2, 3]}]}, '"box" must be four numbers'),
         ({"objects": [CUP | {"frame": 13}]}, '"cup" is at frame 13, but the frames are 0 to 12'),
         ({"objects": [CUP | {"frame": True}]}, '"frame" must be a number'),
@@ -126,6 +131,8 @@ def test_queries_reach_their_clips_in_stored_pixels(recordings, tmp_path):
         ({"objects": [CUP, CUP]}, "given twice in frame 0"),
         ({"queries": [[0.5, 1, 1]]}, "a query is at frame 0.5"),
         ({"queries": [[0, float("nan"), 1]]}, '"queries" must be a list'),
+        ({"queries": [[0, 0.25, 0.5]]}, '"units": "fractions"'),
+        ({"objects": [CUP | {"role": "agent"}, CUP | {"frame": 1, "role": "object"}]}, "another role"),
         ({"masks": "nothing/*.png"}, "matches no file"),
         ({"camera": "frnot"}, "is named after no camera; the cameras are front"),
     ],
@@ -175,11 +182,67 @@ def test_annotations_move_with_the_undistorted_picture(tmp_path):
     corners = [[0, 11.5, 21.5], [0, 7.5, 17.5]]
     write_images(tmp_path / "front", true_masks())
     write_annotation(tmp_path, masks="front/*.png", queries=corners)
-    (moved,) = annotate(episode, [str(tmp_path / "front.json")]).cameras
+    (moved,) = annotate(episode, EpisodeRef("", (), annotations=(str(tmp_path / "front.json"),)), str(tmp_path)).cameras
     ids = moved.objects.read_masks(np.array([0]), SIZE)[0]
     assert np.abs(moved.queries - corners).max() > 2
     assert [ids[round(y), round(x)] for _, x, y in moved.queries] == [1, 0]
     write_annotation(tmp_path, objects=[CUP])
     rows, columns = np.nonzero(ids == 1)
-    box = annotate(episode, [str(tmp_path / "front.json")]).cameras[0].objects.prompts[0].box
+    box = (
+        annotate(episode, EpisodeRef("", (), annotations=(str(tmp_path / "front.json"),)), str(tmp_path))
+        .cameras[0]
+        .objects.prompts[0]
+        .box
+    )
     assert box == pytest.approx([columns.min(), rows.min(), columns.max(), rows.max()], abs=1.2)
+
+
+def cameras_of(recordings, folder):
+    job, plan = planned(recordings, annotations=folder)
+    return [open_episode(job, ref).cameras[0] for ref in sorted(plan.to_do, key=lambda ref: ref.id)]
+
+
+def test_one_file_serves_every_episode_that_has_none_of_its_own(recordings, tmp_path):
+    write_annotation(tmp_path, objects=[CUP, CUP | {"name": "arm", "role": "agent"}])
+    write_annotation(tmp_path / "b", objects=[CUP])
+    shared, own = (camera.objects for camera in cameras_of(recordings, tmp_path))
+    assert (shared.names, shared.roles, own.names) == (("cup", "arm"), (None, "agent"), ("cup",))
+
+
+@pytest.mark.parametrize(
+    ("keys", "box", "query"),
+    [
+        ({"box_format": "xywh"}, [31.5, 23.5, 32, 48], [3, 63.5, 23.5]),
+        ({"units": "fractions", "box_format": "cxcywh"}, [0.375, 0.5, 0.25, 0.5], [3, 0.5, 0.25]),
+        ({"units": "thousandths", "first_frame": 1}, [250, 250, 500, 750], [4, 500, 250]),
+    ],
+)
+def test_other_conventions_give_the_same_pixels(recordings, tmp_path, keys, box, query):
+    write_annotation(tmp_path, objects=[{"name": "cup", "frame": query[0], "box": box}], queries=[query], **keys)
+    camera = cameras_of(recordings, tmp_path)[0]
+    [prompt] = camera.objects.prompts
+    assert (prompt.frame, prompt.box.tolist()) == (3, [31.5, 23.5, 63.5, 71.5])
+    assert camera.queries.tolist() == [[3, 63.5, 23.5]]
+
+
+def test_an_ignored_value_marks_no_object(recordings, tmp_path):
+    clips = items_with(recordings, tmp_path, np.where(true_masks() == 2, np.uint8(255), true_masks()), mask_ignore=255)
+    assert np.array_equal(joined_masks(clips), true_masks() == 1)
+
+
+@pytest.mark.parametrize("path", ["a/camera/color/image.json", "a/camera_color_image.json", "camera_color_image.json"])
+def test_a_camera_with_slashes_in_its_name_finds_its_file(tmp_path, path):
+    (tmp_path / "in/a").mkdir(parents=True)
+    panning_video(tmp_path / "in/a/v.mp4")
+    (tmp_path / "in/a/episode.json").write_text(json.dumps({"cameras": {"/camera/color/image": {"frames": "v.mp4"}}}))
+    (tmp_path / "notes" / path).parent.mkdir(parents=True)
+    (tmp_path / "notes" / path).write_text('{"queries": [[0, 5, 6]]}')
+    assert cameras_of(tmp_path / "in", tmp_path / "notes")[0].queries.tolist() == [[0, 5, 6]]
+
+
+def test_a_large_file_of_wrong_points_is_refused_at_the_first(tmp_path):
+    write_annotation(tmp_path, objects=[{"name": "cup", "frame": 0, "points": [["1", "2"]] * 1000}] * 100)
+    given = read_annotation_file(str(tmp_path / "front.json"))
+    with pytest.raises(EpisodeError, match='object 1: "points" must be') as caught:
+        given.entries()
+    assert caught.value.__cause__.error_count() == 1

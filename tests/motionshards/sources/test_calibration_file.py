@@ -6,10 +6,11 @@ import numpy as np
 import pytest
 
 from motionshards.building.job import make_job
+from motionshards.building.running.decoding import open_episode
 from motionshards.errors import UsageError
 from motionshards.geometry.camera import project, rigid, transform
 from motionshards.settings import Settings
-from tests.recordings import INTRINSICS, decoded, encode, rig_episode
+from tests.recordings import INTRINSICS, decoded, encode, found, rig_episode
 from tests.support import panning_video
 
 POSE = rigid(np.array([[0, -1, 0], [1, 0, 0], [0, 0, 1]]), np.array([1, 2, 3]))
@@ -106,3 +107,11 @@ def test_a_file_keeps_the_hash_that_datasets_have_recorded(tmp_path):
     lens = "plumb_bob", tuple(map(float, DISTORTION))
     said = [("camera", np.array(INTRINSICS).tolist(), [POSE.tolist()], lens, None, 1)]
     assert record["calibration"]["calibration_file"] == hashlib.sha256(ascii(said).encode()).hexdigest()
+
+
+def test_what_is_stated_of_the_mount_and_the_robot_reaches_the_camera(tmp_path):
+    rig = rig_episode(tmp_path / "in", mount="head", pixel_aspect=1.1)
+    file = calibration(tmp_path, front={"mount": "wrist", "link": "hand"})
+    job, [ref] = found([rig], tmp_path / "out", Settings(calibration=file))
+    [camera] = open_episode(job, ref).cameras
+    assert (camera.mount, camera.pixel_aspect, camera.on_robot) == ("wrist", 1.1, {"link": "hand"})
