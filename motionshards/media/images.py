@@ -39,6 +39,8 @@ def opened_image(uri: str, data: bytes | None = None) -> Iterator[Image.Image]:
             Image.open(io.BytesIO(data), formats=_FORMATS) as image,
         ):
             check_frame_size(uri, image.size)
+            if image.format == "PNG":  # Decoding does not check the checksums, and checking spoils the image for it.
+                Image.open(io.BytesIO(data), formats=("PNG",)).verify()
             yield image
     except Image.DecompressionBombError as error:
         raise EpisodeError(f"{uri} is past the limit of {limits.MAX_FRAME_PIXELS:,} pixels a frame") from error

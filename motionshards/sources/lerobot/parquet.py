@@ -28,7 +28,7 @@ def read_records(uri: str, wanted: Callable[[str], bool] = bool) -> list[dict[st
     """Every row of a small table, with the wanted columns."""
     data = read_limited(uri, limits.MAX_TABLE_BYTES)
     with _reading(uri) as arrow:
-        file = arrow.parquet.ParquetFile(arrow.BufferReader(data))
+        file = arrow.parquet.ParquetFile(arrow.BufferReader(data), page_checksum_verification=True)
         return file.read(list(filter(wanted, file.schema_arrow.names)), use_threads=False).to_pylist()
 
 
@@ -42,7 +42,9 @@ def read_rows(uri: str, episode: int, wanted: Callable[[str], bool], owns_file: 
         order = [name for name in ("frame_index", "index") if name in names][:1]
         columns = [name for name in names if name in order or wanted(name)]
         own = [("episode_index", "=", episode)] if "episode_index" in names else None
-        table = arrow.parquet.read_table(file, columns=columns, filters=own, use_threads=False)
+        table = arrow.parquet.read_table(
+            file, columns=columns, filters=own, use_threads=False, page_checksum_verification=True
+        )
         return table.sort_by(*order) if order else table
 
 

@@ -1,5 +1,7 @@
 """Depth and images in other units, bit depths and containers."""
 
+import contextlib
+import io
 import json
 import struct
 import tracemalloc
@@ -15,6 +17,7 @@ from PIL import Image
 from motionshards.errors import EpisodeError
 from motionshards.media.arrays import open_npy
 from motionshards.media.depth import to_metres
+from motionshards.media.images import decode_values
 from motionshards.media.tables import read_table
 from tests.recordings import decoded, rig_episode
 
@@ -191,3 +194,14 @@ def test_damaged_tables_and_arrays_give_only_our_own_errors(tmp_path, name):
         except EpisodeError:
             refused += 1
     assert 0 < refused < 300
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_a_flipped_bit_in_a_png_never_gives_other_pixels(dtype):
+    values = (np.arange(32 * 32).reshape(32, 32) // 5).astype(dtype)
+    Image.fromarray(values).save(file := io.BytesIO(), "PNG")
+    for at in range(file.tell() * 8):
+        data = bytearray(file.getvalue())
+        data[at // 8] ^= 1 << at % 8
+        with contextlib.suppress(EpisodeError):
+            np.testing.assert_array_equal(decode_values(bytes(data), "a.png")[0], values)

@@ -298,3 +298,12 @@ def test_the_real_sample(shared):
     assert clips[-1].fields["time"][-1] == pytest.approx(721 / 15)
     assert clips[0].fields["state"]["observation.state.cartesian_position"].shape == (8, 6)
     assert clips[0].meta["language"] is None
+
+
+def test_a_flipped_bit_in_a_table_with_checksums_fails_the_episode(root):
+    edit_table(root / ROWS, lambda rows: rows[0].update(action=[5.5, 0]))
+    table = pq.read_table(root / ROWS)
+    pq.write_table(table, root / ROWS, compression="none", write_page_checksum=True, write_statistics=False)
+    dtype = table["action"].type.value_type.to_pandas_dtype()
+    (root / ROWS).write_bytes((root / ROWS).read_bytes().replace(dtype(5.5).tobytes(), dtype(7.5).tobytes()))
+    assert "file-001.parquet cannot be read" in reason(decode("lerobot", root))
