@@ -11,11 +11,7 @@ from motionshards.dataset.members import fields_stored
 from motionshards.dataset.name_lists import NameFilter, Names
 from motionshards.errors import UsageError
 from motionshards.schema.fields import CAMERA_POSE, TRACKS
-
-SCORES = (
-    *("valid_flow", "valid_depth", "visible_tracks", "motion_px"),
-    *("pose_error_px", "keypoint_error_px", "still_scene_flow_mm", "camera_disagreement_mm", "missing_frames"),
-)
+from motionshards.schema.scores import SCORES
 
 POSE_SOURCES = ("given", "refined", "estimated")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}

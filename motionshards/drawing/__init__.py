@@ -1,1 +1,1 @@
-"""Labels and their errors as pictures. The report, the viewer and the mp4 export share them."""
+"""What the report, the viewer and the mp4 export share: the one painter, its legends, and the parts of a page."""

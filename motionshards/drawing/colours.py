@@ -10,6 +10,8 @@ import cv2
 import numpy as np
 
 from motionshards.schema.arrays import Array
+from motionshards.schema.fields import FIELDS, Kind
+from motionshards.schema.scores import FAR_PAST
 
 Colour = tuple[int, int, int]
 Swatches = Sequence[tuple[str, Colour]]
@@ -26,11 +28,10 @@ ROLES: Swatches = (
 """By the value of `tracks_role`."""
 ERROR_COLOURS: Sequence[Colour] = ((70, 170, 255), (255, 225, 60), (255, 45, 45))
 """For an error within its limit, within `FAR_PAST` times its limit, and beyond that."""
-FAR_PAST = 3
 _COLOUR_MAPS = {
-    "depth": (cv2.COLORMAP_TURBO, -1),
-    "scene_flow": (cv2.COLORMAP_INFERNO, 1),
-    "confidence": (cv2.COLORMAP_VIRIDIS, 1),
+    "lengths": (cv2.COLORMAP_TURBO, -1),
+    "camera_vectors": (cv2.COLORMAP_INFERNO, 1),
+    "values": (cv2.COLORMAP_VIRIDIS, 1),
 }
 
 
@@ -46,36 +47,40 @@ def _wheel(flow: Array, high: float) -> Array:
 
 @dataclasses.dataclass(frozen=True)
 class Scale:
-    """Turns the values of `flow`, `depth`, `scene_flow` or `confidence` into colours."""
+    """Turns the values of one kind of field into colours."""
 
-    field: str
+    kind: Kind | None
     low: float
     high: float
     unit: str
 
     @property
+    def is_wheel(self) -> bool:
+        return self.kind == "pixel_vectors"
+
+    @property
     def key(self) -> Array:
         """RGB: a strip from `low` to `high`, or for flow a square that spans ±`high`."""
-        if self.field == "flow":
+        if self.is_wheel:
             return _wheel(np.dstack(np.meshgrid(*[np.linspace(-self.high, self.high, 64)] * 2)), self.high)
-        colour_map, direction = _COLOUR_MAPS[self.field]
+        colour_map, direction = _COLOUR_MAPS[str(self.kind)]
         return cv2.applyColorMap(np.arange(256, dtype=np.uint8)[None, ::direction], colour_map)[..., ::-1]
 
     def paint(self, values: Array, valid: Array | None = None) -> Array:
         """One frame in RGB. For flow, hue is direction and saturation is length, and what is not `valid` is dimmed."""
-        if self.field == "flow":
+        if self.is_wheel:
             rgb = _wheel(values, self.high)
             return rgb if valid is None else np.where(valid[..., None], rgb, rgb // 3 + UNKNOWN_RGB // 2)
-        if self.field == "scene_flow":
+        if self.kind == "camera_vectors":
             values = 1000 * _lengths(values)
         levels = np.clip((values - self.low) / (self.high - self.low), 0, 1) * 255
         return np.vstack([self.key[0], UNKNOWN_RGB]).take(np.nan_to_num(levels, nan=256).round().astype(int), axis=0)
 
     def described(self) -> dict[str, Any]:
-        return {"key": data_uri(jpeg(self.key, 95)), "low": self.low, "high": self.high, "unit": self.unit}
+        return {**dataclasses.asdict(self), "key": data_uri(jpeg(self.key, 95)), "is_wheel": self.is_wheel}
 
 
-CONFIDENCE = Scale("confidence", 0, 1, "")
+CONFIDENCE = Scale("values", 0, 1, "")
 
 
 def _quantile(values: Array, share: float) -> float:
@@ -85,14 +90,24 @@ def _quantile(values: Array, share: float) -> float:
 
 def fit_scale(field: str, values: Array, metric: bool = True) -> Scale:
     """A scale that covers nearly all of `values`, which are depths or vectors in any arrangement."""
-    if field == "flow":
-        return Scale(field, 0, max(_quantile(_lengths(values), 0.98), 1), "px a frame")
-    if field == "depth":
+    kind = FIELDS[field].kind
+    if kind == "pixel_vectors":
+        return Scale(kind, 0, max(_quantile(_lengths(values), 0.98), 1), "px a frame")
+    if kind == "lengths":
         near = _quantile(values, 0.01)
-        return Scale(field, near, max(_quantile(values, 0.98), 1.1 * near, 0.01), "m" if metric else "units")
+        return Scale(kind, near, max(_quantile(values, 0.98), 1.1 * near, 0.01), "m" if metric else "units")
     # It reaches at least 5 mm, so that a still scene's noise stays dark.
     high = max(_quantile(1000 * _lengths(values), 0.995), 5)
-    return Scale(field, 0, high, "mm a frame" if metric else "thousandths of a unit a frame")
+    return Scale(kind, 0, high, "mm a frame" if metric else "thousandths of a unit a frame")
+
+
+def error_colours(sizes: Array, limit: float) -> Array:
+    return np.array(ERROR_COLOURS)[np.digitize(sizes, (limit, FAR_PAST * limit), right=True)]
+
+
+def error_swatches(limit: float, unit: str) -> Swatches:
+    far = f"{FAR_PAST * limit:.3g} {unit}"
+    return list(zip((f"up to {limit:.3g} {unit}", f"up to {far}", f"over {far}"), ERROR_COLOURS, strict=True))
 
 
 def distinct_colour(number: int) -> Colour:

@@ -2,11 +2,13 @@
 
 import dataclasses
 from collections.abc import Iterable
-from typing import Literal
+from typing import Any, Literal
 
-from motionshards.drawing import colours, errors
+from motionshards.dataset.camera import Camera
+from motionshards.drawing import colours
 from motionshards.drawing.playback import Playback
 from motionshards.errors import UsageError
+from motionshards.schema.scores import SCORES
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,8 +22,8 @@ class Layer:
     score: str = ""
 
 
-def _error(title: str, score: str, *needs: str) -> Layer:
-    return Layer(title, "error", needs, errors.EXPLANATIONS[score], score)
+def _error(score: str, note: str, *needs: str) -> Layer:
+    return Layer(SCORES[score].title, "error", needs, note, score)
 
 
 LAYERS = {
@@ -34,9 +36,23 @@ LAYERS = {
     "objects": Layer("Tracks by object", "tracks", ("tracks_object",)),
     "keypoints": Layer("Keypoints", "mark", ("keypoints",)),
     "masks": Layer("Masks", "mark", ("masks",)),
-    "pose_error": _error("Pose error", errors.POSE, "cam_to_world", "intrinsics", "tracks|flow"),
-    "keypoint_error": _error("Keypoint error", errors.KEYPOINT, "keypoints", "tracks"),
-    "surface_error": _error("Camera disagreement", errors.SURFACE, "cam_to_world", "intrinsics", "depth|tracks_3d"),
+    "pose_error": _error(
+        "pose_error_px",
+        "A ring is where the poses put a still point, and its dot is where the point went.",
+        "cam_to_world",
+        "intrinsics",
+        "tracks|flow",
+    ),
+    "keypoint_error": _error(
+        "keypoint_error_px", "A ring is a projected joint, and its dot is that joint's track.", "keypoints", "tracks"
+    ),
+    "surface_error": _error(
+        "camera_disagreement_mm",
+        "A dot is the gap between this camera's surface and that of the camera that agrees with it best.",
+        "cam_to_world",
+        "intrinsics",
+        "depth|tracks_3d",
+    ),
 }
 DEFAULT_LAYERS = ("tracks", "keypoints", "masks")
 
@@ -63,32 +79,43 @@ class Legend:
     swatches: colours.Swatches = ()
     scale: colours.Scale | None = None
 
+    def described(self) -> dict[str, Any]:
+        return {**vars(self), "scale": self.scale and self.scale.described()}
+
 
 def object_names(playback: Playback) -> list[str]:
     """Those of all cameras, so that an object has one colour in every picture."""
-    return list(dict.fromkeys(name for reel in playback.reels for name in reel.metas[0].get("object_names", ())))
+    return list(dict.fromkeys(name for metas in playback.metas.values() for name in metas[0].get("object_names", ())))
 
 
-def legend_of(playback: Playback, name: str) -> Legend:
-    layer = LAYERS[name]
-    reel = next(reel for reel in playback.reels if can_draw(name, reel.fields))
-    legend = Legend(layer.title, layer.note)
-    swatches: colours.Swatches = ()
+def _legend(playback: Playback, name: str, camera: Camera) -> Legend:
+    title, note = LAYERS[name].title, LAYERS[name].note
     match name:
+        case "scene_flow" if "cam_to_world" not in camera.fields:
+            return Legend(title, f"{note} It includes the camera's own motion.", scale=playback.scale(name))
         case "flow" | "depth" | "scene_flow":
-            return dataclasses.replace(legend, scale=playback.scale(name))
+            return Legend(title, note, scale=playback.scale(name))
         case "confidence":
-            return dataclasses.replace(legend, scale=colours.CONFIDENCE)
-        case "tracks" if "tracks_role" in reel.fields:
-            swatches = colours.ROLES
+            return Legend(title, scale=colours.CONFIDENCE)
+        case "tracks" if "tracks_role" in camera.fields:
+            return Legend(title, swatches=colours.ROLES)
         case "tracks":
-            return Legend("Tracks", "This dataset has no roles.", [("track", colours.ROLES[-1][1])])
+            return Legend("Tracks", "This dataset has no roles.", [("track", colours.ROLES[2][1])])
         case "objects":
-            swatches = [("none", colours.ROLES[0][1]), *colours.object_swatches(object_names(playback))]
+            return Legend(title, "", [("none", colours.ROLES[0][1]), *colours.object_swatches(object_names(playback))])
         case "masks":
-            swatches = colours.object_swatches(object_names(playback))
+            return Legend(title, swatches=colours.object_swatches(object_names(playback)))
         case "keypoints":
-            swatches = [("projected joint", colours.PINK)]
-        case _ if layer.score:
-            swatches = errors.error_swatches(layer.score, reel.size)
-    return dataclasses.replace(legend, swatches=swatches)
+            return Legend(title, swatches=[("projected joint", colours.PINK)])
+    score = SCORES[LAYERS[name].score]
+    return Legend(title, note, colours.error_swatches(score.limit_at(playback.size(camera)) or 0, score.unit))
+
+
+def legends_of(playback: Playback, layers: Iterable[str]) -> list[Legend]:
+    """Of those of the layers that need one, and that any camera has."""
+    legends = []
+    for name in layers:
+        having = [camera for camera in playback.cameras if can_draw(name, camera.fields)]
+        if having and name != "rgb":
+            legends.append(_legend(playback, name, having[0]))
+    return legends

@@ -1,17 +1,19 @@
 """One camera's frame, with layers drawn on it."""
 
+import math
 from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
 from motionshards.drawing import colours
-from motionshards.drawing.errors import Fields, FrameError
 from motionshards.drawing.layers import LAYERS, object_names
-from motionshards.drawing.playback import Playback, Reel
+from motionshards.drawing.playback import Place, Playback
 from motionshards.geometry.camera import resize_points
-from motionshards.quality.flags import limit_of
+from motionshards.labels.quality.errors import Fields, FrameError
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.fields import FIELDS
+from motionshards.schema.scores import SCORES
 
 TRAIL_FRAMES = 8
 _MAX_TRAILS = 400
@@ -73,7 +75,7 @@ def track_colours(playback: Playback, clip: Fields, t: int, layer: str) -> Array
     if layer == "objects":
         return colours.OBJECT_COLOURS[_object_numbers(playback, clip)[clip["tracks_object"]]]
     by_role = np.array([colour for _, colour in colours.ROLES], np.uint8)
-    return by_role[clip.get("tracks_role", np.full(clip["tracks"].shape[1], -1))]
+    return by_role[clip.get("tracks_role", np.full(clip["tracks"].shape[1], 2))]
 
 
 def _draw_tracks(pen: _Pen, clip: Fields, t: int, rgb: Array) -> None:
@@ -82,7 +84,7 @@ def _draw_tracks(pen: _Pen, clip: Fields, t: int, rgb: Array) -> None:
     moves = clip.get("tracks_role", np.ones(len(xy))) > 0
     paths = trails(clip["tracks"], clip["tracks_visible"], t)
     for group, radius, most in ((~moves, 1.6, _MAX_TRAILS // 3), (moves, 2.2, _MAX_TRAILS)):
-        trailed = np.flatnonzero(group)[:: max(1, -(-group.sum() // most))]
+        trailed = np.flatnonzero(group)[:: math.ceil(group.sum() / most) or 1]
         trailed = trailed[seen[trailed]]
         pen.lines(paths[trailed], rgb[trailed])
         pen.circles(xy[group & seen], _EDGE, radius + 0.9)
@@ -90,42 +92,46 @@ def _draw_tracks(pen: _Pen, clip: Fields, t: int, rgb: Array) -> None:
 
 
 def _draw_error(pen: _Pen, error: FrameError, limit: float) -> None:
-    rgb = np.array(colours.ERROR_COLOURS)[error.levels(limit)]
-    few = len(rgb) < 100
+    rgb = colours.error_colours(error.sizes, limit)
     if error.expected is None:
-        pen.circles(error.found, _EDGE, 4.6)
-        pen.circles(error.found, rgb, 3.6)
+        pen.circles(error.found, _EDGE, 4.2)
+        pen.circles(error.found, rgb, 3.2)
         return
-    every = np.s_[:: -(-len(rgb) // 300) or 1]
-    pen.lines(np.stack([error.expected, error.found], axis=1)[every], rgb[every])
-    pen.circles(error.expected[every], colours.WHITE, 6 if few else 3.5, 1)
-    pen.circles(error.found[every], rgb[every], 3.5 if few else 2.2)
+    ring, dot = (6, 3.5) if len(rgb) < 100 else (3.5, 2.2)
+    pen.lines(np.stack([error.expected, error.found], axis=1), rgb)
+    pen.circles(error.expected, colours.WHITE, ring, 1)
+    pen.circles(error.found, rgb, dot)
 
 
-def _picture(playback: Playback, reel: Reel, position: int, field: str) -> Array:
+def _picture(playback: Playback, place: Place, field: str) -> Array:
     if field == "rgb":
-        return reel.image(position)
-    clip, t = reel.clip(position, field, *["flow_valid"] * (field == "flow"))
-    if t >= len(clip.get(field, ())):  # No flow starts from an episode's last frame.
-        return np.tile(colours.UNKNOWN_RGB, (*reel.size[::-1], 1))
-    return playback.scale(field).paint(clip[field][t], clip["flow_valid"][t] if field == "flow" else None)
+        return playback.image(place)
+    fields = [field]
+    if valid := FIELDS[field].holds_where:
+        fields.append(valid)
+    clip = playback.clip(place, *fields)
+    if place.t >= len(clip.get(field, ())):  # No flow starts from a clip's last frame.
+        return np.tile(colours.UNKNOWN_RGB, (*playback.size(place.camera)[::-1], 1))
+    return playback.scale(field).paint(*(clip[name][place.t] for name in fields))
 
 
-def paint(playback: Playback, reel: Reel, position: int, layers: Sequence[str], size: Size) -> Array:
+def paint(playback: Playback, place: Place, layers: Sequence[str], size: Size) -> Array:
     """(H,W,3) RGB of `size`. A layer that this camera lacks is left out, and a picture that it lacks is grey."""
     chosen: dict[str, str] = {LAYERS[name].kind: name for name in layers}
-    picture = _picture(playback, reel, position, chosen.get("picture", "rgb"))
-    clip, t = reel.clip(position, *["masks"] * ("masks" in layers))
+    clip, t, stored = playback.clip(place, *{"masks"}.intersection(layers)), place.t, playback.size(place.camera)
+    picture = _picture(playback, place, chosen.get("picture", "rgb"))
     if "masks" in clip:
         picture = colours.with_masks(picture, _object_numbers(playback, clip)[clip["masks"][t]])
-    interpolation = cv2.INTER_AREA if size[0] < reel.size[0] else cv2.INTER_LINEAR
-    pen = _Pen(cv2.resize(picture, size, interpolation=interpolation), reel.size)
+    interpolation = cv2.INTER_AREA if size[0] < stored[0] else cv2.INTER_LINEAR
+    pen = _Pen(cv2.resize(picture, size, interpolation=interpolation), stored)
     if "tracks" in chosen and (rgb := track_colours(playback, clip, t, chosen["tracks"])) is not None:
         _draw_tracks(pen, clip, t, rgb)
     if "keypoints" in layers and "keypoints" in clip:
         joints = clip["keypoints"][t, clip["keypoints_visible"][t]]
         pen.circles(joints, colours.WHITE, 4.6)
         pen.circles(joints, colours.PINK, 3.4)
-    if "error" in chosen and (error := playback.error(score := LAYERS[chosen["error"]].score, reel, position)):
-        _draw_error(pen, error, limit_of(score, reel.size))
+    if "error" in chosen:
+        score = LAYERS[chosen["error"]].score
+        if error := playback.error(score, place):
+            _draw_error(pen, error, SCORES[score].limit_at(stored) or 0)
     return pen.picture

@@ -8,12 +8,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from motionshards import storage
-from motionshards.dataset.filters import SCORES
 from motionshards.dataset.index import Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
 from motionshards.dataset.members import META, fields_stored
 from motionshards.errors import UsageError
 from motionshards.schema.fields import ROLES
+from motionshards.schema.scores import SCORES
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 from motionshards.wording import readable

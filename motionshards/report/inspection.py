@@ -1,13 +1,15 @@
 """What `inspect` adds to the summary: each component's scores, from the manifests alone."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from motionshards.dataset.index import read_index
 from motionshards.dataset.totals import totals_of
-from motionshards.report.scores import QUANTILES
+from motionshards.report.distribution import QUANTILES
 from motionshards.report.survey import Survey, episodes_of
 from motionshards.storage import uris
+from motionshards.storage.text import printable
 from motionshards.wording import counted
 
 _BARS = " .:-=+*#"
@@ -31,14 +33,9 @@ def _columns(rows: Sequence[Sequence[str]], aligns: str) -> Iterator[str]:
         yield "  " + "  ".join(map("{:{}{}}".format, row, aligns, widths)).rstrip()
 
 
-def _printable(text: str) -> str:
-    """A name from the data must not steer the terminal."""
-    return text if text.isprintable() else ascii(text)
-
-
 def _score_row(name: str, score: Mapping[str, Any]) -> list[str]:
     counts, top = score["histogram"]["counts"], score["histogram"]["edges"][-1]
-    bars = "".join(_BARS[-(-count * (len(_BARS) - 1) // max(counts))] for count in counts)
+    bars = "".join(_BARS[math.ceil(count / max(counts) * (len(_BARS) - 1))] for count in counts)
     tallies = (f"{score[each]:,}" for each in ("known", "flagged"))
     return [name, *tallies, *(f"{score[each]:g}" for each in QUANTILES), f"0 |{bars}| {top:g}"]
 
@@ -54,7 +51,7 @@ def _quality_lines(name: str, quality: Mapping[str, Any]) -> Iterator[str]:
         yield f"  unknown in every sample: {', '.join(unknown)}"
     rows = [
         [
-            *map(_printable, (each["episode"], each["camera"])),
+            *map(printable, (each["episode"], each["camera"])),
             f"{each['flagged_samples']:,} of {each['samples']:,}",
             f"{each['score']} {each['value']:.3g}",
         ]

@@ -12,13 +12,10 @@ from motionshards.dataset.failures import read_failures
 from motionshards.dataset.index import Index, read_index
 from motionshards.dataset.licences import terms_of
 from motionshards.dataset.totals import cut_short, totals_of
-from motionshards.drawing.colours import ROLES
+from motionshards.drawing.single_file import single_file
 from motionshards.errors import UsageError
-from motionshards.quality.flags import LIMITS
 from motionshards.report.causes import group_by_cause
 from motionshards.report.player import player_of
-from motionshards.report.scores import MEANINGS
-from motionshards.report.single_file import single_file
 from motionshards.report.survey import Scored, Survey, episodes_of
 from motionshards.storage import uris
 from motionshards.wording import readable_bytes
@@ -33,7 +30,7 @@ _MAX_TEXT = 400
 def _clipped(value: Any) -> Any:
     """Cuts long text short, except for pictures and for commands, which must still run."""
     if isinstance(value, dict):
-        return {name: each if name in ("layers", "command") else _clipped(each) for name, each in value.items()}
+        return {name: each if name in ("views", "command") else _clipped(each) for name, each in value.items()}
     if isinstance(value, list | tuple):
         return [_clipped(each) for each in value]
     return value[: _MAX_TEXT - 1] + "…" if isinstance(value, str) and len(value) > _MAX_TEXT else value
@@ -81,7 +78,7 @@ def _shown(survey: Survey) -> list[tuple[str, Scored]]:
 def _chosen(samples: Sequence[Scored]) -> list[tuple[str, Scored]]:
     """Each camera's worst sample, then each one's second worst, and so on."""
     cameras: dict[tuple[str, str], list[Scored]] = {}
-    for sample in sorted(samples, key=lambda sample: sample.badness, reverse=True):
+    for sample in sorted(samples, key=lambda sample: sample.weakness, reverse=True):
         cameras.setdefault((sample.shard.component, sample.camera), []).append(sample)
     in_turn = [sample for rank in itertools.zip_longest(*cameras.values()) for sample in rank if sample]
     return [("sample", sample) for sample in in_turn[:MAX_PLAYERS]]
@@ -107,9 +104,6 @@ def page_content(dataset: str, episode_id: str | None = None) -> dict[str, Any]:
         "totals": _totals(index, *names),
         "partial": _first([note for name in names if (note := cut_short(name, index.components[name]))]),
         "warnings": _first(sorted(warnings)),
-        "meanings": MEANINGS,
-        "limits": LIMITS,
-        "roles": ROLES,
         "survey": whole.described(),
         "components": {"rows": [_component(index, *part) for part in parts.items()], "more": len(names) - len(parts)},
         "causes": _first(group_by_cause(failures)),

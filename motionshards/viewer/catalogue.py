@@ -8,24 +8,19 @@ import unicodedata
 from typing import Any
 
 from motionshards.arguments import checked_names
-from motionshards.dataset.filters import SCORES
 from motionshards.dataset.index import Index, Shard
 from motionshards.dataset.manifest import SampleEntry, read_manifest
 from motionshards.errors import MotionShardsError, UsageError
+from motionshards.schema.scores import SCORES
 from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 from motionshards.wording import readable
 
 PAGE_ROWS = 50
-_LOW_IS_BAD = ("valid_flow", "valid_depth", "visible_tracks")
 
 
 def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _badness(score: str, value: float) -> float:
-    return -value if score in _LOW_IS_BAD else value
 
 
 @dataclasses.dataclass(slots=True)
@@ -43,8 +38,8 @@ class _Row:
     def add(self, entry: SampleEntry) -> None:
         self.flagged += bool(entry.get("quality_flags"))
         for score, value in entry["quality"].items():
-            if value is not None and _badness(score, value) >= _badness(score, self.worst.get(score, value)):
-                self.worst[score] = value
+            if value is not None and score in SCORES:
+                self.worst[score] = max(value, self.worst.get(score, value), key=SCORES[score].badness)
 
 
 class Catalogue:
@@ -88,7 +83,7 @@ class Catalogue:
         for word in _folded(words).split():
             rows = [row for row in rows if word in row.text]
         if sort:
-            rows.sort(key=lambda row: (0, -_badness(sort, row.worst[sort])) if sort in row.worst else (1, 0))
+            rows.sort(key=lambda row: (0, -SCORES[sort].badness(row.worst[sort])) if sort in row.worst else (1, 0))
         listed = [
             {
                 "component": row.shard.component,

@@ -11,6 +11,7 @@ from typing import Any
 
 from motionshards.errors import MotionShardsError, UsageError
 from motionshards.viewer.session import Session
+from motionshards.viewer.timeline import timeline_of
 
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 """With any port, since SSH may forward it under another."""
@@ -35,11 +36,11 @@ def _answer(session: Session, request: str, query: Mapping[str, str]) -> Any:
         case "GET /episode":
             return session.described(playback())
         case "GET /picture":
-            return session.picture(playback(), _number(query, "camera"), _number(query, "position"), layers)
+            return session.picture(playback(), _number(query, "camera"), _number(query, "frame"), layers)
         case "GET /legends":
             return session.legends(playback(), layers)
         case "GET /scores":
-            return session.scores(playback(), _number(query, "start"))
+            return timeline_of(playback())
         case "POST /mark":
             return session.mark(playback(), bool(_number(query, "bad")))
         case "POST /scene":

@@ -14,30 +14,22 @@ from motionshards.dataset.index import read_index
 from motionshards.dataset.name_lists import read_names, set_listed
 from motionshards.dataset.totals import cut_short
 from motionshards.drawing import colours
-from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers, legend_of
+from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, check_layers, legends_of
 from motionshards.drawing.painting import fitted, paint
-from motionshards.drawing.playback import Playback, Reel
+from motionshards.drawing.playback import Place, Playback
+from motionshards.drawing.single_file import single_file
 from motionshards.errors import UsageError
-from motionshards.quality.flags import LIMITS, limit_of
-from motionshards.report.scores import MEANINGS
-from motionshards.report.single_file import single_file
+from motionshards.schema.scores import SCORES
 from motionshards.storage import uris
 from motionshards.viewer import space
 from motionshards.viewer.catalogue import PAGE_ROWS, Catalogue
-from motionshards.viewer.timeline import frame_scores
+from motionshards.viewer.timeline import flags_of
 from motionshards.wording import readable
 
 if TYPE_CHECKING:
     from motionshards.viewer.scene import Scene
 
 _SCRIPTS = ("asking", "finder", "timeline", "space", "player", "page")
-_MOMENTS_SCORED_AT_ONCE = 16
-
-
-def _flags(reel: Reel) -> dict[str, float]:
-    """The worst stored value of each score that flags any of a camera's samples."""
-    flagged = [(score, meta["quality"][score]) for meta in reel.metas for score in meta.get("quality_flags", ())]
-    return dict(sorted(flagged))
 
 
 def _within(number: int, items: Sequence[Any], what: str) -> int:
@@ -73,11 +65,11 @@ class Session:
     def link(self, component: str | None, name: str | None, camera: str | None, frame: int | None) -> str:
         """The query of the page's address. Raises UsageError for what the dataset does not have."""
         shard, episode = self.catalogue.locate(component, name and readable(name))
-        reels = {readable(reel.name): reel for reel in self.playback(shard.component, readable(episode)).reels}
-        camera = next(iter(reels)) if camera is None else readable(camera)
-        if camera not in reels:
-            raise UsageError(f"the episode {episode!r} has no camera {camera!r}; it has {', '.join(reels)}")
-        first, last = reels[camera].frames[0], reels[camera].frames[-1]
+        cameras = {readable(each.name): each for each in self.playback(shard.component, readable(episode)).cameras}
+        camera = next(iter(cameras)) if camera is None else readable(camera)
+        if camera not in cameras:
+            raise UsageError(f"the episode {episode!r} has no camera {camera!r}; it has {', '.join(cameras)}")
+        first, last = cameras[camera].frame_index[[0, -1]]
         if frame is not None and not first <= frame <= last:
             raise UsageError(f"there is no frame {frame}: the camera {camera!r} has the frames {first} to {last}")
         place = {"component": shard.component, "episode": readable(episode), "camera": camera, "frame": frame or first}
@@ -88,7 +80,6 @@ class Session:
             "name": readable(uris.name(self.dataset)),
             "partial": [note for each in self._index.components.items() if (note := cut_short(*each))],
             "components": len(self._index.components),
-            "meanings": MEANINGS,
             "layers": {
                 name: {"title": each.title, "kind": each.kind, "score": each.score} for name, each in LAYERS.items()
             },
@@ -100,50 +91,43 @@ class Session:
         return single_file("viewer/assets/page.html", ["viewer/assets/page.css"], scripts, content)
 
     def described(self, playback: Playback) -> dict[str, Any]:
-        episode, reels = playback.episode, playback.reels
+        episode = playback.episode
         cameras = [
             {
-                "name": readable(reel.name),
-                "size": reel.size,
+                "name": readable(camera.name),
+                "size": playback.size(camera),
                 "colour": colours.distinct_colour(number),
-                "frames": reel.frames,
-                "positions": playback.positions[number],
-                "flags": _flags(reel),
-                "limits": {score: limit_of(score, reel.size) for score in LIMITS},
-                "has_3d": bool({"cam_to_world", "tracks_3d"} & reel.fields) or {"depth", "intrinsics"} <= reel.fields,
+                "frames": playback.frames[camera],
+                "flags": flags_of(playback, camera),
+                "limits": {name: score.limit_at(playback.size(camera)) for name, score in SCORES.items()},
+                "has_3d": bool({"cam_to_world", "tracks_3d"} & camera.fields)
+                or {"depth", "intrinsics"} <= camera.fields,
             }
-            for number, reel in enumerate(reels)
+            for number, camera in enumerate(playback.cameras)
         ]
         return {
             **episode.listing,
             "episode": readable(episode.id),
-            "language": reels[0].metas[0].get("language"),
+            "language": playback.metas[playback.cameras[0]][0].get("language"),
             "times": playback.times.round(6).tolist(),
+            "knows_rate": playback.knows_rate,
             "cameras": cameras,
-            "layers": [name for name in LAYERS if any(can_draw(name, reel.fields) for reel in reels)],
+            "layers": [name for name in LAYERS if any(can_draw(name, camera.fields) for camera in playback.cameras)],
             "is_bad": episode.id in self.marked(),
         }
 
-    def picture(self, playback: Playback, camera: int, position: int, layers: Sequence[str]) -> bytes:
+    def picture(self, playback: Playback, number: int, frame: int, layers: Sequence[str]) -> bytes:
         check_layers(layers)
-        reel = playback.reels[_within(camera, playback.reels, "camera")]
-        size = fitted(reel.size, int(np.clip(max(reel.size), 960 if len(playback.reels) == 1 else 640, 1280)))
-        return colours.jpeg(paint(playback, reel, _within(position, reel.frames, "frame"), layers, size), 88)
+        camera = playback.cameras[_within(number, playback.cameras, "camera")]
+        if frame not in camera.frame_index:
+            raise UsageError(f"this episode has no frame {frame}")
+        size, least = playback.size(camera), 960 if len(playback.cameras) == 1 else 640
+        shown = fitted(size, int(np.clip(max(size), least, 1280)))
+        return colours.jpeg(paint(playback, Place(camera, *camera.place(frame)), layers, shown), 88)
 
     def legends(self, playback: Playback, layers: Sequence[str]) -> list[dict[str, Any]]:
         check_layers(layers)
-        drawn = [name for name in layers if name != "rgb" and any(can_draw(name, r.fields) for r in playback.reels)]
-        legends = {name: legend_of(playback, name) for name in drawn}
-        return [
-            {**vars(legend), "name": name, "scale": legend.scale and legend.scale.described()}
-            for name, legend in legends.items()
-        ]
-
-    def scores(self, playback: Playback, start: int) -> list[list[dict[str, float]]]:
-        """For the next few moments, each camera's scores."""
-        moments = range(_within(start, playback.positions[0], "moment"), len(playback.times))[:_MOMENTS_SCORED_AT_ONCE]
-        cameras = list(zip(playback.reels, playback.positions, strict=True))
-        return [[frame_scores(playback, reel, positions[moment]) for reel, positions in cameras] for moment in moments]
+        return [legend.described() for legend in legends_of(playback, layers)]
 
     def marked(self) -> frozenset[str]:
         return read_names(self._bad_list) if storage.exists(self._bad_list) else frozenset()
@@ -159,26 +143,27 @@ class Session:
         from motionshards.viewer.scene import Scene
 
         check_layers(layers)
-        _within(moment, playback.positions[_within(camera, playback.reels, "camera")], "moment")
-        cameras, reel = space.cameras_with(playback, camera), playback.reels[camera]
+        chosen = playback.cameras[_within(camera, playback.cameras, "camera")]
+        _within(moment, playback.frames[chosen], "moment")
+        cameras = space.cameras_with(playback, camera)
         sights = {n: sight for n in cameras if (sight := space.sight_of(playback, n, moment, layers, by_camera))}
-        meta = reel.clip(playback.positions[camera][moment])[0]["meta"]
+        meta = playback.clip(playback.place(chosen, moment))["meta"]
         world = (playback.episode.key, cameras, meta["world"])
         with self._showing:
             self._scene = self._scene or Scene(self._scene_port or 0)
             if sights and (turns is not None or world != self._view[0]):
                 source = self._index.components[playback.episode.component]["source"]
-                known_up = source if space.shares_world(reel) else None
+                known_up = source if space.shares_world(playback, chosen) else None
                 self._view = world, space.world_to_view(list(sights.values()), known_up)
                 self._scene.look(turns or 0)
             self._scene.show(sights, self._view[1])
             port = self._scene.port
         notes = {
-            "Only the chosen camera and those in its world are shown.": len(cameras) < len(playback.reels),
-            "This camera has no poses, so it stands still and the scene moves.": "cam_to_world" not in reel.fields,
+            "Only the chosen camera and those in its world are shown.": len(cameras) < len(playback.cameras),
+            "This camera has no poses, so it stands still and the scene moves.": "cam_to_world" not in chosen.fields,
             "The poses are estimated.": meta.get("pose_source") == "estimated",
             "This clip cannot be joined to the first, so it has a world of its own.": meta["world"] > 0,
             "A camera whose pose is unknown at this frame is left out.": len(sights) < len(cameras),
-            "There is no point cloud, since no depth is stored; see --store of build.": "depth" not in reel.fields,
+            "There is no point cloud, since no depth is stored; see --store of build.": "depth" not in chosen.fields,
         }
         return {"port": port, "cameras": cameras, "notes": [note for note, holds in notes.items() if holds]}

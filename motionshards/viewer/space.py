@@ -6,12 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from motionshards.dataset.camera import Camera
 from motionshards.drawing import colours
-from motionshards.drawing.errors import in_shared_world
 from motionshards.drawing.layers import LAYERS
 from motionshards.drawing.painting import track_colours, trails
-from motionshards.drawing.playback import Playback, Reel
+from motionshards.drawing.playback import Playback
 from motionshards.geometry.camera import lift, pixel_grid, rigid, transform
+from motionshards.labels.quality.surfaces import in_shared_world
 from motionshards.schema.arrays import Array, Size
 
 _CLOUD_POINTS = 25_000
@@ -37,13 +38,13 @@ class Sight:
     """Any of `cloud`, `tracks`, `trails` and `keypoints`."""
 
 
-def shares_world(reel: Reel) -> bool:
-    return "cam_to_world" in reel.fields and all(map(in_shared_world, reel.metas))
+def shares_world(playback: Playback, camera: Camera) -> bool:
+    return "cam_to_world" in camera.fields and all(map(in_shared_world, playback.metas[camera]))
 
 
 def cameras_with(playback: Playback, camera: int) -> list[int]:
     """The cameras that are in one world with this one. A camera without the source's poses has a world of its own."""
-    shared = [number for number, reel in enumerate(playback.reels) if shares_world(reel)]
+    shared = [number for number, each in enumerate(playback.cameras) if shares_world(playback, each)]
     return shared if camera in shared else [camera]
 
 
@@ -54,19 +55,19 @@ def _known(points: Array, rgb: Array | colours.Colour) -> Coloured:
 
 def sight_of(playback: Playback, camera: int, moment: int, layers: Sequence[str], by_camera: bool) -> Sight | None:
     """None where the camera's pose is unknown. `by_camera` gives all that it sees the camera's own colour."""
-    reel, position = playback.reels[camera], playback.positions[camera][moment]
-    clip, t = reel.clip(position, "depth")
+    place = playback.place(playback.cameras[camera], moment)
+    clip, t, size = playback.clip(place, "depth"), place.t, playback.size(place.camera)
     pose = clip["cam_to_world"][t] if "cam_to_world" in clip else np.eye(4)
     if not np.isfinite(pose).all():
         return None
     colour, parts = colours.distinct_colour(camera), {}
     if "depth" in clip and "intrinsics" in clip:
-        step = math.ceil(math.sqrt(reel.size[0] * reel.size[1] / _CLOUD_POINTS))
+        step = math.ceil(math.sqrt(size[0] * size[1] / _CLOUD_POINTS))
         xy, depth_m, rgb = (
-            each[::step, ::step] for each in (pixel_grid(reel.size), clip["depth"][t], reel.image(position))
+            each[::step, ::step] for each in (pixel_grid(size), clip["depth"][t], playback.image(place))
         )
         points = transform(pose, lift(xy, depth_m, clip["intrinsics"]).reshape(-1, 3))
-        parts["cloud"] = _known(points, colour if by_camera or "rgb" not in reel.fields else rgb.reshape(-1, 3))
+        parts["cloud"] = _known(points, colour if by_camera or "rgb" not in place.camera.fields else rgb.reshape(-1, 3))
     if "tracks_3d" in clip:
         layer = next((name for name in layers if LAYERS[name].kind == "tracks"), None)
         by_layer = track_colours(playback, clip, t, layer) if layer else None
@@ -81,7 +82,7 @@ def sight_of(playback: Playback, camera: int, moment: int, layers: Sequence[str]
             parts["trails"] = _known(lines.reshape(-1, 2, 3), by_layer[moves].repeat(lines.shape[1], axis=0))
     if "keypoint_poses" in clip and "cam_to_world" in clip and "keypoints" in layers:
         parts["keypoints"] = _known(clip["keypoint_poses"][t, :, :3, 3], colours.PINK)
-    return Sight(pose, clip.get("intrinsics"), reel.size, colour, parts)
+    return Sight(pose, clip.get("intrinsics"), size, colour, parts)
 
 
 def up_axis(poses: Array, source: str | None) -> Array:

@@ -20,7 +20,7 @@ from motionshards.dataset.members import META, json_bytes
 from motionshards.dataset.state import read_state
 from motionshards.dataset.tar import END_BYTES
 from motionshards.dataset.writer import write_shard_files
-from motionshards.quality.flags import with_scores
+from motionshards.schema.scores import with_scores
 from motionshards.storage import uris
 
 _LISTED = (

@@ -9,7 +9,7 @@ from motionshards.building.committing.ledger import Outcome
 from motionshards.building.running.reusing import reuse_line
 from motionshards.clip import Failure, Item, StagedSample
 from motionshards.errors import DatasetError
-from motionshards.quality.surfaces import camera_disagreement_mm
+from motionshards.labels.quality.surfaces import camera_disagreement_mm
 
 
 @dataclasses.dataclass(frozen=True)

@@ -21,10 +21,10 @@ function samplesView({ players, asked }) {
   const stage = el("");
   const components = new Set(players.map((sample) => sample.component));
   const buttons = players.map((sample, index) => {
-    const [first] = Object.values(sample.layers);
+    const [first] = sample.views;
     const rank = players.slice(0, index + 1).filter(({ kind }) => kind === sample.kind).length;
     const kind = el(sample.flags.length ? "b.bad" : "b", `${sample.kind} ${rank}`, sample.flags.length > 0 && " ⚑");
-    const where = `${sample.camera}, frames ${sample.span.join("–")}`;
+    const where = `${sample.camera}, frames ${sample.frame_index[0]}–${sample.frame_index.at(-1)}`;
     const episode = components.size > 1 ? `${sample.component}: ${sample.episode}` : sample.episode;
     const names = el("span", kind, el("span", where), el("span", episode));
     const ariaLabel = `${sample.kind} ${rank}${sample.flags.length ? ", flagged" : ""}: ${episode}, ${where}`;
@@ -36,9 +36,9 @@ function samplesView({ players, asked }) {
 }
 
 function histogram(name, score) {
-  const [title, unit, meaning] = content.meanings[name];
+  const { title, unit, meaning, limit } = content.scores[name];
   const { edges, counts, flagged } = score.histogram;
-  const [top, limit] = [edges.at(-1), content.limits[name]];
+  const top = edges.at(-1);
   const bars = counts.map((count, bin) => {
     const end = bin === counts.length - 1 ? Math.max(top, score.max) : edges[bin + 1];
     const bar = el("i");
@@ -65,7 +65,7 @@ function surveyView({ scores, worst_episodes: worst }) {
     each.episode,
     each.component,
     each.camera,
-    badIf(each.flagged_samples, `${content.meanings[each.score][0]} ${scoreText(each.score, each.value)}`),
+    badIf(each.flagged_samples, `${content.scores[each.score].title} ${scoreText(each.score, each.value)}`),
     `${number(each.flagged_samples)} of ${number(each.samples)}`,
   ]);
   const headings = ["Episode", "Component", "Camera", "Weakest score", "Flagged samples"];

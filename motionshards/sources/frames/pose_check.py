@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 
 from motionshards.geometry.camera import resize_intrinsics
+from motionshards.geometry.still_points import STILL_SHARE, distance_to_prediction
 from motionshards.media.frame_size import scaled_size
-from motionshards.quality.poses import STILL_SHARE, distance_to_prediction
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 from motionshards.sources.frames.pose_files import AXES, Convention, WrittenPoses

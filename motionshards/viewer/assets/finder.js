@@ -49,7 +49,7 @@ function listFrom(start) {
   listEpisodes();
 }
 
-byId("sort").append(...Object.entries(content.meanings).map(([name, [title]]) => option(name, `${title}, worst first`)));
+byId("sort").append(...Object.entries(content.scores).map(([name, { title }]) => option(name, `${title}, worst first`)));
 byId("words").oninput = byId("sort").onchange = () => listFrom(0);
 byId("earlier").onclick = () => listFrom(Math.max(0, finder.start - content.page_rows));
 byId("later").onclick = () => listFrom(finder.start + content.page_rows);

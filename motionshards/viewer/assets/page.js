@@ -7,10 +7,7 @@ function chooseLayer(kind, name) {
 
 const showLegends = oneAtATime(async () => {
   const legends = await askAbout(state.episode, "legends", { layers: drawnLayers() });
-  const rows = legends.map(({ name, title, note, swatches: named, scale }) =>
-    el("span", el("b", title), swatches(named), scale && scaleKey(scale, name === "flow"), el("span.note", note)),
-  );
-  byId("legends").replaceChildren(...rows);
+  byId("legends").replaceChildren(...legends.map(legendRow));
 });
 
 // Makes the controls and the legends agree with `state.layers`.
@@ -81,21 +78,23 @@ const openLink = oneAtATime(async () => {
   showProblem(link.camera && named < 0 ? `This episode has no camera ${link.camera}.` : "");
   withProperties(state, { episode, moment: 0, camera: named < 0 ? Math.max(flagged, 0) : named });
   withProperties(space, { turns: 0, aimAnew: true });
-  timeline.rows = [];
   if ("layers" in link) readLayers(link.layers);
   document.title = `${episode.episode} · motionshards viewer`;
   document.querySelector("h1").textContent = episode.episode;
-  const length = `${counted(episode.times.length, "frame")}, ${rounded(episode.times.at(-1) - episode.times[0])} s`;
+  const duration = episode.knows_rate ? `${rounded(episode.times.at(-1) - episode.times[0])} s` : "at an unknown rate";
+  const length = `${counted(episode.times.length, "frame")}, ${duration}`;
   byId("about").textContent = [episode.component, episode.split, length].join(" · ");
   withProperties(byId("task"), { textContent: episode.language ?? "", hidden: !episode.language });
   player.figures = episode.cameras.map(cameraFigure);
   byId("cameras").replaceChildren(...player.figures.map(({ figure }) => figure));
   byId("layers").replaceChildren(...layerControls(episode));
   byId("moment").max = episode.times.length - 1;
-  [showMark, showLayers, drawChart, markCurrentEpisode].forEach((show) => show());
-  const { frames, positions } = episode.cameras[state.camera];
-  const moment = positions.findIndex((position) => frames[position] >= (Number(link.frame) || 0));
-  await goTo(moment < 0 ? positions.length - 1 : moment);
+  showMark();
+  showLayers();
+  showScores({}, "");
+  markCurrentEpisode();
+  const moment = episode.cameras[state.camera].frames.findIndex((frame) => frame >= (Number(link.frame) || 0));
+  await goTo(moment < 0 ? episode.times.length - 1 : moment);
   space.ready = true;
   updateSpace();
   fillTimeline(episode);

@@ -5,8 +5,8 @@ const player = { pictures: new Map(), figures: [], run: null };
 function picturesAt(moment) {
   const { episode } = state;
   const layers = drawnLayers();
-  const pictures = episode.cameras.map(({ positions }, camera) => {
-    const query = { camera, position: positions[moment], layers };
+  const pictures = episode.cameras.map(({ frames }, camera) => {
+    const query = { camera, frame: frames[moment], layers };
     const key = JSON.stringify([episode.component, episode.episode, query]);
     if (!player.pictures.has(key)) {
       const asked = askAbout(episode, "picture", query);
@@ -22,15 +22,15 @@ function picturesAt(moment) {
 }
 
 function present(pictures, moment) {
-  const { cameras, times } = state.episode;
-  const frames = cameras.map(({ frames, positions }) => frames[positions[moment]]);
+  const { cameras, times, knows_rate: knowsRate } = state.episode;
+  const frames = cameras.map(({ frames }) => frames[moment]);
   player.figures.forEach(({ canvas, button, frame }, camera) => {
     const { width, height } = pictures[camera];
     withProperties(canvas, { width, height }).getContext("2d").drawImage(pictures[camera], 0, 0);
     button.ariaPressed = camera === state.camera;
     frame.textContent = `frame ${frames[camera]}`;
   });
-  byId("clock").value = byId("moment").ariaValueText = `frame ${frames[state.camera]} · ${times[moment].toFixed(2)} s`;
+  byId("clock").value = byId("moment").ariaValueText = clockText(frames[state.camera], knowsRate && times[moment]);
   moveCursor();
   updateSpace();
 }
@@ -43,8 +43,8 @@ const showMoment = oneAtATime(async () => {
 
 function writeLink() {
   const { component, episode, cameras } = state.episode;
-  const { name, frames, positions } = cameras[state.camera];
-  const place = { component, episode, camera: name, frame: frames[positions[state.moment]] };
+  const { name, frames } = cameras[state.camera];
+  const place = { component, episode, camera: name, frame: frames[state.moment] };
   history.replaceState(null, "", `?${new URLSearchParams({ ...place, layers: [...state.layers].join(",") })}`);
 }
 
@@ -93,7 +93,7 @@ function cameraFigure({ name, size, colour, flags }, camera) {
     goTo(state.moment);
   };
   const warnings = Object.entries(flags).map(([score, value]) =>
-    el("b.bad", `⚑ ${content.meanings[score][0]} ${scoreText(score, value)}`),
+    el("b.bad", `⚑ ${content.scores[score].title} ${scoreText(score, value)}`),
   );
   return { canvas, button, frame, figure: el("figure", canvas, el("figcaption", button, frame, warnings)) };
 }

@@ -1,6 +1,5 @@
-// The chart of one score. `rows[moment][camera]` holds a frame's scores, and fills as the server works them out.
-const timeline = { rows: [], chosen: null };
-const isShare = (score) => content.meanings[score][1] === "share";
+// The chart of one score. `scores[name].values[camera][moment]` is a frame's value, or null.
+const timeline = { scores: {} };
 
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -9,61 +8,38 @@ function svg(tag, attributes, ...children) {
   return element;
 }
 
-// The frame with the largest error or the smallest share. Cameras that the score flags come before the others.
-function worstFrame(score) {
-  const flagged = state.episode.cameras.some(({ flags }) => score in flags);
-  let worst = null;
-  timeline.rows.forEach((cameras, moment) =>
-    cameras.forEach((scores, camera) => {
-      const { flags, limits } = state.episode.cameras[camera];
-      if (!(score in scores) || (flagged && !(score in flags))) return;
-      const badness = isShare(score) ? 1 - scores[score] : scores[score] / (limits[score] ?? 1);
-      if (!worst || badness > worst.badness) worst = { moment, camera, badness };
-    }),
-  );
-  return worst;
-}
-
-function weakestScore(known) {
-  const { cameras } = state.episode;
-  const weight = (score) => {
-    const stored = Math.max(...cameras.map(({ flags, limits }) => (flags[score] ?? 0) / (limits[score] ?? 1)));
-    return stored ? 1e6 * stored : score in cameras[0].limits ? (worstFrame(score)?.badness ?? 0) : -1;
-  };
-  return [...known].sort((a, b) => weight(b) - weight(a))[0];
+// A value without a known neighbour is a dot.
+function cameraLines(values, colour, height) {
+  const isKnown = (moment) => (values[moment] ?? null) !== null;
+  const [steps, dots] = [[], []];
+  values.forEach((value, moment) => {
+    if (!isKnown(moment)) return;
+    const path = isKnown(moment - 1) || isKnown(moment + 1) ? steps : dots;
+    path.push(`${isKnown(moment - 1) ? "L" : "M"}${moment} ${height(value)}h0`);
+  });
+  const stroke = cssColour(colour);
+  return [svg("path", { d: steps.join(""), stroke }), svg("path", { class: "dots", d: dots.join(""), stroke })];
 }
 
 function drawChart() {
   const { cameras, times } = state.episode;
-  const all = timeline.rows.flat();
-  const known = Object.keys(content.meanings).filter((score) => all.some((scores) => score in scores));
-  const select = byId("score");
-  if (known.join() !== [...select.options].map(({ value }) => value).join()) {
-    select.replaceChildren(...known.map((score) => option(score, content.meanings[score][0])));
-  }
-  const score = (select.value = known.includes(timeline.chosen) ? timeline.chosen : (weakestScore(known) ?? ""));
-  byId("worst").disabled = !score || timeline.rows.length < times.length;
-  byId("meaning").textContent = score ? content.meanings[score][2] : "";
+  const score = byId("score").value;
+  byId("worst").disabled = !score;
+  byId("meaning").textContent = score ? content.scores[score].meaning : "";
   if (!score) return [byId("chart"), byId("values")].forEach((element) => element.replaceChildren());
+  const { values } = timeline.scores[score];
+  const { title, unit } = content.scores[score];
   const limit = cameras[state.camera].limits[score];
-  const largest = all.reduce((most, scores) => Math.max(most, scores[score] ?? 0), limit ?? 1e-3);
-  const top = isShare(score) ? 1 : 1.1 * largest;
+  const largest = values.flat().reduce((most, value) => Math.max(most, value), limit ?? 1e-3);
+  const top = unit === "share" ? 1 : 1.1 * largest;
   const height = (value) => (98 - (96 * value) / top).toFixed(2);
-  const lines = cameras.map(({ colour }, camera) => {
-    const steps = timeline.rows.map((row, moment) => {
-      if (!(score in row[camera])) return "";
-      const joined = moment > 0 && score in timeline.rows[moment - 1][camera];
-      return `${joined ? "L" : "M"}${moment} ${height(row[camera][score])}h0`;
-    });
-    return svg("path", { d: steps.join(""), stroke: cssColour(colour) });
-  });
   const last = Math.max(times.length - 1, 1);
-  const label = `${content.meanings[score][0]} of each camera through the episode`;
+  const label = `${title} of each camera through the episode`;
   const chart = svg(
     "svg",
     { viewBox: `0 0 ${last} 100`, preserveAspectRatio: "none", role: "img", "aria-label": label },
-    ...(limit ? [svg("path", { class: "limit", d: `M0 ${height(limit)}H${last}` })] : []),
-    ...lines,
+    svg("path", { class: "limit", d: limit ? `M0 ${height(limit)}H${last}` : "" }),
+    ...cameras.flatMap(({ colour }, camera) => cameraLines(values[camera], colour, height)),
     svg("path", { class: "cursor" }),
   );
   chart.onclick = ({ clientX }) => {
@@ -72,7 +48,8 @@ function drawChart() {
   };
   const axis = (...texts) => el(".axis", texts.map((text) => el("span", text)));
   const dashed = limit ? `dashed: the limit, ${scoreText(score, limit)}` : "";
-  const ends = [times[0], times.at(-1)].map((time) => `${time.toFixed(1)} s`);
+  const { frames } = cameras[state.camera];
+  const ends = [frames[0], frames.at(-1)].map((frame) => `frame ${frame}`);
   byId("chart").replaceChildren(axis(`0 to ${scoreText(score, top)}`, dashed), chart, axis(...ends));
   moveCursor();
 }
@@ -82,38 +59,38 @@ function moveCursor() {
   if (!score) return;
   byId("chart").querySelector(".cursor").setAttribute("d", `M${state.moment} 0V100`);
   const values = state.episode.cameras.map(({ name, colour }, camera) => [
-    `${name}: ${scoreText(score, timeline.rows[state.moment]?.[camera][score])}`,
+    `${name}: ${scoreText(score, timeline.scores[score].values[camera][state.moment])}`,
     colour,
   ]);
   byId("values").replaceChildren(...swatches(values));
 }
 
-async function fillTimeline(episode) {
-  const rows = timeline.rows;
-  while (rows === timeline.rows && rows.length < episode.times.length) {
-    byId("scoring").textContent = `Scoring the frames: ${Math.floor((100 * rows.length) / episode.times.length)}%`;
-    rows.push(...(await askAbout(episode, "scores", { start: rows.length })));
-    if (rows === timeline.rows) drawChart();
-  }
-  if (rows !== timeline.rows) return;
-  byId("scoring").textContent = byId("score").value ? "" : "The stored fields give no score for single frames.";
+function showScores(scores, chosen) {
+  timeline.scores = scores;
+  byId("score").replaceChildren(...Object.keys(scores).map((name) => option(name, content.scores[name].title)));
+  byId("score").value = chosen;
+  drawChart();
 }
 
-byId("score").onchange = () => {
-  timeline.chosen = byId("score").value;
-  drawChart();
-};
+async function fillTimeline(episode) {
+  byId("scoring").textContent = "Reading the scores…";
+  const { scores, weakest } = await askAbout(episode, "scores");
+  if (episode !== state.episode) return;
+  showScores(scores, weakest);
+  byId("scoring").textContent = weakest ? "" : "This episode has no scores for single frames.";
+}
+
+byId("score").onchange = drawChart;
 
 byId("worst").onclick = () => {
   const score = byId("score").value;
-  const worst = worstFrame(score);
-  if (!worst) return showProblem("The stored fields of the flagged camera do not give this score for single frames.");
+  const { camera, moment } = timeline.scores[score].worst;
   const error = state.episode.layers.find((name) => content.layers[name].score === score);
   if (error) {
     chooseLayer("tracks", "");
     chooseLayer("error", error);
   }
-  state.camera = worst.camera;
+  state.camera = camera;
   showLayers();
-  goTo(worst.moment);
+  goTo(moment);
 };

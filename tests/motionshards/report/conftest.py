@@ -8,8 +8,8 @@ from PIL import Image
 from motionshards.dataset.index import Index, Shard, read_index
 from motionshards.dataset.layout import manifest_path, shard_path
 from motionshards.dataset.manifest import manifest_bytes
-from motionshards.quality.flags import with_scores
-from tests.browser import HOSTILE, browser  # noqa: F401
+from motionshards.schema.scores import with_scores
+from tests.pages import HOSTILE, browser, page  # noqa: F401
 from tests.recordings import INTRINSICS, egodex_episode, rig_episode
 from tests.support import build, panning_video
 
@@ -68,7 +68,8 @@ def invent(mixed):
                 samples = [
                     with_scores({"size": (64, 48), "quality": {}}, scores)
                     | {"key": hashlib.sha1(f"{path}{row}".encode()).hexdigest(), "episode": episode, "camera": "front"}
-                    | ({"members": entry["members"], "frames": entry["frames"]} if playable else {})
+                    | {name: entry[name] for name in ("first_frame", "frames", "frame_stride")}
+                    | ({"members": entry["members"]} if playable else {})
                     for row, (episode, scores) in enumerate(rows)
                 ]
                 shard = Shard(name, "train", path, manifest_path(path), len(samples), real.bytes, real.sha256)

@@ -5,16 +5,11 @@ import numpy as np
 import pytest
 
 from beam_pipeline.cli import main
-from motionshards.dataset.filters import SCORES
 from motionshards.dataset.index import read_index
+from motionshards.report.distribution import QUANTILES, Distribution
 from motionshards.report.inspection import inspect_dataset, quality_text
-from motionshards.report.scores import MEANINGS, QUANTILES, Distribution
 from motionshards.report.summary import summary_text
 from motionshards.report.survey import Survey, episodes_of
-
-
-def test_every_score_has_a_meaning():
-    assert tuple(MEANINGS) == SCORES
 
 
 def test_the_summary_comes_first_and_then_the_scores(mixed, capsys):

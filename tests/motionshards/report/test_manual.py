@@ -3,16 +3,15 @@ import shlex
 from pathlib import Path
 
 from beam_pipeline.cli import main
-from motionshards.dataset.filters import SCORES
 from motionshards.drawing.layers import LAYERS
-from motionshards.quality.flags import LIMITS
+from motionshards.schema.scores import SCORES
 
 PAGE = (Path(__file__).parents[3] / "docs/quality.md").read_text()
 
 
 def test_it_has_every_score_and_limit():
-    assert all(f"\n| `{score}` | " in PAGE for score in SCORES)
-    assert {name: float(limit) for name, limit in re.findall(r"\| `(\w+)` \| ([\d.]+) \|", PAGE)} == LIMITS
+    limits = dict(re.findall(r"^\| `(\w+)` \| ([\d.]*) ?\|", PAGE, re.MULTILINE))
+    assert limits == {name: f"{score.limit:g}" if score.limit else "" for name, score in SCORES.items()}
 
 
 def test_its_commands_and_its_filter_run(mixed, tmp_path, monkeypatch):

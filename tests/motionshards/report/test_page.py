@@ -10,8 +10,8 @@ from beam_pipeline.cli import main
 from motionshards.dataset.members import decode_image
 from motionshards.report import player
 from motionshards.report.causes import group_by_cause
+from motionshards.report.distribution import Distribution
 from motionshards.report.page import MAX_PLAYERS, MAX_ROWS, page_content, write_report
-from motionshards.report.scores import Distribution
 from tests.recordings import encode
 from tests.support import build
 
@@ -75,9 +75,9 @@ def test_a_long_clip_of_large_noisy_frames_is_cut_down(tmp_path):
     video = encode(tmp_path / "noise.mp4", [noise] * 50, options={"preset": "ultrafast"})
     assert build(video, "--output", tmp_path / "out", "--store", "rgb", "--size", "native", "--clip-frames", 60) == 0
     [shown] = page_content(str(tmp_path / "out"))["players"]
-    pictures = [base64.b64decode(frame.partition(",")[2]) for frame in shown["layers"]["rgb"]["frames"]]
+    pictures = [base64.b64decode(frame.partition(",")[2]) for frame in shown["views"][0]["frames"]]
     assert (len(pictures), shown["frame_index"][0], shown["frame_index"][-1]) == (player.MAX_FRAMES, 0, 49)
-    assert max(map(len, pictures)) <= player.MAX_PICTURE_BYTES
+    assert sum(map(len, pictures)) <= player.MAX_PLAYER_BYTES
     assert decode_image(pictures[0]).shape[1] <= player.MAX_SIDE
 
 

@@ -5,9 +5,9 @@ import pytest
 
 from motionshards.viewer.server import Server
 from motionshards.viewer.session import Session
-from tests.browser import HOSTILE, browser  # noqa: F401
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import only, write_dataset
+from tests.pages import HOSTILE, browser, page  # noqa: F401
 
 
 @pytest.fixture(scope="session")

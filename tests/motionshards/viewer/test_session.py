@@ -16,9 +16,10 @@ from motionshards.dataset.members import decode_image
 from motionshards.geometry.camera import rigid, transform
 from motionshards.viewer import space
 from motionshards.viewer.session import Session
-from tests.browser import HOSTILE
+from motionshards.viewer.timeline import timeline_of
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import clips, numbered, write_dataset
+from tests.pages import HOSTILE
 
 
 def opened(dataset, tmp_path):
@@ -65,7 +66,7 @@ def test_an_episode_that_a_later_build_added_out_of_order_is_found(tmp_path):
 def test_no_frame_is_skipped_when_cameras_differ_in_rate_and_start(tmp_path):
     samples = [*clips("e", 13, "a"), *clips("e", 9, "b", fps=30, delay_s=1.1)]
     playback = opened(write_dataset(tmp_path / "in", samples), tmp_path).playback(None, "e")
-    assert [sorted(set(positions)) for positions in playback.positions] == [list(range(13)), list(range(9))]
+    assert [sorted(set(frames)) for frames in playback.frames.values()] == [list(range(13)), list(range(9))]
     assert (np.diff(playback.times) > 0).all()
 
 
@@ -94,7 +95,7 @@ def test_only_its_own_page_is_answered(flat, serve, tmp_path):
     assert request(port, "/mark?bad=1", "POST", Origin="http://elsewhere.invalid")[0] == 403
     assert request(port, "/mark?bad=1")[0] == 400
     assert not (tmp_path / "bad.txt").exists()
-    assert request(port, "/picture?camera=0&position=13") == (400, b"this episode has no frame 13")
+    assert request(port, "/picture?camera=0&frame=13") == (400, b"this episode has no frame 13")
 
 
 @pytest.mark.parametrize(
@@ -130,12 +131,12 @@ def test_every_layer_score_and_3d_view_of_the_first_releases_dataset_can_be_aske
     assert episodes
     for name in episodes:
         playback = session.playback(None, name)
-        last = len(playback.reels[0].frames) - 1
+        last = playback.frames[playback.cameras[0]][-1]
         for layer in session.described(playback)["layers"]:
             assert decode_image(session.picture(playback, 0, last, [layer])).any()
             assert len(session.legends(playback, [layer])) == (layer != "rgb")
-        assert session.scores(playback, 0)[0][0]
-        port = session.show_in_3d(playback, 0, last, ["tracks", "keypoints"], False, None)["port"]
+        assert timeline_of(playback)["scores"]["visible_tracks"]["values"][0][0] > 0
+        port = session.show_in_3d(playback, 0, 1, ["tracks", "keypoints"], False, None)["port"]
     assert request(port, "/")[0] == 200
 
 

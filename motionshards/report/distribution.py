@@ -1,4 +1,4 @@
-"""What each quality score means, and its distribution over any number of samples."""
+"""A quality score's distribution over any number of samples."""
 
 import bisect
 import collections
@@ -8,20 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.quality.flags import LIMITS
+from motionshards.schema.scores import SCORES
 
-MEANINGS = {
-    "valid_flow": ("Valid flow", "share", "Pixels whose flow is consistent both ways and stays in view."),
-    "valid_depth": ("Valid depth", "share", "Pixels that have a depth."),
-    "visible_tracks": ("Visible tracks", "share", "Track points that are visible."),
-    "motion_px": ("Motion", "px", "How far a pixel moves from one frame to the next, on average."),
-    "pose_error_px": ("Pose error", "px", "How far the image's motion is from what the poses predict."),
-    "keypoint_error_px": ("Keypoint error", "px", "How far a keypoint's track strays from its projected joint."),
-    "still_scene_flow_mm": ("Still scene flow", "mm", "Scene flow on the stillest surfaces, which should read zero."),
-    "camera_disagreement_mm": ("Camera disagreement", "mm", "The gap between two cameras' views of one surface."),
-    "missing_frames": ("Missing frames", "frames", "How many more frames than usual a DROID recording lacks."),
-}
-"""Each score's title, unit and meaning."""
 QUANTILES = {"min": 0, "p5": 0.05, "median": 0.5, "p95": 0.95, "max": 1}
 _BINS = 20
 
@@ -30,7 +18,7 @@ class Distribution:
     """Values are counted to three significant figures, so memory does not grow with their number."""
 
     def __init__(self, score: str) -> None:
-        self.score, self.unknown = score, 0
+        self.score, self.unknown = SCORES[score], 0
         self.known: collections.Counter[float] = collections.Counter()
         self.flagged: collections.Counter[float] = collections.Counter()
 
@@ -55,7 +43,7 @@ class Distribution:
     def histogram(self) -> dict[str, list[Any]]:
         """Equal bins from zero. The last also holds the outliers, which would squeeze the rest into the first."""
         bulk = min(self.quantile(1) or 1, 2 * (self.quantile(0.95) or np.inf))
-        top = 1 if MEANINGS[self.score][1] == "share" else max(bulk, LIMITS.get(self.score, 0))
+        top = 1 if self.score.unit == "share" else max(bulk, self.score.limit or 0)
         edges = np.linspace(0, top, _BINS + 1)
 
         def binned(counts: collections.Counter[float]) -> list[int]:

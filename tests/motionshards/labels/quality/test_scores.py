@@ -5,16 +5,17 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
+from motionshards.clip import Flow
 from motionshards.geometry.camera import resize_intrinsics, rigid
 from motionshards.labels.depth import add_depth
 from motionshards.labels.flow import add_flow
 from motionshards.labels.quality import add_quality
+from motionshards.labels.quality.surfaces import camera_disagreement_mm
 from motionshards.labels.scene_flow import add_scene_flow
 from motionshards.labels.tracks import add_tracks
 from motionshards.models.table import load_model
-from motionshards.quality.flags import with_scores
-from motionshards.quality.surfaces import camera_disagreement_mm
 from motionshards.rendering.droid_episode import write_droid_episode
+from motionshards.schema.scores import with_scores
 from motionshards.settings import Settings
 from tests.recordings import decoded
 
@@ -90,7 +91,8 @@ def test_a_large_moving_object_does_not_spoil_the_pose_score(clips):
     flow = clips["wrist"].flow
     moving = np.zeros_like(flow.forward)
     moving[:, :, :200, 1] = 3
-    clip = dataclasses.replace(clips["wrist"], flow=type(flow)(flow.forward + moving, flow.backward - moving))
+    fields = {name: clips["wrist"].fields[name] for name in ("time", "intrinsics", "cam_to_world")}
+    clip = dataclasses.replace(clips["wrist"], fields=fields, flow=Flow(flow.forward + moving, flow.backward - moving))
     assert add_quality(clip).meta["quality"]["pose_error_px"] < 0.5
 
 
@@ -99,6 +101,7 @@ def test_keypoints_that_stray_from_their_tracks_are_measured(clips):
     joints = clip.fields["tracks"][:, 11:14].copy()
     joints[1:] += np.array([[3, 4], [0, 20], [0, 0]])
     fields = {name: clip.fields[name][:, 11:14] for name in ("tracks", "tracks_visible")}
+    clip = dataclasses.replace(clip, fields={"time": clip.fields["time"], "queries": clip.fields["queries"]})
     visible = np.tile([True, True, False], (12, 1))
     clip = clip.with_fields(
         **fields, queries=clip.fields["queries"][11:14], keypoints=joints, keypoints_visible=visible

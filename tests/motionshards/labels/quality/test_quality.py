@@ -11,7 +11,7 @@ from motionshards.models.interfaces import Flow
 from motionshards.settings import Settings
 
 RGB, LABEL_RGB = np.zeros((6, 20, 40, 3), np.uint8), np.zeros((6, 80, 160, 3), np.uint8)
-CLIP = Clip(EpisodeTag("e"), "key", "c", {"quality": {}, "size": (40, 20)}, {}, RGB, LABEL_RGB)
+CLIP = Clip(EpisodeTag("e"), "key", "c", {"quality": {}, "size": (40, 20)}, {"time": np.arange(6) / 10}, RGB, LABEL_RGB)
 
 
 @pytest.mark.parametrize("stored", [True, False])
@@ -20,8 +20,10 @@ def test_valid_flow_covers_every_pair_at_the_stored_size(stored):
     # The round trip misses by 1.4 px at the label size, and by 0.35 px at the stored one. One pair's misses by far.
     model = SimpleNamespace(flow=lambda rgb: Flow(forward, forward + np.reshape([1, 9, 1, 1, 1], (5, 1, 1, 1))))
     clip = add_flow(CLIP, model, Settings(store=("flow",)))
-    clip = dataclasses.replace(clip, fields={"flow_valid": clip.fields["flow_valid"]} if stored else {})
-    assert add_quality(clip).meta["quality"]["valid_flow"] == 0.8
+    clip = dataclasses.replace(clip, fields=clip.fields if stored else CLIP.fields)
+    meta = add_quality(clip).meta
+    assert meta["frame_quality"]["valid_flow"] == [1, 0, 1, 1, 1, None]
+    assert meta["quality"]["valid_flow"] == 0.8
 
 
 def keypoint_meta(visible, drift_px=1):
@@ -34,9 +36,9 @@ def keypoint_meta(visible, drift_px=1):
 
 def test_losing_a_keypoints_track_never_improves_its_error():
     errors = [keypoint_meta(np.arange(6) < seen)["quality"]["keypoint_error_px"] for seen in (6, 4, 3, 1)]
-    assert errors == [3, 3, 10, 10]
+    assert errors == pytest.approx([15 / 6, 26 / 6, 33 / 6, 50 / 6], abs=1e-3)
     assert keypoint_meta(np.arange(6) < 1)["quality_flags"] == []
-    assert keypoint_meta(np.arange(6) < 2, drift_px=4)["quality_flags"] == ["keypoint_error_px"]
+    assert keypoint_meta(np.arange(6) < 2, drift_px=5)["quality_flags"] == ["keypoint_error_px"]
 
 
 @pytest.mark.parametrize(
@@ -46,7 +48,7 @@ def test_a_recording_that_is_shorter_than_usual_is_flagged(meta, flags):
     assert add_quality(CLIP.with_meta(**meta)).meta["quality_flags"] == flags
 
 
-@pytest.mark.parametrize(("frames_seen", "share"), [([4, 0, 2], 0.75), ([0, 0, 0], None)])
+@pytest.mark.parametrize(("frames_seen", "share"), [([6, 0, 3], 0.75), ([0, 0, 0], None)])
 def test_tracks_that_are_never_visible_do_not_count(frames_seen, share):
-    clip = CLIP.with_fields(tracks=np.zeros((4, 3, 2)), tracks_visible=np.arange(4)[:, None] < frames_seen)
+    clip = CLIP.with_fields(tracks=np.zeros((6, 3, 2)), tracks_visible=np.arange(6)[:, None] < frames_seen)
     assert add_quality(clip).meta["quality"]["visible_tracks"] == share

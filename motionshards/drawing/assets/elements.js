@@ -22,7 +22,7 @@ const more = ({ more }, noun) => more > 0 && note(`${counted(more, `more ${noun}
 const pairs = (rows) => el("dl", rows.flatMap(([name, value]) => [el("dt", name), el("dd", value)]));
 
 function scoreText(name, value) {
-  const unit = content.meanings[name][1];
+  const { unit } = content.scores[name];
   if (value === null || value === undefined) return "unknown";
   return unit === "share" ? `${rounded(100 * value)}%` : `${rounded(value)} ${unit}`;
 }
@@ -39,7 +39,8 @@ function table(headings, rows) {
 }
 
 const picture = (src, selector = "img") => withProperties(el(selector), { src, alt: "" });
-const cssColour = (rgb, alpha = 1) => `rgb(${rgb.join(" ")} / ${alpha})`;
+const cssColour = (rgb) => `rgb(${rgb.join(" ")})`;
+const clockText = (frame, seconds) => `frame ${frame}${Number.isFinite(seconds) ? ` · ${seconds.toFixed(2)} s` : ""}`;
 
 function swatches(named) {
   return named.map(([name, rgb]) => {
@@ -49,9 +50,13 @@ function swatches(named) {
   });
 }
 
-function scaleKey({ key, low, high, unit }, isWheel) {
+function scaleKey({ key, low, high, unit, is_wheel: isWheel }) {
   if (isWheel) return [picture(key, "img.wheel"), `0 to ${rounded(high)} ${unit}`];
   return [rounded(low), picture(key, "img.strip"), `${rounded(high)} ${unit}`];
+}
+
+function legendRow({ title, note, swatches: named, scale }) {
+  return el("span", el("b", title), swatches(named), scale && scaleKey(scale), el("span.note", note));
 }
 
 // Makes buttons exclusive, and presses one.

@@ -1,1 +1,0 @@
-"""Scores that tell, without ground truth, whether a sample's labels and calibration can be trusted."""
