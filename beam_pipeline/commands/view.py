@@ -3,7 +3,6 @@
 import argparse
 
 from beam_pipeline.options import parsed_by
-from motionshards.errors import UsageError
 from motionshards.schema.declare import whole
 
 
@@ -21,26 +20,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--port",
-        type=parsed_by(whole(1, 65534)),
+        type=parsed_by(whole(1, 65535)),
         metavar="N",
-        help="The page's port on this machine; the 3D view takes the next. By default both are any free ones.",
+        help="The page's port on this machine; by default any free one.",
     )
     parser.add_argument("--no-browser", action="store_true", help="Only print the page's address.")
 
 
 def run(arguments: argparse.Namespace) -> int:
     import contextlib
-    import importlib.util
     import threading
     import webbrowser
 
-    if importlib.util.find_spec("viser") is None:
-        raise UsageError("view needs viser: pip install 'motionshards[view]'")
     from motionshards.viewer.server import Server
     from motionshards.viewer.session import Session
 
-    session = Session(arguments.dataset, arguments.bad_list, arguments.port and arguments.port + 1)
-    with contextlib.closing(session), Server(session, arguments.port or 0) as server:
+    session = Session(arguments.dataset, arguments.bad_list)
+    with contextlib.closing(session.catalogue), Server(session, arguments.port or 0) as server:
         link = server.url + session.link(arguments.component, arguments.episode, arguments.camera, arguments.frame)
         print(f"viewer {link}\nPress Ctrl-C to stop it.", flush=True)
         if not arguments.no_browser:

@@ -28,7 +28,7 @@ def fitted(size: Size, longest: int) -> Size:
     return width, height
 
 
-class _Pen:
+class Pen:
     """Draws on an enlarged picture, given stored pixels."""
 
     def __init__(self, picture: Array, stored: Size) -> None:
@@ -78,7 +78,7 @@ def track_colours(playback: Playback, clip: Fields, t: int, layer: str) -> Array
     return by_role[clip.get("tracks_role", np.full(clip["tracks"].shape[1], 2))]
 
 
-def _draw_tracks(pen: _Pen, clip: Fields, t: int, rgb: Array) -> None:
+def _draw_tracks(pen: Pen, clip: Fields, t: int, rgb: Array) -> None:
     """The background's are smaller, lie beneath the others, and are the first to go without a trail."""
     xy, seen = clip["tracks"][t], clip["tracks_visible"][t]
     moves = clip.get("tracks_role", np.ones(len(xy))) > 0
@@ -91,7 +91,7 @@ def _draw_tracks(pen: _Pen, clip: Fields, t: int, rgb: Array) -> None:
         pen.circles(xy[group & seen], rgb[group & seen], radius)
 
 
-def _draw_error(pen: _Pen, error: FrameError, limit: float) -> None:
+def _draw_error(pen: Pen, error: FrameError, limit: float) -> None:
     rgb = colours.error_colours(error.sizes, limit)
     if error.expected is None:
         pen.circles(error.found, _EDGE, 4.2)
@@ -123,7 +123,7 @@ def paint(playback: Playback, place: Place, layers: Sequence[str], size: Size) -
     if "masks" in clip:
         picture = colours.with_masks(picture, _object_numbers(playback, clip)[clip["masks"][t]])
     interpolation = cv2.INTER_AREA if size[0] < stored[0] else cv2.INTER_LINEAR
-    pen = _Pen(cv2.resize(picture, size, interpolation=interpolation), stored)
+    pen = Pen(cv2.resize(picture, size, interpolation=interpolation), stored)
     if "tracks" in chosen and (rgb := track_colours(playback, clip, t, chosen["tracks"])) is not None:
         _draw_tracks(pen, clip, t, rgb)
     if "keypoints" in layers and "keypoints" in clip:

@@ -1,14 +1,12 @@
 """A quality score's distribution over any number of samples."""
 
-import bisect
 import collections
-import itertools
-import math
 from typing import Any
 
 import numpy as np
 
 from motionshards.schema.scores import SCORES
+from motionshards.statistics.quantiles import quantiles
 
 QUANTILES = {"min": 0, "p5": 0.05, "median": 0.5, "p95": 0.95, "max": 1}
 _BINS = 20
@@ -32,13 +30,10 @@ class Distribution:
             self.flagged[rounded] += 1
 
     def quantile(self, share: float) -> float | None:
-        """Between two values it is interpolated, so the median of an even count is the mean of the middle two."""
-        if not (values := sorted(self.known)):
+        if not self.known:
             return None
-        counts = list(itertools.accumulate(self.known[value] for value in values))
-        rank = share * (counts[-1] - 1)
-        below, above = (values[bisect.bisect_right(counts, each)] for each in (math.floor(rank), math.ceil(rank)))
-        return float(f"{below + rank % 1 * (above - below):.4g}")
+        values, counts = zip(*sorted(self.known.items()), strict=True)
+        return float(f"{quantiles(values, counts, share):.4g}")
 
     def histogram(self) -> dict[str, list[Any]]:
         """Equal bins from zero. The last also holds the outliers, which would squeeze the rest into the first."""

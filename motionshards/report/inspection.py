@@ -6,8 +6,9 @@ from typing import Any
 
 from motionshards.dataset.index import read_index
 from motionshards.dataset.totals import totals_of
+from motionshards.drawing.ranking import episodes_of
 from motionshards.report.distribution import QUANTILES
-from motionshards.report.survey import Survey, episodes_of
+from motionshards.report.survey import Survey
 from motionshards.storage import uris
 from motionshards.storage.text import printable
 from motionshards.wording import counted

@@ -12,11 +12,12 @@ from motionshards.dataset.failures import read_failures
 from motionshards.dataset.index import Index, read_index
 from motionshards.dataset.licences import terms_of
 from motionshards.dataset.totals import cut_short, totals_of
+from motionshards.drawing.ranking import Scored, episodes_of
 from motionshards.drawing.single_file import single_file
 from motionshards.errors import UsageError
 from motionshards.report.causes import group_by_cause
 from motionshards.report.player import player_of
-from motionshards.report.survey import Scored, Survey, episodes_of
+from motionshards.report.survey import Survey
 from motionshards.storage import uris
 from motionshards.wording import readable_bytes
 
@@ -69,7 +70,7 @@ def _component(index: Index, name: str, survey: Survey) -> dict[str, Any]:
 
 def _shown(survey: Survey) -> list[tuple[str, Scored]]:
     """The first is the typical sample that moves most, since a still one shows no trails."""
-    worst = [each.sample for each in survey.worst[: min(MAX_PLAYERS, survey.counts["samples"]) // 2]]
+    worst = [each.worst for each in survey.worst[: min(MAX_PLAYERS, survey.counts["samples"]) // 2]]
     typical = survey.typical(MAX_PLAYERS // 2, besides=worst)
     typical.sort(key=lambda sample: -(sample.quality.get("motion_px") or 0))
     return [*(("typical", sample) for sample in typical), *(("worst", sample) for sample in worst)]

@@ -13,7 +13,7 @@ from motionshards.drawing import colours
 from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, legends_of
 from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Place, Playback
-from motionshards.report.survey import Scored
+from motionshards.drawing.ranking import Scored
 from motionshards.schema.arrays import Array
 from motionshards.schema.scores import SCORES
 from motionshards.wording import readable

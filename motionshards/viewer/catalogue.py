@@ -5,15 +5,16 @@ import dataclasses
 import itertools
 import threading
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 from motionshards.arguments import checked_names
 from motionshards.dataset.index import Index, Shard
-from motionshards.dataset.manifest import SampleEntry, read_manifest
+from motionshards.dataset.manifest import read_manifest
+from motionshards.drawing.ranking import Ranked, Scored, episodes_of, ranked
 from motionshards.errors import MotionShardsError, UsageError
 from motionshards.schema.scores import SCORES
 from motionshards.storage import uris
-from motionshards.storage.threads import read_ahead
 from motionshards.wording import readable
 
 PAGE_ROWS = 50
@@ -23,46 +24,37 @@ def _folded(text: str) -> str:
     return unicodedata.normalize("NFKC", text).casefold()
 
 
-@dataclasses.dataclass(slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class _Row:
-    shard: Shard
-    """The first that holds the episode."""
-    id: str
-    language: str
+    rank: Ranked
     text: str
     """What is searched."""
-    flagged: int = 0
-    worst: dict[str, float] = dataclasses.field(default_factory=dict)
+    worst: dict[str, float]
     """Each score's worst value among the episode's samples."""
 
-    def add(self, entry: SampleEntry) -> None:
-        self.flagged += bool(entry.get("quality_flags"))
-        for score, value in entry["quality"].items():
-            if value is not None and score in SCORES:
-                self.worst[score] = max(value, self.worst.get(score, value), key=SCORES[score].badness)
+
+def _row(episode: Sequence[Scored]) -> _Row:
+    worst = {}
+    for name, score in SCORES.items():
+        if known := [value for sample in episode if (value := sample.quality.get(name)) is not None]:
+            worst[name] = max(known, key=score.badness)
+    return _Row(ranked(episode), _folded(f"{readable(episode[0].episode)}\n{episode[0].language}"), worst)
 
 
 class Catalogue:
     def __init__(self, dataset: str, index: Index) -> None:
         self._dataset, self._index = dataset, index
         self._rows: list[_Row] = []
-        self._shards_read, self._problem, self._closed = 0, "", False
+        self._samples_read, self._problem, self._closed = 0, "", False
         self._reading, self._lock = threading.Thread(target=self._read_all, daemon=True), threading.Lock()
 
     def _read_all(self) -> None:
-        shards, rows = self._index.shards, self._rows
         try:
-            manifests = read_ahead(lambda shard: read_manifest(self._dataset, shard), shards)
-            for shard, entries in zip(shards, manifests, strict=True):
+            for episode in episodes_of(self._dataset, self._index.shards):
                 if self._closed:
                     return
-                for entry in entries:
-                    if not rows or (rows[-1].shard.component, rows[-1].id) != (shard.component, entry["episode"]):
-                        language = entry.get("language") or ""
-                        text = _folded(f"{readable(entry['episode'])}\n{language}")
-                        rows.append(_Row(shard, entry["episode"], language, text))
-                    rows[-1].add(entry)
-                self._shards_read += 1
+                self._rows.append(_row(episode))
+                self._samples_read += len(episode)
         except MotionShardsError as error:
             self._problem = str(error)
 
@@ -79,17 +71,17 @@ class Catalogue:
         checked_names("score", sort or None, SCORES)
         self._begin()
         self._reading.join(0.2)
-        share_read, rows = self._shards_read / len(self._index.shards), self._rows[:]
+        share_read, rows = self._samples_read / sum(shard.samples for shard in self._index.shards), self._rows[:]
         for word in _folded(words).split():
             rows = [row for row in rows if word in row.text]
         if sort:
             rows.sort(key=lambda row: (0, -SCORES[sort].badness(row.worst[sort])) if sort in row.worst else (1, 0))
         listed = [
             {
-                "component": row.shard.component,
-                "episode": readable(row.id),
-                "language": row.language[:200],
-                "flagged": row.flagged,
+                "component": row.rank.worst.shard.component,
+                "episode": readable(row.rank.worst.episode),
+                "language": row.rank.worst.language[:200],
+                "flagged": row.rank.flagged,
                 "value": row.worst.get(sort),
             }
             for row in rows[start : start + PAGE_ROWS]
@@ -120,9 +112,9 @@ class Catalogue:
         self._begin()
         while True:
             finished = not self._reading.is_alive()
-            for row in self._rows[:]:
-                if row.shard.component in components and readable(row.id) == name:
-                    return row.shard, row.id
+            for sample in [row.rank.worst for row in self._rows]:
+                if sample.shard.component in components and readable(sample.episode) == name:
+                    return sample.shard, sample.episode
             if finished:
                 raise UsageError(self._problem or f"{self._dataset} has no episode {name!r}")
             self._reading.join(1)

@@ -1,81 +1,81 @@
-"""The 3D view, which viser serves and renders. The page shows it in a frame."""
+"""Paints the 3D view, as seen by an eye that circles around what the cameras see."""
 
-import contextlib
-import io
 import math
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import cv2
 import numpy as np
-import viser
 from scipy.spatial.transform import Rotation
 
-from motionshards.geometry.camera import transform
-from motionshards.schema.arrays import Array
+from motionshards.drawing.painting import Pen
+from motionshards.geometry.camera import inside, project, rigid, transform
+from motionshards.schema.arrays import Array, Size
 from motionshards.viewer.space import Coloured, Sight
 
-_POINT_SIZES = {"cloud": 0.007, "tracks": 0.011, "keypoints": 0.022}
-_DISTANCE, _TILT = 2.7, math.radians(28)
+_BACKGROUND = (13, 16, 23)
+_DISTANCE = 2.7
+_CLOUD_CELLS = 170
+"""How many points of a cloud fit side by side in the picture's height, before it is zoomed."""
+_RADII = {"tracks": 1.8, "keypoints": 4}
 
 
-class Scene:
-    """No text from the data goes into it: viser would fetch the fonts for some alphabets from the internet."""
+class Eye(NamedTuple):
+    """Angles are in radians, and the shift is in picture heights."""
 
-    def __init__(self, port: int) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):  # It prints an address that is not the page's.
-            self._server = viser.ViserServer("127.0.0.1", port, label="3D view", verbose=False)
-        self._server.gui.configure_theme(dark_mode=True, show_logo=False, show_share_button=False)
-        self._server.gui.main_panel.minimize()
-        self._server.scene.configure_default_lights(cast_shadow=False)
-        self._server.initial_camera.fov = math.radians(45)
-        self.port = self._server.get_port()
-        self._nodes: dict[str, Any] = {}
-        self.look(0)
+    turn: float = 0
+    tilt: float = 0
+    zoom: float = 1
+    shift_x: float = 0
+    shift_y: float = 0
 
-    def look(self, turns: int) -> None:
-        """Looks at the origin from a little above, after so many twelfths of a turn around it."""
-        angle = (turns + 1) * math.tau / 12
-        position = _DISTANCE * np.array([math.sin(angle), -math.cos(angle), math.tan(_TILT)]) * math.cos(_TILT)
-        cameras: list[Any] = [each.camera for each in self._server.get_clients().values()]
-        for camera in (self._server.initial_camera, *cameras):
-            camera.position = position
-            camera.look_at = (0, 0, 0)
+    def from_view(self) -> Array:
+        """(4,4) from axes with z up to the eye's. Before it is turned or tilted, it looks along y."""
+        rotation = Rotation.from_euler("zx", [-self.turn, math.pi / 2 + self.tilt]).as_matrix()
+        return rigid(rotation, np.array([0, 0, _DISTANCE]))
 
-    def _add_part(self, path: str, name: str, part: Coloured, to_view: Array) -> Any:
-        points = transform(to_view, part.points).astype(np.float32)
-        if name == "trails":
-            rgb = part.rgb[:, None].repeat(2, axis=1)
-            return self._server.scene.add_line_segments(path, points, rgb, thickness=1.5, thickness_units="screen")
-        style: dict[str, Any] = {"point_shape": "circle", "point_shading": "flat", "precision": "float32"}
-        return self._server.scene.add_point_cloud(path, points, part.rgb, point_size=_POINT_SIZES[name], **style)
+    def intrinsics(self, size: Size) -> Array:
+        focal, (width, height) = 1.3 * min(size) * self.zoom, size
+        x, y = width / 2 + height * self.shift_x, height / 2 + height * self.shift_y
+        return np.array([[focal, 0, x], [0, focal, y], [0, 0, 1]])
 
-    def _add_camera(self, path: str, sight: Sight, to_view: Array) -> Any:
-        pose, (width, height) = to_view @ sight.cam_to_world, sight.size
-        return self._server.scene.add_camera_frustum(
-            path,
-            fov=1 if sight.intrinsics is None else 2 * math.atan(height / 2 / sight.intrinsics[1, 1]),
-            aspect=width / height,
-            scale=0.07,
-            thickness=2,
-            thickness_units="screen",
-            color=sight.colour,
-            wxyz=np.roll(Rotation.from_matrix(pose[:3, :3] / np.linalg.norm(pose[:3, 0])).as_quat(), 1),
-            position=pose[:3, 3],
-        )
 
-    def show(self, sights: Mapping[int, Sight], to_view: Array) -> None:
-        """Replaces all that the view holds."""
-        nodes = {}
-        with self._server.atomic():
-            for camera, sight in sights.items():
-                nodes[f"/camera{camera}"] = self._add_camera(f"/camera{camera}", sight, to_view)
-                for name, part in sight.parts.items():
-                    if len(part.points):
-                        nodes[f"/{name}{camera}"] = self._add_part(f"/{name}{camera}", name, part, to_view)
-            for path in self._nodes.keys() - nodes.keys():
-                self._nodes[path].remove()
-        self._nodes = nodes
+def _outline(sight: Sight, length: float) -> Coloured:
+    """A camera as a pyramid, whose tip is its centre."""
+    x, y = np.divide(sight.size, 2 * (max(sight.size) if sight.intrinsics is None else sight.intrinsics[0, 0]))
+    corners = length * np.array([[-x, -y, 1], [x, -y, 1], [x, y, 1], [-x, y, 1]])
+    edges = np.stack([0 * corners, corners, np.roll(corners, 1, axis=0)], axis=1)
+    return Coloured(transform(sight.cam_to_world, edges), np.tile(sight.colour, (4, 1)))
 
-    def close(self) -> None:
-        with contextlib.redirect_stdout(io.StringIO()):
-            self._server.stop()
+
+def _clouds(clouds: Sequence[Coloured], to_eye: Array, intrinsics: Array, size: Size, cell_px: int) -> Array:
+    """Each point fills a cell, and of several in one cell the nearest is seen."""
+    cells = math.ceil(size[0] / cell_px), math.ceil(size[1] / cell_px)
+    picture = np.full((cells[1], cells[0], 3), _BACKGROUND, np.uint8)
+    if clouds:
+        seen = transform(to_eye, np.concatenate([cloud.points for cloud in clouds]))
+        xy = (project(seen, intrinsics) + 0.5) / cell_px - 0.5
+        shown = np.flatnonzero(inside(xy, cells) & (seen[:, 2] > 0))
+        far_first = shown[np.argsort(-seen[shown, 2])]
+        x, y = xy[far_first].round().astype(int).T
+        picture[y, x] = np.concatenate([cloud.rgb for cloud in clouds])[far_first]
+    enlarged = cv2.resize(picture, None, fx=cell_px, fy=cell_px, interpolation=cv2.INTER_NEAREST)
+    return enlarged[: size[1], : size[0]].copy()
+
+
+def paint_scene(sights: Sequence[Sight], to_view: Array, eye: Eye, size: Size) -> Array:
+    """(H,W,3) RGB. Tracks, joints and cameras are drawn over the clouds, so that none is hidden."""
+    to_eye, intrinsics = eye.from_view() @ to_view, eye.intrinsics(size)
+    clouds = [sight.cloud for sight in sights if sight.cloud]
+    pen = Pen(_clouds(clouds, to_eye, intrinsics, size, math.ceil(eye.zoom * min(size) / _CLOUD_CELLS)), size)
+    for sight in sights:
+        marks = {**sight.marks, "camera": _outline(sight, 0.1 / float(np.linalg.norm(to_view[0, :3])))}
+        for name, mark in marks.items():
+            seen = transform(to_eye, mark.points)
+            if name in _RADII:
+                ahead = seen[:, 2] > 0
+                pen.circles(project(seen[ahead], intrinsics), mark.rgb[ahead], _RADII[name])
+            else:
+                ahead = (seen[..., 2] > 0).all(axis=1)
+                pen.lines(project(seen[ahead], intrinsics), mark.rgb[ahead])
+    return pen.picture

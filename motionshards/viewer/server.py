@@ -10,17 +10,21 @@ from http import HTTPStatus
 from typing import Any
 
 from motionshards.errors import MotionShardsError, UsageError
+from motionshards.schema.declare import Parse, number, whole
+from motionshards.viewer.scene import Eye
 from motionshards.viewer.session import Session
 from motionshards.viewer.timeline import timeline_of
 
 _OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
 """With any port, since SSH may forward it under another."""
+_INDEX, _SIDE, _REAL, _ZOOM = whole(0, 2**53), whole(1, 4096), number(-1e6, 1e6), number(0.1, 30)
 
 
-def _number(query: Mapping[str, str], name: str) -> int:
-    if not re.fullmatch(r"-?[0-9]{1,15}", query.get(name, "")):
-        raise UsageError(f"{name} must be a whole number")
-    return int(query[name])
+def _number(query: Mapping[str, str], name: str, parse: Parse = _INDEX) -> Any:
+    try:
+        return parse(query.get(name))
+    except ValueError as error:
+        raise UsageError(f"{name}: {error}") from error
 
 
 def _answer(session: Session, request: str, query: Mapping[str, str]) -> Any:
@@ -43,10 +47,11 @@ def _answer(session: Session, request: str, query: Mapping[str, str]) -> Any:
             return timeline_of(playback())
         case "POST /mark":
             return session.mark(playback(), bool(_number(query, "bad")))
-        case "POST /scene":
-            camera, moment, by_camera = (_number(query, name) for name in ("camera", "moment", "by_camera"))
-            turns = _number(query, "turns") if "turns" in query else None
-            return session.show_in_3d(playback(), camera, moment, layers, bool(by_camera), turns)
+        case "GET /scene":
+            camera, moment, anchor = (_number(query, name) for name in ("camera", "moment", "anchor"))
+            eye = Eye(*(_number(query, name, _ZOOM if name == "zoom" else _REAL) for name in Eye._fields))
+            size = _number(query, "width", _SIDE), _number(query, "height", _SIDE)
+            return session.scene(playback(), camera, moment, anchor, layers, query.get("by_camera") == "1", eye, size)
     raise UsageError(f"the viewer does not know the request {request}")
 
 

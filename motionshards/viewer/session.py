@@ -4,7 +4,7 @@ import functools
 import threading
 import urllib.parse
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -19,15 +19,14 @@ from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Place, Playback
 from motionshards.drawing.single_file import single_file
 from motionshards.errors import UsageError
+from motionshards.schema.arrays import Array, Size
 from motionshards.schema.scores import SCORES
 from motionshards.storage import uris
 from motionshards.viewer import space
 from motionshards.viewer.catalogue import PAGE_ROWS, Catalogue
+from motionshards.viewer.scene import Eye, paint_scene
 from motionshards.viewer.timeline import flags_of
 from motionshards.wording import readable
-
-if TYPE_CHECKING:
-    from motionshards.viewer.scene import Scene
 
 _SCRIPTS = ("asking", "finder", "timeline", "space", "player", "page")
 
@@ -39,21 +38,14 @@ def _within(number: int, items: Sequence[Any], what: str) -> int:
 
 
 class Session:
-    def __init__(self, dataset: str, bad_list: str, scene_port: int | None = None) -> None:
-        self.dataset, self._bad_list, self._scene_port = uris.absolute(dataset), uris.absolute(bad_list), scene_port
+    def __init__(self, dataset: str, bad_list: str) -> None:
+        self.dataset, self._bad_list = uris.absolute(dataset), uris.absolute(bad_list)
         self._index = read_index(self.dataset)
         self.catalogue = Catalogue(self.dataset, self._index)
         self._opened = functools.lru_cache(2)(self._open)
-        self._opening, self._marking, self._showing = threading.Lock(), threading.Lock(), threading.Lock()
-        self._scene: Scene | None = None
-        self._view: tuple[Any, Any] = (None, None)
-        """Whose world the 3D view was last fitted to, and the transform from it."""
+        self._to_view = functools.lru_cache(2)(self._fit_view)
+        self._opening, self._marking = threading.Lock(), threading.Lock()
         self.marked()
-
-    def close(self) -> None:
-        self.catalogue.close()
-        if self._scene:
-            self._scene.close()
 
     def _open(self, component: str | None, name: str | None) -> Playback:
         return Playback(episode_around(self.dataset, self._index, *self.catalogue.locate(component, name)))
@@ -136,28 +128,38 @@ class Session:
         with self._marking:
             set_listed(self._bad_list, playback.episode.id, is_bad)
 
-    def show_in_3d(
-        self, playback: Playback, camera: int, moment: int, layers: Sequence[str], by_camera: bool, turns: int | None
-    ) -> dict[str, Any]:
-        """`turns` points the view anew, at what is seen now. Returns viser's port, and what the view lacks."""
-        from motionshards.viewer.scene import Scene
+    def _fit_view(self, playback: Playback, camera: int, moment: int) -> Array | None:
+        """None if no camera has a pose at that moment."""
+        sights = space.sights_with(playback, camera, moment, ["keypoints"], by_camera=False)
+        if not sights:
+            return None
+        source = self._index.components[playback.episode.component]["source"]
+        return space.world_to_view(sights, source if space.shares_world(playback, playback.cameras[camera]) else None)
 
+    def scene(
+        self,
+        playback: Playback,
+        camera: int,
+        moment: int,
+        anchor: int,
+        layers: Sequence[str],
+        by_camera: bool,
+        eye: Eye,
+        size: Size,
+    ) -> dict[str, Any]:
+        """The 3D view's picture, and what it lacks. It is aimed at what the cameras see at the moment `anchor`."""
         check_layers(layers)
         chosen = playback.cameras[_within(camera, playback.cameras, "camera")]
-        _within(moment, playback.frames[chosen], "moment")
+        meta, at_anchor = (
+            playback.clip(playback.place(chosen, _within(each, playback.frames[chosen], "moment")))["meta"]
+            for each in (moment, anchor)
+        )
+        to_view = self._to_view(playback, camera, anchor)
+        if to_view is None or meta["world"] != at_anchor["world"]:
+            to_view = self._to_view(playback, camera, moment)
         cameras = space.cameras_with(playback, camera)
-        sights = {n: sight for n in cameras if (sight := space.sight_of(playback, n, moment, layers, by_camera))}
-        meta = playback.clip(playback.place(chosen, moment))["meta"]
-        world = (playback.episode.key, cameras, meta["world"])
-        with self._showing:
-            self._scene = self._scene or Scene(self._scene_port or 0)
-            if sights and (turns is not None or world != self._view[0]):
-                source = self._index.components[playback.episode.component]["source"]
-                known_up = source if space.shares_world(playback, chosen) else None
-                self._view = world, space.world_to_view(list(sights.values()), known_up)
-                self._scene.look(turns or 0)
-            self._scene.show(sights, self._view[1])
-            port = self._scene.port
+        sights = space.sights_with(playback, camera, moment, layers, by_camera)
+        picture = paint_scene(sights, np.eye(4) if to_view is None else to_view, eye, size)
         notes = {
             "Only the chosen camera and those in its world are shown.": len(cameras) < len(playback.cameras),
             "This camera has no poses, so it stands still and the scene moves.": "cam_to_world" not in chosen.fields,
@@ -166,4 +168,8 @@ class Session:
             "A camera whose pose is unknown at this frame is left out.": len(sights) < len(cameras),
             "There is no point cloud, since no depth is stored; see --store of build.": "depth" not in chosen.fields,
         }
-        return {"port": port, "cameras": cameras, "notes": [note for note, holds in notes.items() if holds]}
+        return {
+            "picture": colours.data_uri(colours.jpeg(picture, 88)),
+            "cameras": cameras,
+            "notes": [note for note, holds in notes.items() if holds],
+        }

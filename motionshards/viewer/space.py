@@ -22,7 +22,7 @@ _SOURCES_UP = {"droid": (0, 0, 1), "nuscenes": (0, 0, 1), "egodex": (0, 1, 0)}
 @dataclasses.dataclass(frozen=True)
 class Coloured:
     points: Array
-    """(N,3), or (N,2,3) for the ends of lines."""
+    """(N,3), or (N,L,3) for paths."""
     rgb: Array
 
 
@@ -34,8 +34,9 @@ class Sight:
     intrinsics: Array | None
     size: Size
     colour: colours.Colour
-    parts: dict[str, Coloured]
-    """Any of `cloud`, `tracks`, `trails` and `keypoints`."""
+    cloud: Coloured | None
+    marks: dict[str, Coloured]
+    """Any of `tracks`, `trails` and `keypoints`."""
 
 
 def shares_world(playback: Playback, camera: Camera) -> bool:
@@ -60,29 +61,34 @@ def sight_of(playback: Playback, camera: int, moment: int, layers: Sequence[str]
     pose = clip["cam_to_world"][t] if "cam_to_world" in clip else np.eye(4)
     if not np.isfinite(pose).all():
         return None
-    colour, parts = colours.distinct_colour(camera), {}
+    colour, cloud, marks = colours.distinct_colour(camera), None, {}
     if "depth" in clip and "intrinsics" in clip:
         step = math.ceil(math.sqrt(size[0] * size[1] / _CLOUD_POINTS))
         xy, depth_m, rgb = (
             each[::step, ::step] for each in (pixel_grid(size), clip["depth"][t], playback.image(place))
         )
         points = transform(pose, lift(xy, depth_m, clip["intrinsics"]).reshape(-1, 3))
-        parts["cloud"] = _known(points, colour if by_camera or "rgb" not in place.camera.fields else rgb.reshape(-1, 3))
+        cloud = _known(points, colour if by_camera or "rgb" not in place.camera.fields else rgb.reshape(-1, 3))
     if "tracks_3d" in clip:
         layer = next((name for name in layers if LAYERS[name].kind == "tracks"), None)
         by_layer = track_colours(playback, clip, t, layer) if layer else None
-        if by_layer is not None or "cloud" not in parts:  # Without a cloud, the tracks are all that shows a surface.
+        if by_layer is not None or cloud is None:  # Without a cloud, the tracks are all that shows a surface.
             shade = colour if by_camera or by_layer is None else by_layer
-            parts["tracks"] = _known(clip["tracks_3d"][t], shade)
+            marks["tracks"] = _known(clip["tracks_3d"][t], shade)
         if by_layer is not None:
             moves = clip.get("tracks_role", np.ones(len(by_layer))) > 0
             positions = clip["tracks_3d"][:, moves]
             paths = trails(positions, np.isfinite(positions).all(axis=-1), t)
-            lines = np.stack([paths[:, :-1], paths[:, 1:]], axis=2)
-            parts["trails"] = _known(lines.reshape(-1, 2, 3), by_layer[moves].repeat(lines.shape[1], axis=0))
+            marks["trails"] = _known(paths, by_layer[moves])
     if "keypoint_poses" in clip and "cam_to_world" in clip and "keypoints" in layers:
-        parts["keypoints"] = _known(clip["keypoint_poses"][t, :, :3, 3], colours.PINK)
-    return Sight(pose, clip.get("intrinsics"), size, colour, parts)
+        marks["keypoints"] = _known(clip["keypoint_poses"][t, :, :3, 3], colours.PINK)
+    return Sight(pose, clip.get("intrinsics"), size, colour, cloud, marks)
+
+
+def sights_with(playback: Playback, camera: int, moment: int, layers: Sequence[str], by_camera: bool) -> list[Sight]:
+    """Of the cameras in this one's world, those that have a pose at that moment."""
+    sights = (sight_of(playback, each, moment, layers, by_camera) for each in cameras_with(playback, camera))
+    return [sight for sight in sights if sight]
 
 
 def up_axis(poses: Array, source: str | None) -> Array:
@@ -103,7 +109,7 @@ def world_to_view(sights: Sequence[Sight], source: str | None) -> Array:
     So a table and a street both fill the view, and a map's large coordinates lose no precision in it.
     """
     poses = np.stack([sight.cam_to_world for sight in sights])
-    surfaces = [part.points.reshape(-1, 3) for sight in sights for part in sight.parts.values()]
+    surfaces = [part.points.reshape(-1, 3) for sight in sights for part in (sight.cloud, *sight.marks.values()) if part]
     seen = np.concatenate([*surfaces, poses[:, :3, 3] + poses[:, :3, 2]])
     centre, up = np.median(seen, axis=0), up_axis(poses, source)
     distance = max(float(np.linalg.norm(poses[:, :3, 3] - centre, axis=1).max()), 1e-3)

@@ -77,7 +77,7 @@ const openLink = oneAtATime(async () => {
   const flagged = episode.cameras.findIndex(({ flags }) => Object.keys(flags).length > 0);
   showProblem(link.camera && named < 0 ? `This episode has no camera ${link.camera}.` : "");
   withProperties(state, { episode, moment: 0, camera: named < 0 ? Math.max(flagged, 0) : named });
-  withProperties(space, { turns: 0, aimAnew: true });
+  space.anchor = null;
   if ("layers" in link) readLayers(link.layers);
   document.title = `${episode.episode} · motionshards viewer`;
   document.querySelector("h1").textContent = episode.episode;
@@ -95,8 +95,7 @@ const openLink = oneAtATime(async () => {
   markCurrentEpisode();
   const moment = episode.cameras[state.camera].frames.findIndex((frame) => frame >= (Number(link.frame) || 0));
   await goTo(moment < 0 ? episode.times.length - 1 : moment);
-  space.ready = true;
-  updateSpace();
+  centreSpace();
   fillTimeline(episode);
 });
 

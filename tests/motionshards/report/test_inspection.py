@@ -6,10 +6,11 @@ import pytest
 
 from beam_pipeline.cli import main
 from motionshards.dataset.index import read_index
+from motionshards.drawing.ranking import episodes_of
 from motionshards.report.distribution import QUANTILES, Distribution
 from motionshards.report.inspection import inspect_dataset, quality_text
 from motionshards.report.summary import summary_text
-from motionshards.report.survey import Survey, episodes_of
+from motionshards.report.survey import Survey
 
 
 def test_the_summary_comes_first_and_then_the_scores(mixed, capsys):

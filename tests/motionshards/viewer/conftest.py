@@ -30,7 +30,8 @@ def serve(tmp_path):
     with contextlib.ExitStack() as stack:
 
         def start(dataset):
-            session = stack.enter_context(contextlib.closing(Session(str(dataset), str(tmp_path / "bad.txt"))))
+            session = Session(str(dataset), str(tmp_path / "bad.txt"))
+            stack.callback(session.catalogue.close)
             server = stack.enter_context(Server(session))
             threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
             stack.callback(server.shutdown)

@@ -15,11 +15,12 @@ from motionshards import storage
 from motionshards.dataset.members import decode_image
 from motionshards.geometry.camera import rigid, transform
 from motionshards.viewer import space
+from motionshards.viewer.scene import Eye, paint_scene
 from motionshards.viewer.session import Session
 from motionshards.viewer.timeline import timeline_of
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import clips, numbered, write_dataset
-from tests.pages import HOSTILE
+from tests.pages import HOSTILE, decoded
 
 
 def opened(dataset, tmp_path):
@@ -82,7 +83,7 @@ def test_clips_with_estimated_poses_are_shown_in_one_world_and_apart_from_other_
 @pytest.mark.parametrize("down_deg", [0, 60])
 def test_any_world_is_turned_the_right_way_up(up, to_world_deg, down_deg):
     pose = rigid(Rotation.from_euler("x", to_world_deg - down_deg, degrees=True).as_matrix(), np.array([5e5, 0, 0]))
-    to_view = space.world_to_view([space.Sight(pose, None, (4, 3), (0, 0, 0), {})], "frames")
+    to_view = space.world_to_view([space.Sight(pose, None, (4, 3), (0, 0, 0), None, {})], "frames")
     np.testing.assert_allclose(to_view[:3, :3] @ up, (0, 0, 1), atol=1e-9)
     assert np.linalg.det(to_view) > 0
     assert np.linalg.norm(transform(to_view, pose[None, :3, 3])) == pytest.approx(1)
@@ -136,8 +137,8 @@ def test_every_layer_score_and_3d_view_of_the_first_releases_dataset_can_be_aske
             assert decode_image(session.picture(playback, 0, last, [layer])).any()
             assert len(session.legends(playback, [layer])) == (layer != "rgb")
         assert timeline_of(playback)["scores"]["visible_tracks"]["values"][0][0] > 0
-        port = session.show_in_3d(playback, 0, 1, ["tracks", "keypoints"], False, None)["port"]
-    assert request(port, "/")[0] == 200
+        scene = session.scene(playback, 0, 1, 0, ["tracks", "keypoints"], False, Eye(), (300, 200))
+        assert decoded(scene["picture"]).max() > 100
 
 
 def test_a_cloud_lies_at_its_depth_in_the_world_and_a_frame_without_a_pose_is_left_out(serve, tmp_path):
@@ -145,7 +146,17 @@ def test_a_cloud_lies_at_its_depth_in_the_world_and_a_frame_without_a_pose_is_le
     samples[0]["cam_to_world"][0] = np.nan
     session = serve(write_dataset(tmp_path / "in", samples)).session
     playback = session.playback(None, "e")
-    assert "pose is unknown" in " ".join(session.show_in_3d(playback, 0, 0, ["tracks"], False, None)["notes"])
-    cloud = space.sight_of(playback, 0, 3, [], by_camera=False).parts["cloud"]
+    assert "pose is unknown" in " ".join(session.scene(playback, 0, 0, 0, ["tracks"], False, Eye(), (9, 9))["notes"])
+    cloud = space.sight_of(playback, 0, 3, [], by_camera=False).cloud
     np.testing.assert_allclose(cloud.points[[0, 1]], [(3, 0, 4), (7, 0, 4)], atol=0.01)
     assert (cloud.rgb == 60).all()
+
+
+def test_in_the_3d_view_up_is_up_and_the_nearer_point_hides_the_further():
+    points = np.array([[0, 1, 0], [0, 0, 0], [0, 2, 0], [0.27, 0, 0.54]])
+    cloud = space.Coloured(points, np.uint8([[1, 0, 0], [2, 0, 0], [3, 0, 0], [4, 0, 0]]))
+    far_below = rigid(np.eye(3), np.array([0, 0, -99]))
+    sights = [space.Sight(far_below, None, (4, 3), (0, 0, 0), cloud, {})]
+    picture = paint_scene(sights, np.eye(4), Eye(), (100, 100))[..., 0]
+    assert (picture[50, 50], picture[50 - 26, 50 + 13]) == (2, 4)
+    assert paint_scene(sights, np.eye(4), Eye(turn=np.pi), (100, 100))[50, 50, 0] == 3

@@ -75,7 +75,7 @@ def test_text_stays_text_and_a_marked_episode_is_left_out_by_the_loaders(view, f
     page = view(flat, episode=HOSTILE)
     assert texts(page, "h1, #task") == [HOSTILE, f"</script>{HOSTILE}"]
     expect(page.locator("#episodes li")).to_have_count(3)
-    assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 2, 0]
+    assert page.evaluate("[window.ran, document.scripts.length, document.images.length]") == [None, 2, 1]
     for is_bad, kept in (("true", {"e2", "e10"}), ("false", {"e2", "e10", HOSTILE})):
         page.click("#mark")
         expect(page.locator("#mark")).to_have_attribute("aria-pressed", is_bad)
@@ -110,7 +110,10 @@ def test_a_droid_camera_that_is_turned_by_five_degrees_stands_out(view, tmp_path
     assert texts(page, "figure [aria-pressed=true], #score :checked") == ["right", "Camera disagreement"]
     assert (np.array(red) > blue).tolist() == [name == "right" for name in texts(page, "figure button")]
     expect(page.locator("#space-notes .swatch")).to_have_text(texts(page, "figure button"))
-    expect(page.frame_locator("iframe").locator("canvas").first).to_be_visible()
+    before = page.get_attribute("#space", "src")
+    assert decoded(before).max() > 200
+    page.get_by_role("button", name="Turn left").click()
+    expect(page.locator("#space")).not_to_have_attribute("src", before)
     expect(page.locator("#problem")).to_be_hidden()
 
 

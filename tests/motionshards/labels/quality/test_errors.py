@@ -32,7 +32,7 @@ def test_the_pose_error_points_from_where_a_point_went_to_where_the_poses_put_it
     assert pose_error(wall(*fields), 10).value == pytest.approx(0, abs=1e-3)
     error = pose_error(wall(*fields, claims_m=0.014), 27)
     assert error.value == pytest.approx(3, abs=1e-3)
-    np.testing.assert_allclose(error.expected - error.found - (3, 0), 0, atol=1e-3)
+    np.testing.assert_allclose(error.expected - error.found + (3, 0), 0, atol=1e-3)
 
 
 @pytest.mark.parametrize("fields", [("tracks", "tracks_3d"), ("flow", "depth")])
