@@ -21,10 +21,11 @@ RUN uv venv --managed-python --python 3.11 --seed /opt/venv && uv pip install -r
 COPY --from=beam /opt/apache/beam /opt/apache/beam
 COPY . /source
 ARG WEIGHTS=""
-RUN uv pip install --constraints /opt/requirements-image.txt "/source[cotracker,sam2,depth,poses,ros,gcp,s3]" \
-    && python -c "import os, motionshards.models.cotracker3, motionshards.settings; \
+RUN uv pip install --constraints /opt/requirements-image.txt "/source[cotracker,bootstapir,sam2,depth,poses,ros,gcp,s3]" \
+    && uv pip install --no-deps git+https://github.com/google-deepmind/tapnet.git@c2cbab81cc06092b5f05bfe2da7bfec54e2079c9 \
+    && python -c "import os, motionshards.models.bootstapir, motionshards.models.cotracker3, motionshards.settings; \
 gpu = motionshards.settings.Settings(preset='gpu'); \
-[motionshards.models.weights_sha256(role, gpu) for role in os.environ['WEIGHTS'].split()]"
+[motionshards.models.table.weights_sha256(role, gpu) for role in os.environ['WEIGHTS'].split()]"
 
 FROM ${ZED_IMAGE} AS zed
 COPY --from=packages /opt /opt

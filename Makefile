@@ -37,7 +37,7 @@ benchmark: $(TEST_ENV)
 check-pins: $(TEST_ENV)
 	mkdir -p .cache
 	$(BIN)/uv pip compile --quiet pyproject.toml --constraints requirements-image.txt --no-annotate --no-header \
-		--extra sam2 --extra depth --extra poses --extra ros --extra gcp --extra s3 --python-version 3.11 \
+		--extra bootstapir --extra sam2 --extra depth --extra poses --extra ros --extra gcp --extra s3 --python-version 3.11 \
 		--python-platform x86_64-manylinux_2_35 > .cache/pins.txt
 	grep -v '^#' requirements-image.txt | diff - .cache/pins.txt
 

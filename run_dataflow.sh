@@ -16,9 +16,9 @@ usage: run_dataflow.sh OPTIONS INPUT... [-- FLAGS OF motionshards build AND BEAM
   --weights             with --build: put the default weights of RAFT and CoTracker3 in it
   --zed                 read depth from SVO files; --build then makes the image with the ZED SDK
   --gpu TYPE            default nvidia-l4
-  --machine TYPE        of the workers that have a GPU; default g2-standard-8
+  --machine TYPE        of the workers that have a GPU; default g2-standard-4
   --gpu-steps WHICH     all (default), labelling, or models; see docs/scale.md
-  --threads N           episodes in progress on each worker; default 4
+  --threads N           episodes in progress in each of a worker's processes, one a core; default 1
   --max-workers N       default 16
   --dry-run             print the commands and run none
 
@@ -43,7 +43,7 @@ run() {
 here=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")" && pwd)
 python=${PYTHON:-python3}
 project='' region='' output='' temp='' image=''
-gpu=nvidia-l4 machine=g2-standard-8 gpu_steps=all threads=4 max_workers=16
+gpu=nvidia-l4 machine=g2-standard-4 gpu_steps=all threads=1 max_workers=16
 build=false weights='' target=worker dry_run=false check=false
 inputs=()
 
@@ -112,5 +112,5 @@ fi
 run "$python" -m beam_pipeline "${command[@]}" "--output=$output" --preset=gpu \
   --runner=DataflowRunner "--project=$project" "--region=$region" "--temp_location=$temp" \
   "--sdk_container_image=$image" --sdk_location=container --disk_size_gb=200 \
-  "--max_num_workers=$max_workers" --experiments=no_use_multiple_sdk_containers \
+  "--max_num_workers=$max_workers" \
   "--number_of_worker_harness_threads=$threads" "${flags[@]}" "$@"

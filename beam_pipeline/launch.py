@@ -28,6 +28,7 @@ from motionshards.building.resuming import begin, check_output
 from motionshards.building.running.staging import Staging
 from motionshards.dataset.index import read_index
 from motionshards.errors import StoreError, UsageError
+from motionshards.models.devices import workers_that_fit
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import uris
 
@@ -118,6 +119,8 @@ def _local_job(job: Job, plan: Plan, runner: Runner, local_folder: str) -> Job:
     cores = job.options.workers or runner.cores
     worth = sum(max(1, ref.source_bytes // BYTES_WORTH_A_WORKER) for ref in plan.to_do)
     workers = min(cores, cores if job.options.workers and plan.to_do else max(1, worth))
+    if job.needs_gpu and workers > 1 and not job.options.workers:
+        workers = min(workers, workers_that_fit(job.settings.device))
     return dataclasses.replace(
         job,
         options=dataclasses.replace(job.options, workers=workers),

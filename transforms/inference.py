@@ -1,7 +1,6 @@
 """The RunInference handler that every learned model and model plug-in goes through."""
 
 import dataclasses
-import uuid
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,8 +11,6 @@ from apache_beam.ml.inference.base import ModelHandler, RunInference
 from motionshards.clip import Item
 from motionshards.labels.table import labellers
 from motionshards.models.choice import ModelChoice
-from motionshards.models.devices import local_devices
-from motionshards.models.sharing import HostedModel, StandIn
 from motionshards.models.table import weights_sha256
 from motionshards.settings import Settings
 
@@ -21,31 +18,22 @@ from .items import METRICS, item_bytes, label_item
 
 
 class LabelHandler(ModelHandler[Item, Item, Any]):
-    """Labels clips. A CPU model is loaded in each process; Beam shares one copy on each GPU among all of them.
+    """Labels clips with the process's own copy of a model.
 
-    Only the model's own calls go to the shared copy. The rest of a labeller's work stays in the calling process.
+    Beam could share one copy among processes, but only through a port that any user of the machine can send code to.
     """
 
     def __init__(self, name: str, settings: Settings) -> None:
         super().__init__()
-        self._name, self._settings, self._token = name, settings, uuid.uuid4().hex
+        self._name, self._settings = name, settings
         self._role = str(labellers(settings)[name].model)
         self._choice = ModelChoice(self._role, settings, weights_sha256(self._role, settings))
 
-    def share_model_across_processes(self) -> bool:
-        return self._settings.device != "cpu"
-
-    def model_copies(self) -> int:
-        return len(local_devices(self._settings.device))
-
     def load_model(self) -> Any:
         cv2.setNumThreads(1)  # Cores are shared out among processes, not threads.
-        if self.share_model_across_processes():
-            return HostedModel(self._choice, local_devices(self._settings.device), self._token)
-        return self._choice.load("cpu")
+        return self._choice.load()
 
     def run_inference(self, batch: Sequence[Item], model: Any, inference_args: Any = None) -> list[Item]:
-        model = StandIn(model) if self.share_model_across_processes() else model
         return [label_item(item, self._name, model, self._settings) for item in batch]
 
     def get_num_bytes(self, batch: Sequence[Item]) -> int:

@@ -10,7 +10,7 @@ import cv2
 from motionshards.clip import Clip, Item
 from motionshards.labels.running import load
 from motionshards.labels.table import labellers
-from motionshards.models.table import is_learned
+from motionshards.models.table import takes_device
 from motionshards.settings import Settings
 
 from .items import label_item
@@ -27,16 +27,16 @@ class Label(beam.PTransform):
         return f"Label({self.name})"
 
     @property
-    def is_learned(self) -> bool:
+    def infers(self) -> bool:
         row = labellers(self.settings)[self.name]
-        return row.model is not None and not row.whole_episode and is_learned(row.model, self.settings)
+        return row.model is not None and not row.whole_episode and takes_device(row.model, self.settings)
 
     @property
     def on_gpu(self) -> bool:
-        return self.is_learned and self.settings.device != "cpu"
+        return self.infers and self.settings.device != "cpu"
 
     def expand(self, items: beam.PCollection[Item]) -> beam.PCollection[Item]:
-        if not self.is_learned:
+        if not self.infers:
             return items | beam.ParDo(_LabelFn(self.name, self.settings))
         from .inference import Infer  # Beam's inference module imports torch.
 

@@ -1,1 +1,1 @@
-"""Checks every learned model on a GPU, on made-up frames. It needs no network, Beam or PyAV."""
+"""Checks every learned model, and whole builds, on a GPU. It uses made-up frames and needs no network."""

@@ -20,12 +20,15 @@ from motionshards.settings import Settings
 
 SHORT_CLIP, WHOLE_CLIP = 4, 48
 _TIMED_S = 4
+_LEAST_FPS = {"raft": 280}
+"""On an H100."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
     text: str
     passed: bool = True
+    fps: float = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +72,7 @@ def compiled(subject: Subject) -> dict[str, Finding]:
 
 def short_of_memory(subject: Subject) -> dict[str, Finding]:
     """With 60% of the memory that it would take, a model must split its work or say what to lower, and then go on."""
-    model = subject.model()
+    model = subject.model(flow_memory=1000)
     idle = torch.cuda.memory_allocated()
     expected = subject.run(model, WHOLE_CLIP)
     peak, total = torch.cuda.max_memory_allocated(), torch.cuda.get_device_properties(subject.device).total_memory
@@ -96,7 +99,8 @@ def _speed(subject: Subject, **changes: Any) -> Finding:
         while (seconds := time.perf_counter() - start) < _TIMED_S:
             run(model, rgb)
             frames += len(rgb)
-    return Finding(f"{frames / seconds:.0f} ({np.mean(busy):.0f}% busy)")
+    fps = frames / seconds
+    return Finding(f"{fps:.0f} ({np.mean(busy):.0f}% busy)", fps >= _LEAST_FPS.get(subject.name, 0), fps)
 
 
 def speed(subject: Subject) -> dict[str, Finding]:

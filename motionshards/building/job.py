@@ -15,7 +15,7 @@ from motionshards.labels.labeller import Labeller
 from motionshards.labels.plug_ins import added_fields
 from motionshards.labels.table import labellers, plan_labels
 from motionshards.labels.versions import version_of
-from motionshards.models.table import Role, check_model, describe_model
+from motionshards.models.table import Role, check_model, describe_model, takes_device
 from motionshards.schema.declare import flags_of
 from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings
@@ -61,6 +61,10 @@ class Job:
     @property
     def passes(self) -> list[Labeller]:
         return [row for row in self.labellers if row.whole_episode]
+
+    @property
+    def needs_gpu(self) -> bool:
+        return self.settings.device != "cpu" and any(takes_device(role, self.settings) for role in self.roles)
 
     @property
     def passes_need_gpu(self) -> bool:

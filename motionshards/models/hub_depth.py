@@ -1,13 +1,14 @@
 """Depth from single frames, by any model that `transformers` loads for depth estimation."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import torch
 from transformers import AutoImageProcessor, AutoModelForDepthEstimation
 from transformers.utils import logging
 
-from motionshards.errors import UsageError
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.hub_depth_files import HubDepthFiles
 from motionshards.models.interfaces import Views
@@ -31,22 +32,33 @@ class HubDepth:
         self._network, loading = AutoModelForDepthEstimation.from_pretrained(
             files.location, dtype=torch.float32, trust_remote_code=False, output_loading_info=True
         )
-        # Published checkpoints may lack the mask token, which only training reads.
-        if missing := sorted(name for name in loading["missing_keys"] if "mask_token" not in name):
+        self._runtime = Runtime(settings)
+        self._runtime.prepare(self._network, self._network)
+        self._batch = 1 if settings.device == "cpu" else _GPU_BATCH  # A CPU's rounding would depend on the batch.
+        missing = sorted(loading["missing_keys"])
+        if missing and self._reads_any_of(missing):
             raise UsageError(
                 f"--depth {settings.depth} is not a whole depth model: it lacks weights such as {missing[0]}"
             )
-        self._runtime = Runtime(settings)
-        self._runtime.prepare(self._network, self._network)
-        # A CPU gains nothing from batches, and its rounding would depend on their size.
-        self._batch = 1 if settings.device == "cpu" else _GPU_BATCH
+
+    def _reads_any_of(self, names: list[str]) -> bool:
+        """Published checkpoints omit weights that inference never reads. As NaN, those leave the result finite."""
+        weights = self._network.state_dict()
+        for name in names:
+            if weights[name].is_floating_point():
+                weights[name].fill_(np.nan)
+        try:
+            self.depth(Views(np.full((1, 64, 64, 3), 128, np.uint8), None))
+        except EpisodeError:
+            return True
+        return False
 
     def depth(self, views: Views) -> Array:
         """(T,H,W) float32, in whatever unit the model gives."""
-        attempt = functools.partial(self._in_batches, views.rgb)
+        attempt = functools.partial(self._in_batches, views.rgb, views.intrinsics)
         return with_halving(attempt, self._batch, "frame", "choose a smaller --depth model")[0]
 
-    def _in_batches(self, rgb: Array, batch: int) -> Array:
+    def _in_batches(self, rgb: Array, intrinsics: Array | None, batch: int) -> Array:
         depth = np.empty(rgb.shape[:3], np.float32)
         with self._runtime.inference():
             for start in range(0, len(rgb), batch):
@@ -56,6 +68,14 @@ class HubDepth:
                     outputs = self._network(**inputs.to(self._runtime.device))
                 # The sizes go by position, since processors differ in what they call them.
                 results = self._processor.post_process_depth_estimation(outputs, [rgb.shape[1:3]] * len(images))
-                predicted = torch.stack([result["predicted_depth"] for result in results])
-                depth[start : start + batch] = self._runtime.download(predicted)
+                predicted = torch.stack([_for_our_lens(result, intrinsics) for result in results])
+                self._runtime.download(predicted, depth[start : start + batch])
         return depth
+
+
+def _for_our_lens(result: dict[str, Any], intrinsics: Array | None) -> torch.Tensor:
+    """Depth Pro's depth grows with the focal length that it guesses, which a known one replaces."""
+    depth = result["predicted_depth"].float()
+    if intrinsics is None or result.get("focal_length") is None:
+        return depth
+    return depth * float(intrinsics[0, 0]) / result["focal_length"]

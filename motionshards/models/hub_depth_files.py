@@ -38,6 +38,8 @@ class HubDepthFiles:
             raise UsageError(f"--depth {self.chosen}: {file} does not give a model_type ({error!r})") from error
         if kind == "depth_anything":
             return "metric" if config.get("depth_estimation_type") == "metric" else "relative_inverse"
+        if kind == "dpt" and (config.get("backbone_config") or {}).get("model_type") == "dinov2":
+            return "metric"
         if kind not in _OUTPUTS:
             raise UsageError(
                 f"--depth {self.chosen}: it is not known what a {kind!r} model gives; if it is a depth model, "

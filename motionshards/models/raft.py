@@ -28,8 +28,8 @@ def padded_side(side: int) -> int:
 def pairs_within(budget_bytes: float, height: int, width: int) -> int:
     """How many frame pairs make a batch."""
     pixels = padded_side(height) * padded_side(width)
-    # The float32 correlation of all cells with all cells exists twice while it is scaled.
-    correlation_bytes = 2 * 4 * (pixels // _STRIDE**2) ** 2
+    # The float32 correlation of all cells with all cells is made for both directions, and twice while it is scaled.
+    correlation_bytes = 2 * 2 * 4 * (pixels // _STRIDE**2) ** 2
     encoder_bytes = 400 * pixels
     return max(1, int(budget_bytes // (correlation_bytes + encoder_bytes)))
 
@@ -43,11 +43,13 @@ class RaftFlow:
         self._network = network = raft.raft_small() if settings.flow == "raft-small" else raft.raft_large()
         checkpoint_for("flow", settings).load_into(network)
         self._runtime.prepare(network, network.feature_encoder, network.context_encoder, network.update_block)
-        # A CPU gains nothing from batches, and its rounding would depend on their size.
-        self._budget_bytes = 0 if settings.device == "cpu" else settings.flow_memory * 1e9
+        self._flow_memory_gb = None if settings.device == "cpu" else settings.flow_memory
+        steps = torch.arange(-network.corr_block.radius, network.corr_block.radius + 1.0)
+        self._around = torch.cartesian_prod(steps, steps).to(self._runtime.device)
 
     def flow(self, rgb: Array) -> Flow:
-        pairs = min(len(rgb) - 1, pairs_within(self._budget_bytes, *rgb.shape[1:3]))
+        budget_bytes = self._flow_memory_gb * 1e9 if self._flow_memory_gb else self._runtime.batch_bytes()
+        pairs = min(len(rgb) - 1, pairs_within(budget_bytes, *rgb.shape[1:3]))
         attempt = functools.partial(self.flow_in_batches, rgb)
         return with_halving(attempt, max(pairs, 1), "frame pair", "lower --size or --label-size")[0]
 
@@ -60,13 +62,14 @@ class RaftFlow:
                 new_features, new_context = self._encode(rgb[start + 1 : start + 1 + pairs])
                 features = torch.cat([features[-1:], new_features])
                 context = torch.cat([context[-1:], new_context])
-                for result, source, target in (
-                    (forward, slice(None, -1), slice(1, None)),
-                    (backward, slice(1, None), slice(None, -1)),
-                ):
-                    flow = self._refine(features[source], context[source], features[target])
-                    cropped = flow[..., :height, :width].permute(0, 2, 3, 1)
-                    result[start : start + pairs] = self._runtime.download(cropped)
+                # Both directions make one batch, which halves the number of the GPU's small steps.
+                flow = self._refine(
+                    torch.cat([features[:-1], features[1:]]),
+                    torch.cat([context[:-1], context[1:]]),
+                    torch.cat([features[1:], features[:-1]]),
+                )
+                for result, half in zip((forward, backward), flow[..., :height, :width].chunk(2), strict=True):
+                    self._runtime.download(half.permute(0, 2, 3, 1), result[start : start + pairs])
         return Flow(forward, backward)
 
     def _encode(self, rgb: Array) -> tuple[Tensor, Tensor]:
@@ -88,7 +91,7 @@ class RaftFlow:
         cells = raft.make_coords_grid(len(features), *features.shape[2:], device=features.device)
         flow = torch.zeros_like(cells)
         for _ in range(_UPDATES):
-            matches = correlation.index_pyramid(cells + flow)
+            matches = self._look_up(correlation.corr_pyramid, cells + flow)
             with self._runtime.mixed_precision():
                 hidden, step = network.update_block(hidden, context, matches, flow)
             flow = flow + step.float()
@@ -97,3 +100,15 @@ class RaftFlow:
         with self._runtime.mixed_precision():
             mask = network.mask_predictor(hidden)
         return raft.upsample_flow(flow, mask.float().contiguous())
+
+    def _look_up(self, pyramid: list[Tensor], places: Tensor) -> Tensor:
+        """(N,C,H,W): the correlation around each of `places`, (N,2,H,W), on every level.
+
+        torchvision's own look-up sends its offsets to the GPU each time, and so waits for all the work before it.
+        """
+        centres, levels = places.permute(0, 2, 3, 1).reshape(-1, 1, 1, 2), []
+        for level, volume in enumerate(pyramid):
+            x, y = (centres / 2**level + self._around).unbind(-1)
+            grid = torch.stack([2 * x / (volume.shape[3] - 1) - 1, 2 * y / (volume.shape[2] - 1) - 1], dim=-1)
+            levels.append(functional.grid_sample(volume, grid, align_corners=True).flatten(1))
+        return torch.cat(levels, dim=1).view(len(places), *places.shape[2:], -1).permute(0, 3, 1, 2).contiguous()

@@ -11,6 +11,9 @@ from motionshards.models.devices import local_devices
 from motionshards.models.settings import ModelSettings
 from motionshards.schema.arrays import Array
 
+_SHARE_OF_FREE_MEMORY = 0.25
+"""Other workers use the same GPU."""
+
 
 class Runtime:
     def __init__(self, settings: ModelSettings) -> None:
@@ -36,6 +39,13 @@ class Runtime:
         finally:
             torch.set_num_threads(threads)
 
+    def batch_bytes(self) -> float:
+        """The memory for one batch. A CPU gains nothing from batches, and its rounding would depend on their size."""
+        if self.device.type == "cpu":
+            return 0
+        cached = torch.cuda.memory_reserved(self.device) - torch.cuda.memory_allocated(self.device)
+        return cached + _SHARE_OF_FREE_MEMORY * torch.cuda.mem_get_info(self.device)[0]
+
     def mixed_precision(self) -> torch.autocast:
         return torch.autocast(self.device.type, torch.float16, enabled=self._half)
 
@@ -43,9 +53,12 @@ class Runtime:
         """(T,H,W,3) uint8 to (T,3,H,W) float32 in 0–255. It travels as uint8, a quarter of the size."""
         return torch.tensor(np.ascontiguousarray(rgb), device=self.device).permute(0, 3, 1, 2).float()
 
-    def download(self, result: torch.Tensor) -> Array:
-        array = result.float().cpu().numpy()
-        if not np.isfinite(array).all():
+    def download(self, result: torch.Tensor, out: Array | None = None) -> Array:
+        """A float32 array, which is `out` if that is given."""
+        if not result.isfinite().all():
             fix = "try --precision float32" if self._half else "check its weights"
             raise EpisodeError(f"the model gave values that are not finite: {fix}")
-        return array
+        if out is None:
+            out = np.empty(result.shape, np.float32)
+        torch.from_numpy(out).copy_(result.float().contiguous())
+        return out

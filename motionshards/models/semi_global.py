@@ -10,13 +10,13 @@ import numpy as np
 
 from motionshards.schema.arrays import Array
 
-_NEIGHBOURS = [(y, x) for y in range(5) for x in range(5) if (y, x) != (2, 2)]
-_OUT_OF_VIEW = 9
+NEIGHBOURS = [(y, x) for y in range(5) for x in range(5) if (y, x) != (2, 2)]
+OUT_OF_VIEW = 9
 """The cost of a match left of the right image, between a good match's and a chance one's 12."""
-_SMALL_STEP = 20
-_LARGE_STEPS = np.maximum(160 * 8 // (8 + np.arange(256)), _SMALL_STEP).astype(np.uint8)
+SMALL_STEP = 20
+LARGE_STEPS = np.maximum(160 * 8 // (8 + np.arange(256)), SMALL_STEP).astype(np.uint8)
 """Penalties for a step of one pixel, and for a larger one by the change of colour. With a cost they fit a byte."""
-_MIN_LEAD = 24
+MIN_LEAD = 24
 """By how much the best disparity's total must beat that of any but its two neighbours."""
 _MAX_VOLUME, _OVERLAP = 2**25, 16
 """Larger volumes are matched in strips that share some rows, to bound the memory."""
@@ -35,7 +35,7 @@ def match(left: Array, right: Array, count: int) -> tuple[Array, Array]:
         skip = min(top, _OVERLAP)
         strip = slice(top - skip, top + rows + _OVERLAP)
         found, lead, mutual = _choose(_aggregate(_costs(left[strip], right[strip], count), left[strip]))
-        mutual &= cv2.blur(lead, (3, 3)) >= _MIN_LEAD
+        mutual &= cv2.blur(lead, (3, 3)) >= MIN_LEAD
         disparity[top : top + rows], clear[top : top + rows] = (part[skip : skip + rows] for part in (found, mutual))
     return disparity, clear
 
@@ -45,7 +45,7 @@ def _census(rgb: Array) -> Array:
     grey = cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)
     (height, width), padded = grey.shape, cv2.copyMakeBorder(grey, 2, 2, 2, 2, cv2.BORDER_REPLICATE)
     codes = np.zeros((4, height, width), np.uint8)
-    for bit, (y, x) in enumerate(_NEIGHBOURS):
+    for bit, (y, x) in enumerate(NEIGHBOURS):
         code = codes[bit // 8]
         code += code
         code += (padded[y : y + height, x : x + width] > grey).view(np.uint8)
@@ -55,7 +55,7 @@ def _census(rgb: Array) -> Array:
 def _costs(left: Array, right: Array, count: int) -> Array:
     """The number of census bits that differ, summed over 3×3 pixels and divided by four."""
     height, width = left.shape[:2]
-    bits = np.full((height, count, width), _OUT_OF_VIEW, np.uint8)
+    bits = np.full((height, count, width), OUT_OF_VIEW, np.uint8)
     _count_differing_bits(_census(left), _census(right), bits)
     summed = cv2.boxFilter(bits.reshape(height, -1), -1, (3, 3), normalize=False)
     summed >>= 2
@@ -92,11 +92,11 @@ def _sweep(costs: Array, runs: Array, rgb: Array) -> Array:
     `runs[y, d]` is the row of `costs`, and of the result, that holds one disparity of the image's row y.
     """
     red, green, blue = cv2.split(cv2.absdiff(rgb, np.roll(rgb, 1, axis=0)))
-    large = cv2.LUT(np.maximum(np.maximum(red, green), blue), _LARGE_STEPS)
+    large = cv2.LUT(np.maximum(np.maximum(red, green), blue), LARGE_STEPS)
     totals, shape = np.zeros_like(costs), (runs.shape[1] + 2, costs.shape[1])
     for order, steps in (runs, large), (runs[::-1], np.roll(large[::-1], 1, axis=0)):
         paths, lowest = np.zeros((2, *shape), np.uint8), np.zeros((2, shape[1]), np.uint8)
-        paths[:, [0, -1]] = 255 - _SMALL_STEP
+        paths[:, [0, -1]] = 255 - SMALL_STEP
         _add_paths(costs, np.ascontiguousarray(order), np.ascontiguousarray(steps), paths, lowest, totals)
     return totals
 
@@ -114,7 +114,7 @@ def _add_paths(costs: Array, runs: Array, large: Array, paths: Array, lowest: Ar
             run = runs[step, d]
             for x in range(width):
                 stay = np.uint8(before[d + 1, x] - floor[x])
-                slide = np.uint8(min(before[d, x], before[d + 2, x]) - floor[x] + _SMALL_STEP)
+                slide = np.uint8(min(before[d, x], before[d + 2, x]) - floor[x] + SMALL_STEP)
                 cost = np.uint8(costs[run, x] + min(stay, slide, jump[x]))
                 here[d + 1, x] = cost
                 new_floor[x] = min(new_floor[x], cost)

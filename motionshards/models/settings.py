@@ -79,9 +79,9 @@ class ModelSettings(Declared):
         metavar="TYPE",
     )
     compile: bool = setting(False, "Run the learned models through torch.compile.")
-    flow_memory: float = setting(
-        2.0,
-        "GPU memory for one of RAFT's batches of frame pairs.",
+    flow_memory: float | None = setting(
+        None,
+        "GPU memory for one of RAFT's batches of frame pairs; by default a quarter of what is free.",
         number(0.001),
         metavar="GB",
         recorded=False,

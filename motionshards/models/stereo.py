@@ -1,6 +1,8 @@
-"""Depth from a rectified stereo pair, on a CPU. Each frame is matched on its own."""
+"""Depth from a rectified stereo pair. Each frame is matched on its own, though a GPU takes many at once."""
 
+import functools
 import math
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -8,13 +10,15 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import pixel_planes
 from motionshards.geometry.depth import fill_holes
+from motionshards.models import semi_global
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.interfaces import Views
-from motionshards.models.semi_global import match
+from motionshards.models.out_of_memory import with_halving
+from motionshards.models.stereo_filters import OpenCvFilters
 from motionshards.models.stereo_planes import fill_flat_patches
 from motionshards.models.stereo_refinement import refine
 from motionshards.models.stereo_rows import row_offsets
-from motionshards.schema.arrays import Array
+from motionshards.schema.arrays import Array, Size
 
 _MIN_DISPARITY_PX = 0.5
 """Less cannot be told from infinity."""
@@ -25,9 +29,42 @@ _FINGERS_M = 0.125
 """Just nearer than a gripper's fingers are to a wrist camera."""
 
 
+class Steps(Protocol):
+    """The two costly steps. Their arrays hold several frames, and the eyes are (B,H,W,3) uint8."""
+
+    def frames_at_once(self, cells: float) -> int:
+        """How many frames make a batch, if each has this many pixels times disparities."""
+
+    def match(self, left: Array, right: Array, count: int) -> tuple[Array, Array]:
+        """As `semi_global.match`."""
+
+    def refine(self, left: Array, right: Array, found: Array, known: Array, offsets: Array) -> tuple[Array, Array]:
+        """As `stereo_refinement.refine`. `offsets` is how far down the right eye's rows lie."""
+
+
+class CpuSteps:
+    def frames_at_once(self, cells: float) -> int:
+        return 1
+
+    def match(self, left: Array, right: Array, count: int) -> tuple[Array, Array]:
+        found, clear = semi_global.match(np.ascontiguousarray(left[0]), np.ascontiguousarray(right[0]), count)
+        return found[None], clear[None]
+
+    def refine(self, left: Array, right: Array, found: Array, known: Array, offsets: Array) -> tuple[Array, Array]:
+        x, y = pixel_planes((left.shape[2], left.shape[1]))
+        counted = known[0].astype(np.float32)
+        found, known = refine(OpenCvFilters(), left[0], right[0], found[0], counted, x, y + offsets[0])
+        return found[None], known[None]
+
+
 class StereoDepth:
     def __init__(self, settings: DepthSettings) -> None:
         self._quality, self._min_depth_m = settings.quality, settings.min_depth
+        self.steps: Steps = CpuSteps()
+        if settings.device != "cpu":
+            from motionshards.models.stereo_torch import TorchSteps
+
+            self.steps = TorchSteps(settings)
 
     def depth(self, views: Views) -> Array:
         if views.right is None or views.intrinsics is None or not (views.baseline_m or 0) > 0:
@@ -36,10 +73,18 @@ class StereoDepth:
             raise EpisodeError(f"the right eye has shape {views.right.shape}, but the left {views.rgb.shape}")
         focal_baseline, width = float(views.intrinsics[0, 0] * views.baseline_m), views.rgb.shape[2]
         reach_px = _reach_px(focal_baseline, width, self._min_depth_m)
-        depth_m = np.empty(views.rgb.shape[:3], np.float32)
-        for t, (left, right) in enumerate(zip(views.rgb, views.right, strict=True)):
-            depth_m[t] = focal_baseline / disparity(left, right, reach_px, self._quality)
-        return depth_m
+        cells = views.rgb.shape[1] * width * reach_px / (1 if self._quality == "best" else 4)
+        attempt = functools.partial(self._in_batches, views.rgb, views.right, reach_px)
+        batch = min(len(views.rgb), self.steps.frames_at_once(cells))
+        found = with_halving(attempt, batch, "frame", "lower --size or --label-size")[0]
+        return np.divide(focal_baseline, found, out=found)
+
+    def _in_batches(self, left: Array, right: Array, reach_px: float, batch: int) -> Array:
+        found = np.empty(left.shape[:3], np.float32)
+        for start in range(0, len(left), batch):
+            some = slice(start, start + batch)
+            found[some] = _disparity(self.steps, left[some], right[some], reach_px, self._quality)
+        return found
 
 
 def _reach_px(focal_baseline: float, width: int, min_depth_m: float | None) -> float:
@@ -50,42 +95,52 @@ def _reach_px(focal_baseline: float, width: int, min_depth_m: float | None) -> f
     return fingers_px if width / 5 < fingers_px <= width / 3 else width / 5
 
 
-def disparity(left: Array, right: Array, reach_px: float, quality: str) -> Array:
-    """(H,W) float32 pixels, up to `reach_px`, from two (H,W,3) uint8 images; NaN where unsure."""
-    offsets: Array | float = 0
-    if min(left.shape[:2]) < _MIN_HALVED_SIDE:
-        found, known = _match(left, right, reach_px, _SPECKLE_PIXELS // 4)
+def _disparity(steps: Steps, left: Array, right: Array, reach_px: float, quality: str) -> Array:
+    """(B,H,W) float32 pixels, up to `reach_px`; NaN where unsure."""
+    if min(left.shape[1:3]) < _MIN_HALVED_SIDE:
+        found, known = _match(steps, left, right, reach_px, _SPECKLE_PIXELS // 4)
+        offsets = np.zeros_like(found)
     else:
-        found, known, offsets = _match_halved(left, right, reach_px)
+        found, known, offsets = _match_halved(steps, left, right, reach_px)
         if quality == "best":
-            x, y = pixel_planes((left.shape[1], left.shape[0]))
-            right, offsets = cv2.remap(right, x, y + offsets, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), 0
+            x, y = pixel_planes((left.shape[2], left.shape[1]))
+            right = np.stack(
+                [OpenCvFilters().read(rgb, x, y + down, True) for rgb, down in zip(right, offsets, strict=True)]
+            )
+            offsets.fill(0)
             # The full size has sharper edges, but the half size sees more through noise.
-            fine, clear = _match(left, right, reach_px, _SPECKLE_PIXELS)
+            fine, clear = _match(steps, left, right, reach_px, _SPECKLE_PIXELS)
             known = clear | (known & (np.abs(fine - found) < 1))
             found = np.where(clear, fine, found)
-    found, known = refine(left, right, found, known, offsets)
-    fill_flat_patches(left, right, found, known)
+    found, known = steps.refine(left, right, found, known, offsets)
+    for t in range(len(left)):
+        fill_flat_patches(left[t], right[t], found[t], known[t])
     found[~known | (found < _MIN_DISPARITY_PX) | (found > reach_px)] = np.nan
     return found
 
 
-def _match(left: Array, right: Array, reach_px: float, speckle_pixels: int) -> tuple[Array, Array]:
+def _match(steps: Steps, left: Array, right: Array, reach_px: float, speckle_pixels: int) -> tuple[Array, Array]:
     """Disparity and where it is known. Unknown pixels copy the nearest known one, so that filters can run."""
-    found, clear = match(np.ascontiguousarray(left), np.ascontiguousarray(right), math.ceil(reach_px) + 2)
-    halves = np.where(clear, 2 * found + 0.5, -9).astype(np.int16)
-    known = cv2.filterSpeckles(halves, -9, speckle_pixels, 2)[0] >= 0
-    return cv2.medianBlur(fill_holes(found, known), 3), known
+    found, known = steps.match(left, right, math.ceil(reach_px) + 2)
+    for t in range(len(left)):
+        halves = np.where(known[t], 2 * found[t] + 0.5, -9).astype(np.int16)
+        known[t] = cv2.filterSpeckles(halves, -9, speckle_pixels, 2)[0] >= 0
+        found[t] = cv2.medianBlur(fill_holes(found[t], known[t]), 3)
+    return found, known
 
 
-def _match_halved(left: Array, right: Array, reach_px: float) -> tuple[Array, Array, Array]:
+def _resized(images: Array, size: Size, interpolation: int = cv2.INTER_LINEAR) -> Array:
+    return np.stack([cv2.resize(image, size, interpolation=interpolation) for image in images])
+
+
+def _match_halved(steps: Steps, left: Array, right: Array, reach_px: float) -> tuple[Array, Array, Array]:
     """The same at an eighth of the cost, and how far down the right eye's rows lie."""
-    height, width = left.shape[:2]
+    height, width = left.shape[1:3]
     half, full = ((width + 1) // 2, (height + 1) // 2), (width, height)
-    small_left, small_right = (cv2.resize(eye, half, interpolation=cv2.INTER_AREA) for eye in (left, right))
-    found, known = _match(small_left, small_right, reach_px / 2, _SPECKLE_PIXELS // 4)
-    offsets = cv2.resize(row_offsets(small_left, small_right, found, known) * (height / half[1]), full)
+    small_left, small_right = _resized(left, half, cv2.INTER_AREA), _resized(right, half, cv2.INTER_AREA)
+    found, known = _match(steps, small_left, small_right, reach_px / 2, _SPECKLE_PIXELS // 4)
+    offsets = np.stack(list(map(row_offsets, small_left, small_right, found, known))) * (height / half[1])
     found *= width / half[0]
-    blended, nearest = cv2.resize(found, full), cv2.resize(found, full, interpolation=cv2.INTER_NEAREST_EXACT)
-    known = cv2.resize(known.view(np.uint8), full, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
-    return np.where(np.abs(blended - nearest) < 0.5, blended, nearest), known, offsets
+    blended, nearest = _resized(found, full), _resized(found, full, cv2.INTER_NEAREST_EXACT)
+    known = _resized(known.view(np.uint8), full, cv2.INTER_NEAREST_EXACT).view(bool)
+    return np.where(np.abs(blended - nearest) < 0.5, blended, nearest), known, _resized(offsets, full)

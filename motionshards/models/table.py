@@ -38,6 +38,8 @@ class ModelEntry:
     signature: Signature | None = None
     learned: bool = True
     """Whether it takes weights and a device, and so runs through RunInference."""
+    has_gpu_version: bool = False
+    """Whether it moves to a GPU, and to RunInference, when --device names one, although it is not learned."""
 
 
 def _raft(file: str, encoder_shape: tuple[int, ...]) -> ModelEntry:
@@ -88,13 +90,15 @@ MODELS: dict[Role, dict[str, ModelEntry]] = {
             True,
             extra="bootstapir",
             published=Download(
-                "https://storage.googleapis.com/dm-tapnet/bootstap/bootstapir_checkpoint_v2.pt", hash_in_name=False
+                "https://storage.googleapis.com/dm-tapnet/bootstap/bootstapir_checkpoint_v2.pt", size=218_886_140
             ),
             signature=("extra_convs.blocks.4.conv.weight", (1024, 256, 3, 3)),
         ),
     },
     "depth": {
-        "stereo": ModelEntry("motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False),
+        "stereo": ModelEntry(
+            "motionshards.models.stereo:StereoDepth", "Apache-2.0", True, learned=False, has_gpu_version=True
+        ),
         "depth-anything": _hub_depth("depth-anything"),
     },
     "segmenter": {name: _sam2(name) for name in SAM2_REPOSITORIES},
@@ -129,6 +133,11 @@ def _entry(role: Role, settings: ModelSettings) -> ModelEntry:
 def is_learned(role: Role, settings: ModelSettings) -> bool:
     """Whether the chosen model takes weights and a device. Plug-ins do."""
     return _entry(role, settings).learned
+
+
+def takes_device(role: Role, settings: ModelSettings) -> bool:
+    """Whether the chosen model runs where --device says."""
+    return is_learned(role, settings) or (_entry(role, settings).has_gpu_version and settings.device != "cpu")
 
 
 def refuse_unused_weights(role: Role, settings: ModelSettings) -> None:

@@ -27,16 +27,20 @@ class Download:
     """Weights at their publisher's address."""
 
     url: str
-    hash_in_name: bool = True
-    """Whether the file's name ends in the start of its sha256, as torchvision's do."""
+    size: int | None = None
+    """Its bytes. Without this, the file's name must end in the start of its sha256, as torchvision's do."""
 
     def fetch(self) -> Path:
         folder = Path(os.environ.get("TORCH_HOME") or _caches() / "torch").expanduser()
         target = folder / "hub" / "checkpoints" / uris.name(self.url)
         _fetch_once(target, self._download)
-        if self.hash_in_name and not sha256(target).startswith(target.stem.rpartition("-")[2]):
+        if self.size is None:
+            is_whole = sha256(target).startswith(target.stem.rpartition("-")[2])
+        else:
+            is_whole = target.stat().st_size == self.size
+        if not is_whole:
             target.unlink()
-            raise OSError("its hash is not the published one, so the copy was removed")
+            raise OSError("its size or hash is not the published one, so the copy was removed; try again")
         return target
 
     def _download(self, local_path: str) -> None:

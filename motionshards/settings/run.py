@@ -44,7 +44,10 @@ class RunOptions(Declared):
         metavar="BYTES",
     )
     workers: int | None = setting(
-        None, "Processes of a local build; by default one for each core.", whole(1, 4096), metavar="N"
+        None,
+        "Processes of a local build; by default one for each core, or as many as the GPUs have room for.",
+        whole(1, 4096),
+        metavar="N",
     )
     limit: int | None = setting(
         None, "Take only the first N episodes, and search no further.", whole(1, 10**12), metavar="N"

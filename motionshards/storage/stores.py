@@ -73,6 +73,8 @@ def _lasting_fault(error: Exception) -> str | None:
     """What to say of an error that no retry would mend."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         return f"the local disk is full ({error}); free some of it, or point TMPDIR at a larger one"
+    if getattr(getattr(error, "response", None), "status_code", None) in (401, 403):  # Hugging Face's client.
+        return "access is refused; log in with `hf auth login`, and for a gated repository accept its terms on its page"
     if (
         isinstance(error, PermissionError)
         or type(error).__name__ in ("NoCredentialsError", "PartialCredentialsError")

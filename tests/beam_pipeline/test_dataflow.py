@@ -92,9 +92,9 @@ def test_the_job_has_the_gpu_the_image_and_the_options(describe):
     [pool], options = environment["workerPools"], environment["sdkPipelineOptions"]["options"]
     assert environment["serviceOptions"] == [f"worker_accelerator={GPU}"]
     assert {each["containerImage"] for each in pool["sdkHarnessContainerImages"]} == {IMAGE}
-    assert (pool["machineType"], pool["diskSizeGb"]) == ("g2-standard-8", 200)
+    assert (pool["machineType"], pool["diskSizeGb"]) == ("g2-standard-4", 200)
     assert pool["autoscalingSettings"]["maxNumWorkers"] == 40
-    assert "no_use_multiple_sdk_containers" in environment["experiments"]
+    assert "no_use_multiple_sdk_containers" not in environment["experiments"]
     assert (options["project"], options["region"]) == ("my-lab", "us-central1")
     assert (options["sdk_location"], options["number_of_worker_harness_threads"]) == ("container", 6)
     assert job["name"].startswith("motionshards-")
@@ -113,7 +113,7 @@ def test_gpus_go_to_the_chosen_steps_and_the_check(describe, steps, on_gpus):
     asked = accelerators(graph)
     assert not job["environment"].get("serviceOptions")
     assert all(
-        asked[step] == {GPU.replace("count:1", "count:1;machine_type:g2-standard-8")}
+        asked[step] == {GPU.replace("count:1", "count:1;machine_type:g2-standard-4")}
         for step in (*on_gpus, "CheckWorker")
     )
     assert all(asked[step] == {""} for step in ("Discover", "Deal", "Settle", "Pack"))

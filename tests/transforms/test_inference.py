@@ -22,7 +22,7 @@ STEP = (2, 1)
 
 TWO_COUNTED = """
 import sys, types
-cuda = types.SimpleNamespace(device_count=lambda: 2)
+cuda = types.SimpleNamespace(device_count=lambda: 2, mem_get_info=lambda device: (6e9, 24e9))
 sys.modules["torch"] = types.SimpleNamespace(cuda=cuda, Tensor=type("Tensor", (), {}))
 """
 TWO_GPUS = """
@@ -124,11 +124,12 @@ def test_the_documented_plug_ins_label_a_dataset(rig, build):
     assert record(rig / "out")["models"]["depth"]["weights_sha256"] == hashlib.sha256(b"0.5").hexdigest()
 
 
-def test_worker_processes_share_one_copy_of_each_model_on_each_gpu(rig, monkeypatch):
-    """Only the count of GPUs is faked; the plug-ins do real work in the processes that Beam shares them from."""
+def test_each_worker_has_its_own_models_on_its_own_gpu(rig, monkeypatch):
+    """Only the GPUs' count and memory are faked. The plug-ins do real work."""
     (rig / "two_gpus.py").write_text(TWO_GPUS)
     (rig / "sitecustomize.py").write_text(TWO_COUNTED)
     monkeypatch.setenv("PYTHONPATH", f"{rig}{os.pathsep}{REPOSITORY}")
+    monkeypatch.setenv("TMPDIR", str(rig))
     command = (
         "-m beam_pipeline build rig --output out --store rgb,flow,tracks --depth none --clip-frames 4 "
         "--workers 2 --device cuda --flow two_gpus:Flow --tracker two_gpus:Tracker"
@@ -145,6 +146,9 @@ def test_worker_processes_share_one_copy_of_each_model_on_each_gpu(rig, monkeypa
     assert sorted((model, device) for model, device, _ in loads) == [
         (model, device) for model in ("Farneback", "LucasKanade") for device in ("cuda:0", "cuda:1")
     ]
+    assert len({(device, process) for _, device, process in loads}) == 2
+    fitting = "from motionshards.models.devices import workers_that_fit; print(workers_that_fit('cuda'))"
+    assert subprocess.check_output([sys.executable, "-c", fitting], text=True) == "2\n"
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 import time
 from collections.abc import Iterator
 from typing import Any
@@ -23,7 +22,6 @@ from motionshards.clip import Clip, Failure, Item
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.provenance import fingerprints
 from motionshards.models.choice import ModelChoice
-from motionshards.models.devices import local_devices
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Episode, EpisodeRef
@@ -73,8 +71,7 @@ def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cutter: Cutter) -> Cl
 
 @functools.lru_cache(maxsize=2)
 def _loaded(choice: ModelChoice) -> Any:
-    devices = local_devices(choice.settings.device)
-    return choice.load(devices[os.getpid() % len(devices)])
+    return choice.load("decoders")
 
 
 def _model_of(job: Job, row: Labeller) -> Any:

@@ -1,12 +1,13 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 from safetensors.torch import load_file, save_file
-from transformers import pipeline
+from transformers import DepthProImageProcessor, pipeline
 
 from benchmarks.depth_checkpoints import write_depth_anything
 from motionshards import open_dataset
@@ -46,6 +47,8 @@ def test_a_build_takes_a_folder_by_a_relative_path(folder, tmp_path, monkeypatch
         ({"model_type": "depth_anything"}, "relative_inverse"),
         ({"model_type": "depth_anything", "depth_estimation_type": "metric"}, "metric"),
         ({"model_type": "dpt"}, "relative_inverse"),
+        ({"model_type": "dpt", "backbone_config": {"model_type": "beit"}}, "relative_inverse"),
+        ({"model_type": "dpt", "backbone_config": {"model_type": "dinov2"}}, "metric"),
         ({"model_type": "zoedepth"}, "metric"),
     ],
 )
@@ -68,6 +71,27 @@ def test_missing_weights_are_refused(folder, tmp_path):
     save_file(kept, tmp_path / "model.safetensors")
     with pytest.raises(UsageError, match="lacks weights such as head"):
         check_model("depth", Settings(depth=str(tmp_path)))
+
+
+def test_weights_that_inference_never_reads_may_be_missing(folder, tmp_path):
+    shutil.copytree(folder, tmp_path, dirs_exist_ok=True)
+    weights = load_file(folder / "model.safetensors")
+    kept = {name: value for name, value in weights.items() if "fusion_stage.layers.0.residual_layer1" not in name}
+    assert len(kept) < len(weights)
+    save_file(kept, tmp_path / "model.safetensors")
+    views = Views(np.stack(panning_frames(1)), None)
+    whole, partial = (load_model("depth", Settings(depth=str(each))).depth(views) for each in (folder, tmp_path))
+    np.testing.assert_array_equal(partial, whole)
+
+
+def test_depth_pro_uses_a_known_focal_length_in_place_of_its_guess(folder):
+    model, rgb = load_model("depth", Settings(depth=str(folder))), np.stack(panning_frames(1))
+    # At a focal length equal to the width, this output means 2 m. The guess of 90° is half that length.
+    output = SimpleNamespace(predicted_depth=torch.full((1, 8, 8), 0.5), field_of_view=torch.tensor([90.0]))
+    model._network, model._processor = lambda **inputs: output, DepthProImageProcessor(size={"height": 8, "width": 8})
+    intrinsics = np.diag([rgb.shape[2], rgb.shape[2], 1.0])
+    np.testing.assert_allclose(model.depth(Views(rgb, None)), 1, rtol=1e-5)
+    np.testing.assert_allclose(model.depth(Views(rgb, intrinsics)), 2, rtol=1e-5)
 
 
 def test_only_the_default_model_s_licence_is_vouched_for():

@@ -80,7 +80,7 @@ def test_out_of_memory_halves_the_batch(model, rgb, flow, monkeypatch):
             raise torch.OutOfMemoryError("CUDA out of memory")
         return encoder(images)
 
-    monkeypatch.setattr(model, "_budget_bytes", 2e9)
+    monkeypatch.setattr(model, "_flow_memory_gb", 2)
     monkeypatch.setattr(model._network.feature_encoder, "forward", with_room_for_one)
     np.testing.assert_array_equal(model.flow(rgb).forward, flow.forward)
     assert [size for size in batches if size > 1] == [3, 2]

@@ -56,6 +56,14 @@ def test_a_download_with_the_wrong_hash_is_refused_and_not_kept(tmp_path, caches
     assert not list(caches.rglob("*.pth"))
 
 
+def test_a_download_that_breaks_off_is_not_kept(tmp_path):
+    (source := tmp_path / "w.pt").write_bytes(b"wei")
+    with pytest.raises(UsageError, match="size or hash is not the published one"):
+        fetch_published(Download(source.as_uri(), size=7), "--tracker-weights")
+    source.write_bytes(b"weights")
+    assert fetch_published(Download(source.as_uri(), size=7), "--tracker-weights").read_bytes() == b"weights"
+
+
 def test_hub_weights_come_from_the_hubs_cache_or_the_error_names_the_flag(tmp_path, monkeypatch):
     constants = pytest.importorskip("huggingface_hub.constants")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))

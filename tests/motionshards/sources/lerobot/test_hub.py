@@ -25,6 +25,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
         elif path.startswith(f"{API}/tree/main") and (folder := root / path[len(API) + 11 :]).is_dir():
             self.answer(json.dumps([self.describe(each) for each in folder.iterdir()]).encode())
         elif path.startswith(FILES) and (file := root / path.removeprefix(FILES)).is_file():
+            if self.server.is_gated:
+                return self.answer(b"{}", 403)
             if "Range" not in self.headers:
                 self.server.downloads.append(path)
                 return self.answer(file.read_bytes())
@@ -47,6 +49,8 @@ class Hub(http.server.BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(body)))
         if status == 404:
             self.send_header("X-Error-Code", "EntryNotFound")
+        if status == 403:
+            self.send_header("X-Error-Code", "GatedRepo")
         self.end_headers()
         self.wfile.write(body)
 
@@ -55,12 +59,13 @@ class Hub(http.server.BaseHTTPRequestHandler):
 def hub(tmp_path):
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
         server.root, server.downloads = lerobot_dataset(tmp_path / "served", cameras=CAMERAS[:1]), []
+        server.is_gated = False
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
 
 
-def test_a_build_from_the_hub_fetches_a_shared_file_once(hub, tmp_path):
+def build_from(hub, tmp_path):
     # The client reads its endpoint on import, hence a process of its own.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
         "HF_ENDPOINT": f"http://127.0.0.1:{hub.server_port}",
@@ -72,7 +77,18 @@ def test_a_build_from_the_hub_fetches_a_shared_file_once(hub, tmp_path):
     }
     command = [sys.executable, "-m", "beam_pipeline", "build", "hf://datasets/lab/cubes", "--output", tmp_path / "out"]
     flags = ["--workers", "1", "--min-frames", "2", "--store", "rgb"]
-    result = subprocess.run([*command, *flags], env=environment, capture_output=True, text=True, timeout=300)
+    return subprocess.run([*command, *flags], env=environment, capture_output=True, text=True, timeout=300)
+
+
+def test_a_gated_repository_is_not_taken_for_an_outage(hub, tmp_path):
+    hub.is_gated = True
+    said = build_from(hub, tmp_path).stderr
+    assert "accept its terms" in said
+    assert "kept failing" not in said
+
+
+def test_a_build_from_the_hub_fetches_a_shared_file_once(hub, tmp_path):
+    result = build_from(hub, tmp_path)
     assert result.returncode == 0, result.stderr
     shown = {each["meta"]["episode"]: numbers_in(each["rgb"]) for each in motionshards.open_dataset(tmp_path / "out")}
     assert shown == {
