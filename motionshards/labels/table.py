@@ -21,6 +21,7 @@ LABELLERS = (
     "tracks",
     "scene_flow",
     "triangulated_tracks",
+    "object_motion",
     "quality",
 )
 """In the order in which they run. Each is a module of this package that defines LABELLER."""

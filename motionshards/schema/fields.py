@@ -157,6 +157,13 @@ FIELDS = {
     ),
     "tracks_object": _of_tracks("N", "uint8", "The value of `masks` under each query", "ids"),
     "object_moving": _of_tracks("T,O", "bool", 'Whether each object of `meta["moved_objects"]` moves', "values"),
+    "object_motion": _of_tracks(
+        "T,O,4,4",
+        "float32",
+        "Each such object's rigid motion since the first frame, in the axes of `tracks_3d`; NaN where unknown",
+        "motions",
+        padding=math.nan,
+    ),
     "tracks_3d": _of_tracks(
         "T,N,3",
         "float32",
