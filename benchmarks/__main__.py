@@ -9,27 +9,30 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from benchmarks.table import MISSED, table_of
+from benchmarks.table import markdown, rows_of
 
 HERE = Path(__file__).parent
 _TABLE = re.compile(r"<!-- (\w+) -->\n(?:\|.*\n)*")
 
 
+def _rewrite(page: Path, name: str, table: str) -> None:
+    text = page.read_text()
+    [old] = [match for match in _TABLE.finditer(text) if match[1] == name]
+    page.write_text(f"{text[: old.start()]}<!-- {name} -->\n{table}\n{text[old.end() :]}")
+
+
 def main() -> None:
-    """Each `<!-- name -->` in the manual is followed by the table of the module of that name."""
-    marked = {name: page for page in sorted(HERE.parent.glob("docs/*.md")) for name in _TABLE.findall(page.read_text())}
-    pages = {name: page for name, page in marked.items() if (HERE / f"{name}.py").exists()}
+    """A benchmark is a module that has `measure`. In the manual, `<!-- name -->` is followed by its figures."""
+    every = [file.stem for file in sorted(HERE.glob("*.py")) if "\ndef measure(" in file.read_text()]
+    pages = {name: page for page in HERE.parent.glob("docs/*.md") for name in _TABLE.findall(page.read_text())}
     missed = 0
-    for name in sys.argv[1:] or pages:
+    for name in sys.argv[1:] or every:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-            table = fresh.submit(table_of, name).result()
-        print(table, flush=True)
-        missed += table.count(MISSED)
-        if page := pages.get(name):
-            new = f"<!-- {name} -->\n{table}\n"
-            page.write_text(
-                _TABLE.sub(lambda old, name=name, new=new: new if old[1] == name else old[0], page.read_text())
-            )
+            rows = fresh.submit(rows_of, name).result()
+        print(f"{name}\n\n{markdown(rows)}\n", flush=True)
+        missed += sum(row.met is not None and not row.met for row in rows)
+        if name in pages:
+            _rewrite(pages[name], name, markdown(rows, with_targets=False))
     if missed:
         raise SystemExit(f"targets missed: {missed}")
 

@@ -1,4 +1,4 @@
-"""The floor of a build: decoding and the models alone, one process a core, with no Beam and nothing written.
+"""The floor of a build: decoding, the passes and the models alone, one process a core and without Beam.
 
 python -m benchmarks.floor INPUT [DROID_CALIBRATION]
 """
@@ -15,24 +15,18 @@ from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder
 from motionshards.building.running.decoding import decode_episode
 from motionshards.clip import Clip
-from motionshards.labels.queries import choose_queries
-from motionshards.models.interfaces import Views
-from motionshards.models.table import load_model
-from motionshards.models.tracking.movers import find_movers
+from motionshards.labels.running import apply_labeller, load
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
 
 
 def _label(job: Job, ref: EpisodeRef) -> None:
     cv2.setNumThreads(1)
-    models = {role: load_model(role, job.settings) for role in job.roles}
+    steps = [(row, load(row, job.settings)) for row in job.labellers if row.model or row.whole_episode]
     for clip in decode_episode(job, ref):
         assert isinstance(clip, Clip), clip
-        if clip.right is not None:
-            models["depth"].depth(Views(clip.rgb, clip.label_intrinsics, clip.right, clip.baseline_m))
-        flow = models["flow"].flow(clip.rgb)
-        movers = find_movers(clip.rgb, flow)
-        models["tracker"].track(clip.rgb, choose_queries(clip, job.settings, movers).rows, flow, movers)
+        for row, model in steps:
+            clip = apply_labeller(row, clip, model, job.settings)
 
 
 def main(folder: str, calibration: str | None = None) -> None:

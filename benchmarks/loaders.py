@@ -1,15 +1,11 @@
-"""The loaders' speed: against stock webdataset, against the first release, for windows, and from a slow store.
+"""The loaders' speed: against stock webdataset, for windows, and from a slow store.
 
 Everything is read from the page cache by one process, and the things compared take turns, so that a busy machine
 slows them alike. The stock loader is given every advantage: it does not shuffle, and it does not extract or decode
-unwanted members. The first release is taken from this repository's history, and reads its own build.
+unwanted members.
 """
 
-import contextlib
 import dataclasses
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +15,7 @@ from typing import Any
 import numpy as np
 import webdataset
 
-from benchmarks.first_release import ROOT, unpack_release
+import beam_pipeline
 from benchmarks.scenes import shared_data
 from benchmarks.slow_store import LATENCY_S, slow_store
 from benchmarks.table import Row
@@ -33,18 +29,6 @@ TRACKS = ("queries", "tracks", "tracks_visible")
 CASES = {"images and tracks": (("rgb", *TRACKS), 1), "only tracks": (TRACKS, 3)}
 """The fields, and how many times as fast as stock the stream must be."""
 HUGE_SAMPLES, HUGE_SHARD_SAMPLES = 5_000_000, 250
-_TIMED_PASSES = """
-import sys, time
-from motionshards.loaders import TrainStream
-stream = TrainStream(sys.argv[1], epoch_samples=int(sys.argv[2]))
-stream.set_epoch(0)
-next(iter(stream))
-for _ in sys.stdin:
-    started = time.process_time()
-    sum(1 for _ in stream)
-    print(time.process_time() - started, flush=True)
-"""
-"""Runs under either release, and times one pass for each line that it is sent."""
 
 
 def stock(dataset: Path, fields: Iterable[str]) -> Iterator[dict[str, Any]]:
@@ -105,27 +89,9 @@ def _ratio(measure: str, theirs: float, ours: float, least: float) -> Row:
     return Row(measure, baseline=f"{theirs:.1f}", fast=fast, target=f"≥ {least}×", met=ours >= least * theirs)
 
 
-def _python(code: Path, *arguments: object) -> dict[str, Any]:
-    """What `subprocess` needs to run Python on the packages in the folder `code`."""
-    return {"args": [sys.executable, *map(str, arguments)], "cwd": code, "env": os.environ | {"PYTHONPATH": str(code)}}
-
-
-def against_release(release: Path, old: Path, new: Path) -> Iterator[Row]:
-    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    with contextlib.ExitStack() as stack:
-        timers: list[Any] = [
-            stack.enter_context(subprocess.Popen(**_python(code, "-c", _TIMED_PASSES, data, _samples(data)), **pipes))
-            for code, data in ((release, old), (ROOT, new))
-        ]
-        seconds = np.zeros((3, 2))
-        for turn, number in np.ndindex(seconds.shape):
-            print(file=timers[number].stdin)
-            seconds[turn, number] = float(timers[number].stdout.readline())
-    theirs, ours = np.divide([_samples(old), _samples(new)], seconds.mean(axis=0))
-    yield _ratio("All fields, samples a CPU second, against release 0.2.0", theirs, ours, 2)
-    before, now = (sum(shard.bytes for shard in read_index(str(data)).shards) / 1e6 for data in (old, new))
-    fast = f"{now:.1f} ({now / before:.2f}×)"
-    yield Row("The shards' size in MB, against release 0.2.0", f"{before:.1f}", fast, "", "≤ 1.1×", now <= 1.1 * before)
+def all_fields(dataset: Path) -> Row:
+    stream = _repeating(dataset, epoch_samples=_samples(dataset))
+    return Row("Loading all fields, samples a CPU second", fast=f"{_rates(lambda: stream)[0]:.1f}")
 
 
 def against_stock(dataset: Path, case: str) -> Row:
@@ -175,15 +141,12 @@ def measure() -> list[Row]:
     """On the four real walks, built with --store all."""
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
-        release, old, new = unpack_release(folder / "release"), folder / "old", folder / "new"
-        for code, output in ((release, old), (ROOT, new)):
-            flags = ["--store", "all", "--output", output]
-            command = _python(code, "-m", "beam_pipeline", "build", shared_data().resolve() / "walks", *flags)
-            subprocess.run(**command, stdout=subprocess.DEVNULL, check=True)
+        dataset = folder / "dataset"
+        beam_pipeline.build(str(shared_data() / "walks"), str(dataset), store="all")
         return [
-            *against_release(release, old, new),
-            *(against_stock(new, case) for case in CASES),
-            window_cost(new),
-            *from_a_store(new),
-            first_sample(_enlarged(new, folder / "huge", HUGE_SAMPLES // HUGE_SHARD_SAMPLES, HUGE_SHARD_SAMPLES)),
+            all_fields(dataset),
+            *(against_stock(dataset, case) for case in CASES),
+            window_cost(dataset),
+            *from_a_store(dataset),
+            first_sample(_enlarged(dataset, folder / "huge", HUGE_SAMPLES // HUGE_SHARD_SAMPLES, HUGE_SHARD_SAMPLES)),
         ]

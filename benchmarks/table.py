@@ -4,7 +4,8 @@ import dataclasses
 import importlib
 from collections.abc import Iterable
 
-MISSED = "**no**"
+_HEADINGS = ("Measure", "Baseline", "`fast`", "`best`", "Target", "Met")
+_MET = {None: "", True: "yes", False: "**no**"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -20,13 +21,14 @@ class Row:
     """None where there is no target."""
 
 
-def markdown(rows: Iterable[Row]) -> str:
-    lines = ["| Measure | Baseline | `fast` | `best` | Target | Met |", "|---|---|---|---|---|---|"]
-    for row in rows:
-        met = "" if row.met is None else "yes" if row.met else MISSED
-        lines.append(f"| {row.measure} | {row.baseline} | {row.fast} | {row.best} | {row.target} | {met} |")
-    return "\n".join(lines)
+def markdown(rows: Iterable[Row], with_targets: bool = True) -> str:
+    """A column that no row fills is left out."""
+    cells = [[row.measure, row.baseline, row.fast, row.best, row.target, _MET[row.met]] for row in rows]
+    headings = _HEADINGS if with_targets else _HEADINGS[:-2]
+    columns = [column for column in range(len(headings)) if any(row[column] for row in cells)]
+    lines = ["| " + " | ".join(row[column] for column in columns) + " |" for row in (headings, *cells)]
+    return "\n".join([lines[0], "|---" * len(columns) + "|", *lines[1:]])
 
 
-def table_of(benchmark: str) -> str:
-    return markdown(importlib.import_module(f"benchmarks.{benchmark}").measure())
+def rows_of(benchmark: str) -> list[Row]:
+    return list(importlib.import_module(f"benchmarks.{benchmark}").measure())
