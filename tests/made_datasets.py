@@ -58,7 +58,9 @@ def numbered(count, prefix="e"):
     return only((next(clips(f"{prefix}{n}", 3)) for n in range(count)), "tracks", "tracks_visible")
 
 
-def write_dataset(folder, samples, per_shard=4, component="rig", split="train", clip_frames=5, image_format="png"):
+def write_dataset(
+    folder, samples, per_shard=4, component="rig", split="train", clip_frames=5, image_format="png", source="frames"
+):
     """Adds the samples to the dataset at `folder`, and returns that."""
     folder, samples, shards = Path(folder), list(samples), []
     for number, first in enumerate(range(0, len(samples), per_shard)):
@@ -74,7 +76,7 @@ def write_dataset(folder, samples, per_shard=4, component="rig", split="train", 
         (folder / manifest_path(path)).write_bytes(manifest_bytes(shards[-1], entries))
     index = find_index(str(folder)) or Index()
     fields = sorted(set().union(*samples) - {"meta"})
-    record = {"source": "frames", "settings": {"clip_frames": clip_frames}, "fields": fields}
+    record = {"source": source, "settings": {"clip_frames": clip_frames}, "fields": fields}
     (folder / INDEX).write_bytes(index.replacing(component, record, index.shards_of(component) + shards).to_bytes())
     return folder
 

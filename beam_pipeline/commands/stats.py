@@ -10,7 +10,7 @@ from motionshards.settings.samples import name_list
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("dataset", metavar="URI")
-    parser.add_argument("--split", metavar="NAME", help="Only this split; all by default.")
+    parser.add_argument("--split", metavar="NAME", help="The split, or all; train by default.")
     names = parsed_by(name_list)
     parser.add_argument("--components", type=names, metavar="NAMES", help="Only these components, comma-separated.")
     add_filters(parser)

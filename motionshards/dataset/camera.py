@@ -33,6 +33,9 @@ from motionshards.schema.fields import (
 )
 from motionshards.storage.threads import read_ahead
 
+STAND_IN_S = 0.1
+"""A frame may stand for a moment that is this far away, or one step of its camera if that is more."""
+
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class StoredClip:
@@ -115,6 +118,19 @@ class Camera:
         """The place in `time` and `frame_index` of the frame that is nearest to each of these times."""
         return np.searchsorted((self.time[1:] + self.time[:-1]) / 2, time_s)
 
+    @functools.cached_property
+    def step_s(self) -> float:
+        """The mean time from one frame to the next, without the gaps. NaN if the rate is unknown."""
+        steps_s = np.diff(self.time)
+        return float(steps_s[~(steps_s > 1.6 * np.median(steps_s))].mean())
+
+    def frames_at(self, time_s: Array) -> Array:
+        """The frame nearest to each time; -1 in a long gap, and from half a step before the first or after the last."""
+        nearest = self.nearest(time_s)
+        is_within = (self.time[0] <= time_s) & (time_s <= self.time[-1])
+        reach_s = np.where(is_within, max(1.25 * self.step_s, STAND_IN_S), self.step_s / 2)
+        return np.where(np.abs(self.time[nearest] - time_s) <= reach_s, self.frame_index[nearest], -1)
+
     def place(self, frame: int) -> tuple[int, int]:
         """The number of a frame's clip, and the frame's row in that clip."""
         number = int(self.spans[:, 0].searchsorted(frame, "right")) - 1
@@ -133,17 +149,21 @@ class Camera:
         sample["meta"]["world"] = world
         return moved(sample, similarity) if similarity else sample
 
-    def frames(self, *fields: str, prepare: Callable[[Sample], Sample] = dict) -> Iterator[tuple[Sample, int]]:
-        """Every frame, as its clip from `read_clip` and its row in that. `prepare` may change each clip first."""
-        for number in range(len(self.clips)):
-            sample = prepare(self.read_clip(number, *fields))
-            for t in range(len(self.own_frames(number))):
-                yield sample, t
+    def frames(
+        self, *fields: str, at: Array | None = None, prepare: Callable[[Sample], Sample] = dict
+    ) -> Iterator[tuple[Sample, int]]:
+        """Every frame, or those `at`, as its clip from `read_clip` and its row in that. `prepare` changes each clip."""
+        return self._each(at, lambda number: prepare(self.read_clip(number, *fields)))
 
-    def images(self) -> Iterator[tuple[str, bytes]]:
-        """Every frame's extension and bytes as stored."""
-        for number, clip in enumerate(self.clips):
-            yield from clip.images()[: len(self.own_frames(number))]
+    def images(self, at: Array | None = None) -> Iterator[tuple[str, bytes]]:
+        """The extension and the stored bytes of every frame, or of those `at`."""
+        return (images[t] for images, t in self._each(at, lambda number: self.clips[number].images()))
+
+    def _each(self, at: Array | None, read: Callable[[int], Any]) -> Iterator[tuple[Any, int]]:
+        places = map(self.place, self.frame_index if at is None else at)
+        for number, own in itertools.groupby(places, lambda place: place[0]):
+            clip = read(number)
+            yield from ((clip, t) for _, t in own)
 
     def read(self, fields: Iterable[str] | None = None, frames: Iterable[int] | None = None) -> Sample:
         """One sample of the whole episode or of some of its frames, in the world of the first of them.

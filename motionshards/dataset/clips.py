@@ -1,6 +1,7 @@
 """The stored samples of one component, shard by shard. Opening a dataset reads dataset.json alone."""
 
 import abc
+import contextlib
 import dataclasses
 import functools
 import os
@@ -15,6 +16,7 @@ from motionshards.dataset.layout import INDEX
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
 from motionshards.dataset.members import META, decode_members, field_of
 from motionshards.errors import DatasetError
+from motionshards.samples.controls import ColumnNames, column_names, in_column_order
 from motionshards.samples.sample import Sample
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import FIELDS, Field, fields_of
@@ -120,6 +122,17 @@ def _members_of(members: tuple[str, ...], fields: frozenset[str]) -> Sequence[st
 @dataclasses.dataclass(eq=False)
 class BuiltClips(Clips):
     shards: Sequence[Shard]
+    every_split: Sequence[Shard] = ()
+    """All of the component's shards, since all its splits must agree on the order of columns."""
+
+    @functools.cached_property
+    def _column_order(self) -> ColumnNames:
+        """That of the first sample that can be read."""
+        for shard in self.every_split:
+            with contextlib.suppress(DatasetError):
+                members = read_members(self.dataset, shard, read_manifest(self.dataset, shard)[0], [META])
+                return column_names(decode_members(members)["meta"])
+        return {}
 
     def entries(self, shard: int) -> Sequence[SampleEntry]:
         return read_manifest(self.dataset, self.shards[shard])
@@ -137,7 +150,12 @@ class BuiltClips(Clips):
         members = self.members(shard, entry, fields, None if rows is None else set(rows["frame"].tolist()))
         # A clip between two frames of a window shows none itself, but must not seem to lack pictures.
         no_images = {"rgb": np.empty(0)} if rows and "rgb" in fields and not len(rows["frame"]) else {}
-        return Fetched(sum(len(data) for _, data in members), lambda: no_images | decode_members(members, rows))
+
+        def decode() -> Sample:
+            sample: Sample = no_images | decode_members(members, rows)
+            return in_column_order(sample, self._column_order) if column_names(sample["meta"]) else sample
+
+        return Fetched(sum(len(data) for _, data in members), decode)
 
 
 def built_clips(dataset: str, index: Index, component: str, shards: Iterable[Shard]) -> BuiltClips:
@@ -154,6 +172,7 @@ def built_clips(dataset: str, index: Index, component: str, shards: Iterable[Sha
         component,
         [shard.samples for shard in shards],
         shards,
+        index.shards_of(component),
         stored=record["fields"],
         source=source,
         clip_frames=clip_frames if isinstance(clip_frames, int) else None,

@@ -57,6 +57,7 @@ def _stored_clip(clips: Clips, shard: int, number: int, entry: SampleEntry) -> S
     if "members" in entry:
         fields = fields_stored(entry)
         # nuScenes pairs its cameras' frames. So does a table of actions or states, which all cameras index alike.
+        # A bag has no such table: each camera has the joints at its own times.
         has_table = clips.source != "ros" and not fields.isdisjoint(("action", "state"))
         if clips.source != "nuscenes" and not has_table:
             clock = entry["members"]["time.npy"][2]

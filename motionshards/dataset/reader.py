@@ -11,6 +11,7 @@ from motionshards.arguments import checked_names
 from motionshards.dataset.index import Index, Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
 from motionshards.dataset.members import decode_members, field_of
+from motionshards.errors import UsageError
 from motionshards.schema.fields import ATTACHMENTS, fields_of
 from motionshards.storage import uris
 
@@ -46,6 +47,19 @@ def choose_shards(index: Index, split: str | None, components: Iterable[str] | N
     chosen = checked_names("component", components, index.components)
     splits = checked_names("split", split, {shard.split for shard in index.shards if shard.component in chosen})
     return [shard for shard in index.shards if shard.component in chosen and shard.split in splits]
+
+
+def training_split(index: Index, split: str | None, components: Iterable[str] | None) -> tuple[str | None, str]:
+    """For what a model will be trained on: the split to read, or None for `all`, and what to tell of the others."""
+    if split is not None:
+        return (None if split == "all" else split), ""
+    splits = {shard.split for shard in choose_shards(index, None, components)}
+    if len(splits) < 2:
+        return None, ""
+    others = ", ".join(sorted(splits - {"train"}))
+    if "train" not in splits:
+        raise UsageError(f"there is no split called train; give --split with one of {others}, or all")
+    return "train", f"only the split train is taken, not {others}; --split names another, or all"
 
 
 def open_dataset(

@@ -16,7 +16,7 @@ from motionshards import storage
 from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.index import read_index
 from motionshards.dataset.keys import stable_hash
-from motionshards.dataset.reader import choose_shards
+from motionshards.dataset.reader import choose_shards, training_split
 from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
 from motionshards.exports.choosing import choose_episodes
@@ -99,7 +99,9 @@ def export(
     """Writes the dataset at `uri` into `folder`, in the layout `to`. Returns a summary for the user."""
     layout, uri, folder = _load(to), uris.absolute(uri), uris.absolute(folder)
     index, chosen = read_index(uri), chosen or SampleFilter()
-    shards = choose_shards(index, options.split, options.components)
+    split = options.split or ("all" if layout.every_split or episode_ids else None)
+    split, split_note = training_split(index, split, options.components)
+    shards = choose_shards(index, split, options.components)
     episodes, left_out = choose_episodes(uri, index, shards, layout, chosen, episode_ids)
     tasks = layout.plan(episodes, options)
     record = {
@@ -124,7 +126,7 @@ def export(
         raise UsageError(f"nothing of {uri} could be exported: {'; '.join(notes)}")
     written = [Written(task.listing, each.facts) for task, each in zip(tasks, done, strict=True) if each.files]
     last = Output(folder)
-    notes += filter(None, [*layout.finish(written, last), chosen.names.warning()])
+    notes += filter(None, [split_note, *layout.finish(written, last), chosen.names.warning()])
     for each_folder in _folders(last):
         storage.remove_unfinished(each_folder)
 

@@ -42,6 +42,8 @@ class Layout:
     """Optional fields, each with what the user is told if some samples lack it."""
     whole_episodes: bool = False
     """Whether leaving a sample out leaves its episode out."""
+    every_split: bool = False
+    """Whether it takes all splits by default, since it keeps them apart or nobody trains on it."""
     metres: bool = False
     """Whether the layout promises metres, so that a sample whose scale is not metric is left out."""
     version: str = "0.1.0"

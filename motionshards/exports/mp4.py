@@ -61,6 +61,7 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
 LAYOUT = Layout(
     _plan,
     needs=(),
+    every_split=True,
     build_with="any dataset",
     wants={"rgb": "their labels are drawn on a plain background"},
     finish=list_episodes,

@@ -2,7 +2,7 @@
 
 import dataclasses
 
-from motionshards.schema.declare import Declared, listed, number, setting, whole
+from motionshards.schema.declare import Declared, listed, number, one_of, setting, whole
 from motionshards.settings.samples import name_list
 
 
@@ -12,11 +12,20 @@ def _in_order(value: object) -> tuple[str, ...]:
     return tuple(names)
 
 
+def _version(value: object) -> str:
+    return one_of("2.1", "3.0")(str(value).removeprefix("v"))
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ExportOptions(Declared):
     """Everything, besides the dataset and the layout, that decides what is written."""
 
-    split: str | None = setting(None, "Only this split; all by default.", str, metavar="NAME")
+    split: str | None = setting(
+        None,
+        "The split to export, or all. By default train, unless the layout keeps splits apart or is for viewing.",
+        str,
+        metavar="NAME",
+    )
     components: tuple[str, ...] | None = setting(
         None, "Only these components, comma-separated; all by default.", name_list, metavar="NAMES"
     )
@@ -27,11 +36,8 @@ class ExportOptions(Declared):
         number(0),
         metavar="PX2",
     )
-    moving_speed: float = setting(
-        0.03,
-        "pointzero: without masks, foreground is faster than this, in m/s, and than the clip's noise.",
-        number(0),
-        metavar="M_S",
+    lerobot_version: str = setting(
+        "3.0", "lerobot: the format, 3.0 or 2.1. openpi and GR00T need 2.1.", _version, metavar="VERSION"
     )
     track_count: int = setting(32, "lerobot: the tracks that each frame gets.", whole(1, 4096), metavar="K")
     track_horizon: int = setting(16, "lerobot: the future positions of each track.", whole(1, 256), metavar="H")

@@ -17,20 +17,21 @@ from motionshards.dataset.layout import manifest_path, shard_path
 from motionshards.dataset.members import decode_image, encode_image, json_bytes, npy_bytes
 from motionshards.dataset.tar import TarWriter
 from motionshards.errors import UsageError
+from motionshards.exports import foreground
 from motionshards.exports.layout import Layout, Task
-from motionshards.exports.moving_pixels import moving_pixels
 from motionshards.exports.names import distinct_names
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
-from motionshards.geometry.camera import transform
 from motionshards.samples.tracks import drop_still_tracks
 from motionshards.schema.arrays import Array
 
 STEPS = 10
 _FIELDS = (
     *("time", "intrinsics", "cam_to_world", "keypoint_poses", "state"),
-    *("queries", "tracks", "tracks_visible", "tracks_3d"),
+    *("masks", "tracks", "tracks_visible", "tracks_3d", "tracks_role", "tracks_object"),
 )
+_FOREGROUNDS = {"masks": ("masks", foreground.from_masks), "tracks": ("tracks_role", foreground.from_tracks)}
+"""The ways to find the foreground, with the best first, and the field that each one needs."""
 
 
 def _graspers(clip: Mapping[str, Any]) -> tuple[list[str], Array]:
@@ -48,17 +49,6 @@ def _known_throughout(positions: Array) -> Array:
     return np.asarray(np.isfinite(positions).all(axis=(0, 2)))
 
 
-def foreground(clip: Mapping[str, Any], t: int, moving_speed: float) -> Array:
-    """(H,W): the stored masks' ids, or without masks 255 where the scene moves."""
-    if "masks" in clip:
-        return clip["masks"][t]
-    points = clip["tracks_3d"][t]
-    depth_m = (transform(np.linalg.inv(clip["cam_to_world"][t]), points) if "cam_to_world" in clip else points)[:, 2]
-    known, least_m = depth_m > 0, moving_speed * (clip["time"][t + 1] - clip["time"][t])
-    moving = moving_pixels(clip["scene_flow"][t], clip["intrinsics"], clip["tracks"][t, known], depth_m[known], least_m)
-    return moving * np.uint8(255)
-
-
 def _windows(
     camera: Camera, number: int, options: ExportOptions, output: Output
 ) -> Iterator[tuple[str, dict[str, bytes]]]:
@@ -67,12 +57,10 @@ def _windows(
     if len(sample.frame_index) < STEPS:
         output.left_out[f"samples: fewer than {STEPS} frames"] += 1
         return
-    if sample.fields.isdisjoint(("masks", "scene_flow")):
-        output.left_out["samples without masks or scene_flow"] += 1
-        return
-    whole = camera.read_clip(number, *_FIELDS, "masks" if "masks" in sample.fields else "scene_flow")
+    whole = camera.read_clip(number, *_FIELDS)
     clip = drop_still_tracks(whole, options.min_track_variance or 0)
     meta, images, (grasper_names, graspers) = clip["meta"], sample.images(), _graspers(clip)
+    segmentation = next((name for name, (field, _) in _FOREGROUNDS.items() if field in clip), None)
     for start in range(0, len(images) - STEPS + 1, STEPS - 1):
         steps = slice(start, start + STEPS)
         valid, held = _known_throughout(clip["tracks_3d"][steps]), _known_throughout(graspers[steps])
@@ -85,11 +73,11 @@ def _windows(
             "key": key,
             "timestep_names": [f"{frame:06d}" for frame in frames],
             **{name: meta[name] for name in ("episode", "camera", "language", "ego_motion_removed", "quality")},
-            "time": time_s.tolist(),
+            "time": None if np.isnan(time_s).any() else time_s.tolist(),
             "intrinsics": clip["intrinsics"].tolist(),
             "cam_to_world": clip["cam_to_world"][start].tolist() if "cam_to_world" in clip else None,
             "grasper_names": list(itertools.compress(grasper_names, held)),
-            "segmentation": "masks" if "masks" in clip else "motion",
+            "segmentation": segmentation,
             "object_names": meta["object_names"] if "masks" in clip else None,
             **({"pose_source": "estimated", "world": meta["world"]} if sample.has_own_world else {}),
         }
@@ -98,9 +86,9 @@ def _windows(
             members["graspers.npy"] = npy_bytes(graspers[steps, held].astype(np.float32))
         members["json"] = json_bytes(description)
         members["rgb_000.png"] = encode_image(decode_image(images[start][1]), "png")
-        members["segmentation_000.png"] = cv2.imencode(".png", foreground(whole, start, options.moving_speed))[
-            1
-        ].tobytes()
+        if segmentation:
+            ids = _FOREGROUNDS[segmentation][1](whole, start)
+            members["segmentation_000.png"] = cv2.imencode(".png", ids)[1].tobytes()
         yield key, members
 
 
@@ -143,7 +131,11 @@ LAYOUT = Layout(
     _plan,
     needs=("rgb", "tracks_3d"),
     metres=True,
-    version="0.3.0",
-    build_with="with --store rgb,tracks,scene_flow, from recordings with intrinsics and depth (see --depth)",
-    wants={"cam_to_world": "their points are in the camera's axes, which move with it"},
+    version="0.4.0",
+    every_split=True,
+    build_with="with --store rgb,tracks,masks, from recordings with intrinsics and depth (see --depth)",
+    wants={
+        "cam_to_world": "their points are in the camera's axes, which move with it",
+        "masks": "their foreground is only outlined from the tracks' roles (build with masks in --store)",
+    },
 )

@@ -27,7 +27,7 @@ from motionshards.wording import readable
 MAX_CLOUD_POINTS = 20_000
 TRAIL_FRAMES = 10
 _FIELDS = (
-    *("time", "intrinsics", "cam_to_world", "depth", "masks"),
+    *("frame_index", "time", "intrinsics", "cam_to_world", "depth", "masks"),
     *("tracks", "tracks_visible", "tracks_3d", "tracks_role"),
 )
 _HALF_PIXEL = 0.5
@@ -120,7 +120,10 @@ def _log_camera(recording: Any, root: str, camera: Camera, min_variance: float) 
         recording.log(root + entity, legend, static=True)
     frames = camera.frames(*_FIELDS, prepare=lambda clip: drop_still_tracks(clip, min_variance))
     for (clip, t), image in zip(frames, camera.images(), strict=True):
-        recording.set_time("time", duration=float(clip["time"][t]))
+        if np.isnan(clip["time"][t]):
+            recording.set_time("frame", sequence=int(clip["frame_index"][t]))
+        else:
+            recording.set_time("time", duration=float(clip["time"][t]))
         for entity, archetype in _frame(clip, t, *image):
             recording.log(root + entity, archetype)
 
@@ -159,6 +162,7 @@ def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
 LAYOUT = Layout(
     _plan,
     needs=("rgb",),
+    every_split=True,
     build_with="with --store rgb,tracks,depth",
     wants={
         "depth": "they show no point cloud (build with --store rgb,tracks,depth)",

@@ -9,6 +9,7 @@ import torch
 
 from motionshards.arguments import checked_names
 from motionshards.errors import EpisodeError, UsageError
+from motionshards.samples.controls import column_names
 from motionshards.samples.sample import Sample
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import FIELDS, MEASURED_KINDS
@@ -75,6 +76,7 @@ class Normalizer:
         def scaled(values: Array, *path: str) -> Array:
             if values.dtype.kind not in "biuf" or not values.size:
                 return values
+            self._check_columns(view["meta"], *path)
             return self.normalize(values, view["meta"]["component"], *path).astype(np.float32, copy=False)
 
         return view | {
@@ -84,6 +86,14 @@ class Normalizer:
             for field, value in view.items()
             if field in self.fields
         }
+
+    def _check_columns(self, meta: Mapping[str, Any], *path: str) -> None:
+        own, stated = column_names(meta).get(path[-1]), self._found(meta["component"], *path).get("names")
+        if own and stated and own != stated:
+            raise UsageError(
+                f"{self._where}: the columns of {' / '.join(path)} are {stated}, but {own} in {meta['key']}; "
+                "run `motionshards stats` on this dataset"
+            )
 
     def _found(self, *path: str) -> Any:
         found = self._statistics

@@ -9,6 +9,7 @@ import numpy as np
 
 from motionshards.dataset.clips import Clips, Fetched, Loss
 from motionshards.loaders.selection import Selection
+from motionshards.samples.controls import filled, known_rows
 from motionshards.samples.sample import Sample
 from motionshards.samples.tracks import drop_still_tracks
 from motionshards.schema.arrays import Array
@@ -28,6 +29,15 @@ def locate(starts: Array, item: int) -> tuple[int, int]:
     """The run that holds `item`, and its place in that run."""
     run = int(starts.searchsorted(item, "right")) - 1
     return run, item - int(starts[run])
+
+
+def _with_action_mask(view: Sample) -> Sample:
+    """An unknown action, such as that of RLDS's last step, is masked, and repeats the one before it."""
+    if not view.get("action"):
+        return view
+    actions = list(view["action"].values())
+    mask = known_rows(actions, len(actions[0])) & view.get("action_mask", True)
+    return view | {"action": {name: filled(values) for name, values in view["action"].items()}, "action_mask": mask}
 
 
 class Part(abc.ABC):
@@ -71,8 +81,10 @@ class Part(abc.ABC):
         if selection.augment:
             view = selection.augment.apply(view, seed, number)
         view = selection.tracks.apply(view, (seed, view["meta"].get("key")))
-        view = {name: value for name, value in view.items() if name in self._wanted}
-        return selection.normalizer.apply(view) if selection.normalizer else view
+        view = {name: value for name, value in view.items() if name in self._wanted or name == "action_mask"}
+        if selection.normalizer:
+            view = selection.normalizer.apply(view)
+        return _with_action_mask(view)
 
 
 class SamplePart(Part):

@@ -28,7 +28,8 @@ def take_frames(sample: Sample, rows: Array) -> Sample:
     """
     lists = frame_lists(sample["meta"], rows[-1] + 1)
     meta = with_frame_lists(sample["meta"], {name: [values[row] for row in rows] for name, values in lists.items()})
-    new, pairs = sample | {"meta": meta}, {}
+    new: Sample = sample | {"meta": meta}
+    pairs = {}
     distinct, repeats = np.unique(rows, return_inverse=True)
     for name, field in fields_in(sample).items():
         if field.axis == "pair":

@@ -118,7 +118,10 @@ def _joined_tracks(
         for part, kept, places, start in reversed(placed):
             joined[:start, places] = part[0, kept]
     for part, kept, places, start in placed:
+        shared = joined[start, places]
         joined[start : start + len(part), places] = part[:, kept]
+        if part.dtype.kind == "f":  # The earlier clip may know what the later one does not.
+            joined[start, places] = np.where(np.isnan(part[0, kept]), shared, part[0, kept])
         if hold:
             joined[start + len(part) :, places] = part[-1, kept]
     return joined

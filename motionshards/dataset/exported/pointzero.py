@@ -20,33 +20,10 @@ from motionshards.dataset.manifest import SampleEntry
 from motionshards.errors import DatasetError
 from motionshards.samples.sample import Sample
 from motionshards.storage import uris
+from motionshards.storage.streams import open_seekable, open_stream
 from motionshards.storage.threads import read_ahead
 
 FIELDS = ("points", "graspers", "rgb", "segmentation")
-_REMOTE_READ_BYTES = 4 * 2**20
-
-
-class _RangedFile(io.RawIOBase):
-    """A file read through `storage`, which retries, and tells an outage from damage."""
-
-    def __init__(self, uri: str) -> None:
-        self._uri, self._offset = uri, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._offset = offset + {io.SEEK_SET: 0, io.SEEK_CUR: self._offset}[whence]
-        return self._offset
-
-    def readinto(self, buffer: Any) -> int:
-        data = storage.read_bytes(self._uri, start=self._offset, end=self._offset + len(buffer))
-        buffer[: len(data)] = data
-        self._offset += len(data)
-        return len(data)
 
 
 @dataclasses.dataclass(eq=False)
@@ -61,7 +38,7 @@ class PointZeroClips(Clips):
             manifest = json.loads(storage.read_bytes(manifest_uri))
         if "crc32" not in manifest and "sha256" in manifest and shard not in self._hashed:
             uri = uris.join(self.dataset, self.paths[shard])
-            with naming_damage(uri), io.BufferedReader(_RangedFile(uri), _REMOTE_READ_BYTES) as file:
+            with naming_damage(uri), open_stream(uri) as file:
                 if hashlib.file_digest(file, "sha256").hexdigest() != manifest["sha256"]:
                     raise ValueError("it fails the checksum in its manifest")
             self._hashed.add(shard)
@@ -71,10 +48,7 @@ class PointZeroClips(Clips):
         uri = uris.join(self.dataset, self.paths[shard])
         members: dict[str, dict[str, tuple[int, int]]] = {}
         metas, crcs = {}, self._checksums(shard)
-        file = io.BufferedReader(
-            _RangedFile(uri), _REMOTE_READ_BYTES if uris.is_remote(uri) else io.DEFAULT_BUFFER_SIZE
-        )
-        with naming_damage(uri), file, tarfile.open(fileobj=file, mode="r:") as tar:
+        with naming_damage(uri), open_seekable(uri) as file, tarfile.open(fileobj=file, mode="r:") as tar:
             for member in filter(tarfile.TarInfo.isfile, tar):
                 key, _, name = uris.name(member.name).partition(".")
                 if not key:  # A hidden file, such as macOS's tar adds.

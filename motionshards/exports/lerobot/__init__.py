@@ -1,4 +1,4 @@
-"""A LeRobot v3.0 dataset, with the labels as features of each frame."""
+"""A LeRobot dataset, with the labels as features of each frame."""
 
 import functools
 from collections.abc import Sequence
@@ -12,8 +12,8 @@ from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 
 
-def _count(reason: str, episodes: int, output: Output) -> None:
-    output.left_out[f"episodes: {reason}"] += episodes
+def _count(reason: str, count: int, output: Output) -> None:
+    output.left_out[reason] += count
 
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
@@ -30,5 +30,6 @@ LAYOUT = Layout(
     build_with="with --store rgb,tracks",
     wants={"tracks": "their frames have no track labels"},
     whole_episodes=True,
+    version="0.4.0",
     finish=write_metadata,
 )

@@ -29,7 +29,6 @@ class WindowPart(Part):
         # Tracks end with their clip, unless the build linked them.
         self._across_clips = TRACKS not in self._fields or LINKS in clips.stored
         self._refuse_what_cannot_be_cut()
-        self._wanted |= {"action_mask"}
         self._rigs: list[Rig] = []
         counts, in_shard = [], np.zeros(len(clips.counts), np.int64)
         for rig in self._find_rigs():
@@ -133,7 +132,7 @@ class WindowPart(Part):
         view = camera.fetch(self._fields - {"action"}, frames, min_track_variance=min_variance)
         wanted = start + np.arange(window.action_frames) * (window.action_stride or window.stride) * leader.stride
         own = rig.frames_at(camera, leader, wanted)
-        real = holds(camera, own[:1], own, across_clips=True)
+        real = np.logical_and.accumulate(holds(camera, own[:1], own, across_clips=True))
         if not rig.in_step:
             real &= wanted <= leader.spans[-1, 1]
         actions = camera.fetch({"action"}, np.where(real, own, own[real][-1]))  # The last real one is repeated.

@@ -27,16 +27,13 @@ class Rig:
         return max(self.cameras, key=lambda each: round(float(np.ptp(each.spans if self.in_step else each.time)), 6))
 
     def frames_at(self, camera: Camera, leader: Camera, frames: Array) -> Array:
-        """A camera's frames at the leader's; -1 from half a frame before its first or after its last."""
+        """A camera's frames at the leader's; -1 where it has none."""
         if camera is leader:
             return frames
         if self.in_step:
             first = camera.spans[0, 0]
             return first + (frames // leader.stride - first // camera.stride) * camera.stride
-        wanted_s = np.interp(frames, leader.frame_index, leader.time)
-        margin_s = np.median(np.diff(camera.time)) / 2
-        covered = (camera.time[0] - margin_s <= wanted_s) & (wanted_s <= camera.time[-1] + margin_s)
-        return np.where(covered, camera.frame_index[camera.nearest(wanted_s)], -1)
+        return camera.frames_at(np.interp(frames, leader.frame_index, leader.time))
 
     def place_windows(self, window: Window, across_clips: bool) -> tuple[Array, Array]:
         """The leader's frame at which each window starts (S,), and which cameras can give it (S,V).
@@ -53,18 +50,18 @@ class Rig:
         starts = [np.arange(start, end - length + 1, window.step * leader.stride) for start, end in runs]
         first = np.unique(np.concatenate(starts))
         able = np.column_stack(
-            [
-                holds(
-                    each,
-                    self.frames_at(each, leader, first),
-                    self.frames_at(each, leader, first + length),
-                    across_clips,
-                )
-                for each in self.cameras
-            ]
+            [self._covers(each, leader, first, first + length, across_clips) for each in self.cameras]
         )
         fits = able[:, : len(window.cameras)].all(axis=1) & able.any(axis=1)
         return first[fits], able[fits]
+
+    def _covers(self, camera: Camera, leader: Camera, first: Array, last: Array, across_clips: bool) -> Array:
+        """Whether a camera can give the leader's frames from each `first` to its `last`."""
+        able = holds(camera, self.frames_at(camera, leader, first), self.frames_at(camera, leader, last), across_clips)
+        if not self.in_step:
+            lacking = leader.frame_index[self.frames_at(camera, leader, leader.frame_index) < 0]
+            able &= lacking.searchsorted(first) == lacking.searchsorted(last, "right")
+        return able
 
 
 def holds(camera: Camera, first: Array, last: Array, across_clips: bool) -> Array:

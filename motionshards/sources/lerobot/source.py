@@ -75,7 +75,7 @@ def _open(ref: EpisodeRef, reading: Reading) -> Episode:
         "; ".join(worded) or None,
         action={name: column for name, column in rows.values.items() if name.startswith("action")},
         state={name: column for name, column in rows.values.items() if not name.startswith("action")},
-        meta={"episode_index": listing.index, "robot_type": listing.robot_type}
+        meta={"episode_index": listing.index, "robot_type": listing.robot_type, "stated_fps": listing.fps}
         | ({"value_names": value_names} if value_names else {}),
     )
 

@@ -42,7 +42,7 @@ def test_entries_hold_the_true_depth_and_poses(rig, views, export, tmp_path):
     assert samples[1]["rgb.(0,0).18.jpg"].shape == (144, 256, 3)
 
 
-def test_cameras_are_cut_to_what_they_share_and_must_be_simultaneous(export, tmp_path, capsys):
+def test_cameras_are_cut_to_what_they_share(export, tmp_path, capsys):
     for episode, (count, fps) in {"shorter": (13, 30), "slower": (22, 10)}.items():
         folder = tmp_path / "raw" / episode
         folder.mkdir(parents=True)
@@ -54,13 +54,11 @@ def test_cameras_are_cut_to_what_they_share_and_must_be_simultaneous(export, tmp
     assert build(tmp_path / "raw", "--output", tmp_path / "in", *flags) == 0
     assert export(tmp_path / "in", "camera-tars", tmp_path / "out") == 0
     manifest = json.loads((tmp_path / "out/manifest.json").read_text())
-    assert manifest["sequences"] == {"shorter": ["0000_0009.tar", "0008_0013.tar"]}
+    assert manifest["sequences"]["shorter"] == ["0000_0009.tar", "0008_0013.tar"]
     assert manifest["info"] == {"stride": 2}
     images = [name for name in read_tar(tmp_path / "out/shorter/a/0008_0013.tar") if name.startswith("rgb")]
     assert images == ["rgb.(0,0).8.jpg", "rgb.(1,0).10.jpg", "rgb.(2,0).12.jpg"]
-    assert not (tmp_path / "out/slower").exists()
+    assert manifest["sequences"]["slower"] == ["0000_0009.tar", "0008_0017.tar", "0016_0021.tar"]
     said = capsys.readouterr().out
-    assert "left out 1 episodes: the cameras' frames are not simultaneous" in said
-    assert "left out 1 samples: another camera lacks those frames" in said
-    assert "left out 2 frames: another camera ends sooner" in said
+    assert "left out 4 frames: another camera ends sooner" in said
     assert "have no depth" in said

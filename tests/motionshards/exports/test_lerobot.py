@@ -76,7 +76,7 @@ def test_without_roles_the_fastest_visible_track_comes_first(exported):
     samples = only(robot_clips("e", 5), "rgb", "tracks", "tracks_visible")
     samples[0]["tracks_visible"][1, 2] = False
     rows = columns(exported(samples))
-    assert rows["labels.front.tracks"][:3, 0, 0, 0].tolist() == [0, 1, 4]
+    assert rows["labels.front.tracks"][:3, 0, :2, 0].tolist() == [[0, 0], [0, 1], [4, 2]]
     assert rows["labels.front.tracks_visible"][0, :, 0].tolist() == [True, False, True, True]
     assert rows["labels.front.tracks_known"][0, :, 0].all()
     assert (rows["labels.front.tracks_role"] == -1).all()
@@ -85,15 +85,15 @@ def test_without_roles_the_fastest_visible_track_comes_first(exported):
 
 def test_episodes_that_do_not_fit_are_counted_and_missing_labels_are_unknown(exported, capsys):
     bare = only(robot_clips("b", 5), "rgb", "action", "state")
-    odd = [*robot_clips("c", 5, "side"), *robot_clips("d", 5, fps=30), *robot_clips("e", 5)]
-    out = exported([*robot_clips("a", 5), *bare, *odd, *robot_clips("e", 5, "late", delay_s=1)])
+    odd = [*robot_clips("c", 5, "side"), *robot_clips("d", 5, fps=30)]
+    out = exported([*robot_clips("a", 5), *bare, *odd])
     assert (meta(out)["total_episodes"], meta(out)["fps"]) == (2, 10)
     rows = columns(out, 1)
     assert rows["index"].tolist() == [5, 6, 7, 8, 9]
     assert not any(rows[f"labels.front.{name}"].any() for name in ("tracks_known", "tracks_3d_valid", "depth"))
     assert len({pq.read_schema(path) for path in out.glob("data/*/*")}) == 1
     said = capsys.readouterr().out
-    assert all(reason in said for reason in ("their cameras differ", "their rate is far", "not simultaneous"))
+    assert all(reason in said for reason in ("their cameras differ", "their rate is far"))
 
 
 def test_keypoints_keep_their_slots_by_name(exported):
@@ -132,15 +132,16 @@ def test_a_stopped_export_ends_in_the_same_bytes(exported, export, tmp_path):
     assert {path: path.read_bytes() for path in out.rglob("*") if path.is_file()} == whole
 
 
-def test_a_lerobot_dataset_keeps_its_names_and_builds_again(export, tmp_path):
+@pytest.mark.parametrize("version", ["2.1", "3.0"])
+def test_a_lerobot_dataset_keeps_its_names_and_builds_again(export, tmp_path, version):
     flags = ("--clip-frames", 4, "--size", "native", "--grid-size", 2, "--random-points", 4, "--min-frames", 2)
     assert build(lerobot_dataset(tmp_path / "raw"), "--output", tmp_path / "first", *flags) == 0
     out = tmp_path / "export"
-    assert export(tmp_path / "first", "lerobot", out, *SMALL) == 0
+    assert export(tmp_path / "first", "lerobot", out, *SMALL, "--split", "all", "--lerobot-version", version) == 0
     info = meta(out)
     assert {*CAMERAS, "action", "observation.state", "next.done", "labels.top.tracks"} < info["features"].keys()
     assert (info["splits"], info["robot_type"], info["fps"]) == ({"train": "0:2", "val": "2:3"}, "so100", 30)
-    assert pq.read_table(out / "meta/tasks.parquet")["task"].to_pylist() == list(TASKS)
+    assert info["total_tasks"] == len(TASKS)
     assert build(out, "--output", tmp_path / "second", "--store", "rgb", *flags) == 0
     for first, second in zip(open_dataset(tmp_path / "first"), open_dataset(tmp_path / "second"), strict=True):
         assert numbers_in(second["rgb"]) == numbers_in(first["rgb"])
@@ -148,3 +149,39 @@ def test_a_lerobot_dataset_keeps_its_names_and_builds_again(export, tmp_path):
         np.testing.assert_equal({name: second["state"][name] for name in first["state"]}, first["state"])
         for name in ("episode", "camera", "split", "tasks", "language"):
             assert second["meta"][name] == first["meta"][name]
+
+
+def test_slots_are_shared_between_the_things_and_keep_their_points(exported):
+    """Sixty tracks stand at x = their number. The agent has forty, and shows only from frame 2."""
+    (clip,) = only(robot_clips("e", 30, clip_frames=30, moved_objects=[2, 3], object_names=list("abc")), "rgb")
+    things = np.repeat(np.uint8([1, 2, 3, 0]), [40, 12, 3, 5])
+    visible = np.random.default_rng(0).random((30, 60)) < 0.9
+    visible[:2, things == 1] = False
+    clip |= {"tracks_object": things, "tracks_role": things.clip(max=2), "tracks_visible": visible}
+    clip["tracks"] = np.tile(np.arange(60, dtype=np.float32)[:, None], (30, 1, 2))
+    clip["object_moving"] = np.arange(30)[:, None] > [10, 20]
+    rows = columns(exported([clip], "--track-count", 8))
+    points = np.where(rows["labels.front.tracks_known"][:, 0], rows["labels.front.tracks"][:, 0, :, 0], -1).astype(int)
+    for t in range(1, 30):
+        stays = (points[t - 1] >= 0) & visible[t, points[t - 1]]
+        assert np.array_equal(points[t, stays], points[t - 1, stays])
+        assert visible[t, points[t][points[t] >= 0]].all()
+        assert len(set(points[t][points[t] >= 0])) == (points[t] >= 0).sum()
+    shares = [(rows["labels.front.tracks_object"][2:] == thing).mean() for thing in (1, 2, 3)]
+    assert shares == pytest.approx([0.5, 0.25, 0.25], abs=0.03)
+    np.testing.assert_array_equal(rows["labels.front.object_moving"], clip["object_moving"])
+
+
+def test_version_2_1_has_what_gr00t_reads(exported):
+    samples = [*robot_clips("a", 7, "image", language="pour"), *robot_clips("b", 5, "image", language="wipe")]
+    out = exported(samples, "--lerobot-version", "2.1")
+    info, modality, statistics = meta(out), meta(out, "modality"), meta(out, "stats")
+    assert info["codebase_version"] == "v2.1"
+    rows = pq.read_table(out / info["data_path"].format(episode_chunk=0, episode_index=1)).to_pydict()
+    tasks = [json.loads(line)["task"] for line in (out / "meta/tasks.jsonl").read_text().splitlines()]
+    assert tasks[rows[modality["annotation"]["human.task_description"]["original_key"]][0]] == "wipe"
+    groups = {name: rows["action"][3][each["start"] : each["end"]] for name, each in modality["action"].items()}
+    assert groups == {"joint_position": [3, -3], "gripper_position": [1]}
+    assert modality["video"] == {"image": {"original_key": "observation.images.image"}}
+    for key in (key for key, feature in info["features"].items() if "float" in feature["dtype"]):
+        assert statistics[key].keys() == {"mean", "std", "min", "max", "q01", "q99"}

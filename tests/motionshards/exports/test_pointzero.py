@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from motionshards import open_dataset
+from motionshards.exports.foreground import from_tracks
 from motionshards.geometry.camera import pixel_grid, project, transform
-from motionshards.rendering.tabletop import SLIDING_CARD
 from motionshards.sources.egodex import HAND_JOINTS
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import write_dataset
@@ -63,19 +63,22 @@ def test_points_follow_the_true_surfaces_in_the_world(exported, views):
         assert "graspers.npy" not in window
 
 
-def test_the_image_and_its_moving_pixels_are_of_the_first_step(exported, views, rig):
+def test_the_image_and_its_foreground_are_of_the_first_step(exported, rig):
     clips = {clip["meta"]["camera"]: clip for clip in open_dataset(rig) if clip["frame_index"][0] == 0}
     for window in read_windows(exported).values():
         camera, frame = window["json"]["camera"], int(window["json"]["timestep_names"][0])
         np.testing.assert_array_equal(window["rgb_000.png"][..., ::-1], clips[camera]["rgb"][frame])
-        card = views[camera].hit(frame, pixel_grid(views[camera].size))[0] == SLIDING_CARD
-        moving = window["segmentation_000.png"] > 0
-        # From the left camera the card is 15 px wide, which is too small for the flow model.
-        assert camera == "left" or moving[card].mean() > 0.8
-        # The flow model smears the card's motion over the blurred table beside it.
-        assert moving[~card].mean() < 0.06
-        speed_m_s = np.linalg.norm(clips[camera]["scene_flow"][frame], axis=-1) * 15
-        assert not moving[~(speed_m_s > 0.0299)].any()
+        np.testing.assert_array_equal(window["segmentation_000.png"], clips[camera]["masks"][frame])
+
+
+def test_without_masks_the_foreground_is_outlined_from_the_tracks():
+    """The object has a track at every third pixel of a square, and the background has only four, far away."""
+    square = pixel_grid((10, 10)).reshape(-1, 2) * 3 + 40
+    xy = np.vstack([square, [[5, 5], [5, 115], [115, 5], [115, 115]]])
+    clip = {"meta": {"size": (120, 120)}, "tracks": xy[None], "tracks_visible": np.ones((1, 104), bool)}
+    found = from_tracks(clip | {"tracks_role": np.repeat([2, 0], [100, 4])}, 0) > 0
+    assert found[40:68, 40:68].all()
+    assert found.sum() == found[37:71, 37:71].sum()
 
 
 def test_still_random_tracks_can_be_dropped(exported, rig, export, tmp_path):
@@ -110,15 +113,6 @@ def test_stored_masks_are_the_segmentation(export, tmp_path, without):
     _, second = read_windows(tmp_path / "out").values()
     np.testing.assert_array_equal(second["segmentation_000.png"], clip["masks"][9])
     assert (second["json"]["segmentation"], second["json"]["object_names"]) == ("masks", ["cup", "lid"])
-
-
-def test_a_real_still_room_is_hardly_marked(shared, export, tmp_path):
-    walk = shared("data/walks/kitchen")
-    assert build(walk, "--output", tmp_path / "in", "--size", 112, "--clip-frames", 46) == 0
-    assert export(tmp_path / "in", "pointzero", tmp_path / "out") == 0
-    shares = [(window["segmentation_000.png"] > 0).mean() for window in read_windows(tmp_path / "out").values()]
-    assert len(shares) > 10
-    assert np.mean(shares) < 0.1
 
 
 def test_the_known_hand_joints_are_the_graspers(export, tmp_path, monkeypatch):

@@ -27,10 +27,10 @@ def test_what_it_requires_is_computed_and_not_stored(label_with):
     def travel(self, sample):
         return {"mine": sample["tracks"][-1] - sample["tracks"][0]}
 
-    sample = label_with(provides={"mine": "track"}, label=travel, version=7)
+    sample = label_with(provides={"mine": ("track", "pixel_vectors")}, label=travel, version=7)
     assert sample.keys() == {"meta", "rgb", "time", "frame_index", "mine"}
     np.testing.assert_allclose(sample["mine"][0], [-3, 0], atol=0.2)
-    assert sample["meta"]["added_fields"] == {"mine": "track"}
+    assert sample["meta"]["added_fields"] == {"mine": ["track", "pixel_vectors"]}
     assert "7" in sample["meta"]["labeller_versions"].values()
 
 
@@ -43,6 +43,8 @@ def test_what_it_requires_is_computed_and_not_stored(label_with):
         ({"provides": {"tracks": "frame"}}, UsageError, "that name is taken"),
         ({"provides": {"a.b": "frame"}}, UsageError, "small letters"),
         ({"provides": {"mine": "pairs"}}, UsageError, "the axis 'pairs'"),
+        ({"provides": {"mine": ("frame", "points")}}, UsageError, "the kind 'points'"),
+        ({"provides": {"mine": ("frame", "world_points")}}, EpisodeError, r"must end with \(3,\)"),
         ({"provides": {"mine": "pair"}}, EpisodeError, r"must start with \(3,\)"),
         ({"label": lambda self, sample: {}}, EpisodeError, "expected a dictionary of"),
         ({"label": lambda self, sample: {"mine": [None] * 4}}, EpisodeError, "expected numbers"),

@@ -46,7 +46,7 @@ def test_filters_choose_the_frames_and_other_scales_stay_out_of_metres(tmp_path)
     found = dataset_statistics(tmp_path, "train", ["valid_flow>0.5"])["rig"]
     assert_describes(found["action"]["joint_position"], np.outer(range(4, 9), [1, -1]))
     assert found["track_steps"]["count"] == 2 * 3
-    assert dataset_statistics(tmp_path, exclude=["a"])["rig"].keys() == {"action", "state", "track_steps"}
+    assert dataset_statistics(tmp_path, "all", exclude=["a"])["rig"].keys() == {"action", "state", "track_steps"}
     with pytest.raises(UsageError, match="no sample of"):
         dataset_statistics(tmp_path, quality=["valid_flow>2"])
 

@@ -1,4 +1,4 @@
-"""Runs in lerobot's environment: `use_export.py EXPORT OUT.npz ROW...`. Saves those rows, and one step's losses."""
+"""Runs in the current lerobot's environment, as `read_version_2.py` does. Also saves one training step's losses."""
 
 import sys
 
@@ -40,4 +40,11 @@ before.backward()
 torch.nn.utils.clip_grad_norm_(policy.parameters(), 0.1)  # A step this short can only lower the loss.
 optimiser.step()
 losses = [before.item(), policy(batch)[0].item()]
-np.savez(out, **found, losses=losses, inputs=sorted(config.input_features), length=len(plain))
+np.savez(
+    out,
+    **found,
+    losses=losses,
+    inputs=sorted(config.input_features),
+    length=len(plain),
+    action_max=plain.meta.stats["action"]["max"],
+)
