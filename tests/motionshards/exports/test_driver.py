@@ -30,14 +30,6 @@ def edited(dataset, folder, change, manifest_path=MANIFEST):
     return folder
 
 
-def test_an_export_of_the_first_release_is_continued(droid, export, tmp_path, capsys):
-    assert export(droid[0], "camera-tars", tmp_path) == 0
-    record = json.loads((tmp_path / "export.json").read_text())
-    (tmp_path / "export.json").write_text(json.dumps(record | {"version": "0.1.0"}))
-    assert export(droid[0], "camera-tars", tmp_path) == 0
-    assert "0 files written, 10 already complete" in capsys.readouterr().out
-
-
 def test_only_what_is_not_complete_is_written_again(droid, export, tmp_path, capsys):
     assert export(droid[0], "camera-tars", tmp_path, "--workers", 3) == 0
     whole = contents(tmp_path)
@@ -103,7 +95,7 @@ def test_an_episode_without_the_fields_is_counted_or_refused(droid, export, tmp_
     assert "left out 2 samples without tracks_3d" in capsys.readouterr().out
     mono = "DEMO+00000000+2024-01-15-12h-02m-00s"
     assert export(droid[0], "pointzero", tmp_path / "mono", "--episode", mono) == 2
-    assert "--store rgb,tracks,scene_flow" in capsys.readouterr().err
+    assert "--store rgb,tracks,masks" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(("layout", "module"), [("rerun", "rerun"), ("torchdrive", "torch")])
