@@ -16,6 +16,7 @@ from motionshards.labels.plug_ins import added_fields
 from motionshards.labels.table import labellers, plan_labels
 from motionshards.labels.versions import version_of
 from motionshards.models.table import Role, check_model, describe_model, takes_device
+from motionshards.robots.loading import describe_robot
 from motionshards.schema.declare import flags_of
 from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings
@@ -117,7 +118,9 @@ def _version(row: Labeller, settings: Settings) -> str:
 
 def _calibration(source: str, settings: Settings) -> dict[str, Any]:
     reading = reading_of(settings)
-    return as_json({**get_source(source).describe(reading), **reading.calibration.describe()})
+    return as_json(
+        {**get_source(source).describe(reading), **reading.calibration.describe(), **describe_robot(settings.robot)}
+    )
 
 
 def make_job(

@@ -13,7 +13,7 @@ from motionshards.errors import UsageError
 from motionshards.schema.fields import CAMERA_POSE, TRACKS
 from motionshards.schema.scores import SCORES
 
-POSE_SOURCES = ("given", "refined", "estimated")
+POSE_SOURCES = ("given", "calibrated", "refined", "estimated")
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*")
 

@@ -30,7 +30,7 @@ def load_solver(settings: Settings) -> Any:
     try:
         return importlib.import_module("motionshards.models.odometry.estimating")
     except ImportError as error:
-        chosen = f"--depth {settings.depth}" if settings.poses == "given" else f"--poses {settings.poses}"
+        chosen = f"--poses {settings.poses}" if settings.solves_poses else f"--depth {settings.depth}"
         raise UsageError(f"{chosen} cannot load its solver ({error}): pip install 'motionshards[poses]'") from error
     finally:
         _set_handler(signal.SIGTERM, handler)
@@ -85,11 +85,13 @@ def _refine(clip: Clip, solver: Any) -> Clip:
     given = clip.fields["cam_to_world"]
     estimate = solver.refine_poses(clip.label_rgb, clip.label_intrinsics, clip.depth_m, given)
     refined = estimate.cam_to_world
+    if np.allclose(refined, given, rtol=0, atol=1e-9, equal_nan=True):
+        return dataclasses.replace(clip, corners=estimate.corners)
     chord = np.linalg.norm(refined[:, :3, :3] - given[:, :3, :3], axis=(1, 2))
     return _with_estimate(clip, estimate, "refined").with_meta(
         metric_scale=True,
         frame_keys=[*clip.meta.get("frame_keys", ()), "pose_moved_m", "pose_turned_deg"],
-        intrinsics_source="given",
+        intrinsics_source=clip.meta.get("intrinsics_source", "given"),
         pose_moved_m=_rounded(np.linalg.norm(refined[:, :3, 3] - given[:, :3, 3], axis=1), 5),
         pose_turned_deg=_rounded(np.degrees(2 * np.arcsin(np.minimum(chord / np.sqrt(8), 1))), 3),
     )
@@ -97,12 +99,12 @@ def _refine(clip: Clip, solver: Any) -> Clip:
 
 LABELLER = Labeller(
     name="poses",
-    version=1,
+    version=2,
     apply=lambda clip, solver, settings: (_refine if settings.poses == "refine" else _estimate)(clip, solver),
     provides=("cam_to_world", "intrinsics"),
     requires=lambda settings, available: ("cam_to_world", "intrinsics") if settings.poses == "refine" else (),
     uses=("depth",),
     build=load_solver,
     settings=("poses",),
-    why_off=lambda settings: "--poses is given" if settings.poses == "given" else "",
+    why_off=lambda settings: "" if settings.solves_poses else f"--poses is {settings.poses}",
 )

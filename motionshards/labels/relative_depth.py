@@ -1,6 +1,7 @@
 """Gives a relative depth model's output its scale, from whatever the clip knows of its own depth."""
 
 import dataclasses
+from collections.abc import Set
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from motionshards.geometry.relative_depth import Anchors, common_scale, fit_dept
 from motionshards.labels.depth import may_be_relative, output_of, with_depth
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.poses import load_solver
+from motionshards.labels.robot_tracks import riders
 from motionshards.schema.arrays import Array
 from motionshards.settings import Settings
 
@@ -56,6 +58,16 @@ def _joints(clip: Clip) -> tuple[Array, Array]:
     return rows[~held_out], rows[held_out]
 
 
+def _robot(clip: Clip) -> Array:
+    """The visible tracks that a robot carries, as (M,4) frame, x, y and depth."""
+    found = riders(clip)
+    if found is None:
+        return np.empty((0, 4))
+    frame, track = np.nonzero(clip.fields["tracks_visible"] & (found.points[..., 2] > 0))
+    xy = resize_points(clip.fields["tracks"][frame, track], clip.size, clip.label_size)
+    return np.column_stack([frame, xy, found.points[frame, track, 2]])
+
+
 def _median_error(depth: Array, points: Array) -> float | None:
     errors = np.abs(_at(depth, points[:, 0].astype(int), points[:, 1:3]) / points[:, 3] - 1)
     return round(float(np.nanmedian(errors)), 4) if np.isfinite(errors).any() else None
@@ -66,7 +78,7 @@ def add_relative_depth(clip: Clip, solver: Any, settings: Settings) -> Clip:
     if (values := clip.relative_depth) is None:
         return clip
     corners, (joints, held_out) = _corners(clip, solver), _joints(clip)
-    known = {"joints": joints}
+    known = {"joints": joints, "robot": _robot(clip)}
     if clip.depth_m is not None and np.isfinite(clip.depth_m).any():
         known["recorded_depth"] = _recorded(clip.depth_m)
     else:
@@ -90,13 +102,19 @@ def add_relative_depth(clip: Clip, solver: Any, settings: Settings) -> Clip:
     )
 
 
+def _uses(settings: Settings, available: Set[str]) -> tuple[str, ...]:
+    if "robot_links" in available:
+        return "intrinsics", "cam_to_world", "tracks", "tracks_role", "tracks_object"
+    return "intrinsics", "cam_to_world"
+
+
 LABELLER = Labeller(
     name="relative_depth",
-    version=1,
+    version=2,
     apply=add_relative_depth,
     provides=("depth",),
     requires=("depth",),
-    uses=("intrinsics", "cam_to_world"),
+    uses=_uses,
     build=load_solver,
     settings=("depth", "depth_output", "min_depth", "max_depth"),
     why_off=lambda settings: "" if may_be_relative(settings) else "the depth is not relative",

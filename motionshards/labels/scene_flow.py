@@ -47,7 +47,7 @@ def add_scene_flow(clip: Clip, settings: Settings) -> Clip:
         return clip
     query_frame = clip.fields["queries"][:, 0] if "queries" in clip.fields else np.zeros(visible.shape[1])
     track_depth_m = on_one_surface(track_depth_m, xy, query_frame, depth_m, intrinsics, poses)
-    if settings.poses != "given" and poses is not None:
+    if settings.solves_poses and poses is not None:
         background = clip.fields.get("tracks_role", np.zeros(visible.shape[1])) == 0
         track_depth_m = held_still(track_depth_m, xy, background, intrinsics, poses)
     return clip.with_fields(tracks_3d=place_tracks(xy, track_depth_m, intrinsics, poses))
@@ -93,7 +93,7 @@ LABELLER = Labeller(
     also_requires={"scene_flow": _for_scene_flow, "tracks_3d": ("tracks",)},
     uses=lambda settings, available: (
         "cam_to_world",
-        *("tracks_role",) * (settings.poses != "given" and settings.stores("tracks")),
+        *("tracks_role",) * (settings.solves_poses and settings.stores("tracks")),
     ),
     settings=("depth", "poses", "min_depth", "max_depth"),
 )

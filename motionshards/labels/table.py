@@ -12,15 +12,17 @@ from motionshards.schema.fields import FIELDS, STORABLE
 from motionshards.settings import Settings
 
 LABELLERS = (
+    "calibration",
     "depth",
     "poses",
-    "relative_depth",
     "flow",
     "manipulation",
     "masks",
     "tracks",
+    "relative_depth",
     "scene_flow",
     "triangulated_tracks",
+    "robot_tracks",
     "object_motion",
     "quality",
 )

@@ -50,5 +50,5 @@ LABELLER = Labeller(
     requires=("tracks", "cam_to_world", "intrinsics"),
     uses=("tracks_3d", "tracks_role"),
     settings=("poses",),
-    why_off=lambda settings: "--poses is given" if settings.poses == "given" else "",
+    why_off=lambda settings: "" if settings.solves_poses else f"--poses is {settings.poses}",
 )

@@ -126,6 +126,10 @@ class Camera:
     """fy over fx, as the user states it for a camera without intrinsics."""
     on_robot: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Those of `time_offset_s`, `joint_offsets`, `link` and `cam_to_link` that the user states, as JSON values."""
+    state_time_s: Array | None = None
+    """(T,) when each frame's row of `state` was measured, if the recording says so. The times increase."""
+    has_robot_links: bool = False
+    """Whether a pass has found where the camera sees a robot's links."""
     meta: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """JSON values, copied into each sample's meta."""
     frame_meta: Mapping[str, Sequence[Any]] = dataclasses.field(default_factory=dict)
@@ -152,3 +156,5 @@ class Episode:
     """What the source left out, such as a blank camera, and why. The summary counts these."""
     notes: tuple[str, ...] = ()
     """Lines for --dry-run, such as which topic was paired with which."""
+    robot: str | None = None
+    """The built-in robot that recordings of this kind are made with."""

@@ -6,9 +6,9 @@ from typing import Any
 from motionshards.errors import UsageError
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.settings import ModelSettings
+from motionshards.robots.settings import PoseSettings
 from motionshards.schema.declare import flags_of
 from motionshards.settings.masks import MaskSettings
-from motionshards.settings.poses import PoseSettings
 from motionshards.settings.samples import SampleSettings
 from motionshards.settings.tracks import TrackSettings
 from motionshards.sources.settings import SourceSettings

@@ -77,6 +77,7 @@ class Source:
     has_depth: bool = False
     """Whether any episode can have depth or a stereo pair."""
     has_intrinsics: bool = False
+    has_robot: bool = False
     reads_svo: bool = False
     licence: str = "the recordings' own"
     commercial_use: bool | None = None

@@ -25,6 +25,9 @@ def _comparable(record: Record, other: Record) -> dict[str, Any]:
     if "labellers" in record and "labellers" not in other:
         # The first release recorded only the fields that the source could give then.
         settings["store"] = [name for name in settings["store"] if name in other["settings"]["store"]]
+    if settings.get("poses") == "check":
+        # Earlier releases took every pose as given. A sample says whether its own was checked.
+        settings["poses"] = "given"
     settings["store"] = sorted(settings["store"])
     return {
         "source": record["source"],

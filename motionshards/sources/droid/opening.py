@@ -88,7 +88,8 @@ class _Rig:
         baseline_m, origins["baseline"] = (
             (None, None) if why_no_depth else calibration.baseline_m(serial, is_wrist, recording, published)
         )
-        time_s, repeated = trajectory.time_s(serial, trajectory.start_ms(self.metadata.serials.values()), frames)
+        start_ms = trajectory.start_ms(self.metadata.serials.values())
+        time_s, repeated = trajectory.time_s(serial, start_ms, frames)
         if is_wrist and poses is not None:
             # The arm has moved on, but the picture has not.
             poses[pairing.rows_without_own_frame] = np.nan
@@ -109,6 +110,7 @@ class _Rig:
             ),
             keypoints=None if intrinsics is None or poses is None else self.keypoints(frames),
             mount="wrist" if is_wrist else "fixed",
+            state_time_s=trajectory.state_time_s(start_ms, frames),
             seekable=not isinstance(recording, Svo) and recording.seekable,
             meta={
                 "serial": serial,
@@ -160,6 +162,5 @@ def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:
         },
     }
     attachments = {layout.TRAJECTORY: read_limited(local_path(uri), limits.MAX_TABLE_BYTES)}
-    return Episode(
-        cameras, next(iter(instructions), None), action, state, slice(rows.start, rows.stop), meta, attachments
-    )
+    language, span = next(iter(instructions), None), slice(rows.start, rows.stop)
+    return Episode(cameras, language, action, state, span, meta, attachments, robot="franka-robotiq")

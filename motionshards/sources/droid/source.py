@@ -18,6 +18,7 @@ SOURCE = Source(
     cameras=CAMERAS,
     has_depth=True,
     has_intrinsics=True,
+    has_robot=True,
     reads_svo=True,
     licence="CC BY 4.0 (DROID)",
     commercial_use=True,

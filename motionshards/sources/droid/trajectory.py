@@ -12,6 +12,7 @@ from motionshards.sources.hdf5 import Hdf5
 
 _CAPTURE = "observation/timestamp/cameras/{}_estimated_capture"
 _RECEIVED = "observation/timestamp/cameras/{}_frame_received"
+_STATE_READ = "observation/timestamp/robot_state/read_start"
 _LATENCY_MS = 41
 """The recorder's estimate of a capture is the frame's own stamp less this."""
 _CONTROL_HZ = 15
@@ -68,6 +69,15 @@ class Trajectory:
             end_s = time_s[-1] + (rows - known[-1]) / _CONTROL_HZ
             time_s = np.interp(np.arange(rows), [*known, rows], [*time_s[known], end_s])
         return time_s, np.flatnonzero(repeated)
+
+    def state_time_s(self, start_ms: float, rows: int) -> Array | None:
+        """When the state of each of the first rows was read; None unless those times are there and increase."""
+        if _STATE_READ not in self.file:
+            return None
+        stamps_ms = self.file.array(_STATE_READ).astype(float).ravel()[:rows]
+        if len(stamps_ms) < rows or not (np.diff(stamps_ms, prepend=0) > 0).all():
+            return None
+        return (stamps_ms - start_ms) / 1000
 
     def cam_to_world(self, serial: str) -> Array | None:
         """(rows,4,4) of the left eye, in the robot base's frame; None if no row is known."""

@@ -137,6 +137,7 @@ def test_refining_leaves_a_fixed_camera_alone():
     scene = room("still", mover=True)
     sample = estimate(scene.rgb, poses="refine", cam_to_world=scene.poses, depth=scene.depth_m)
     np.testing.assert_array_equal(sample["cam_to_world"], scene.poses)
+    assert "pose_source" not in sample["meta"]
 
 
 def test_a_missing_solver_names_the_extra(monkeypatch):
