@@ -7,9 +7,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from beam_pipeline.launch import describe, launch, survey
+from beam_pipeline.launch import Work, describe, empty_components, launch, survey
 from beam_pipeline.runners import Runner
-from motionshards.building.committing.commit import BuildReport
+from motionshards.building.committing.build_report import BuildReport, some_of
 from motionshards.building.job import Job, check_machine, make_job
 from motionshards.building.lease import lease
 from motionshards.building.planning.episodes import Plan
@@ -71,6 +71,17 @@ def _print_annotations(matches: Matches | None) -> None:
             print(warning, file=sys.stderr)
 
 
+def _print_changes(changed: Sequence[str], gone: Sequence[str]) -> None:
+    if changed:
+        print(f"  changed   {printable(some_of(changed))}: new samples replace those of the old files or annotations")
+    if gone:
+        print(
+            f"warning: the source of {printable(some_of(gone))} has gone; "
+            "the samples stay until motionshards remove takes them out",
+            file=sys.stderr,
+        )
+
+
 def _print_segmenting(job: Job, totals: collections.Counter[str], episodes: int, runner: Runner) -> None:
     if totals["segmented_frames"]:
         workers = min(job.options.workers or runner.cores, episodes)
@@ -79,10 +90,10 @@ def _print_segmenting(job: Job, totals: collections.Counter[str], episodes: int,
 
 
 def _print_estimate(job: Job, plan: Plan, runner: Runner) -> dict[str, int]:
-    to_do, tally = plan
+    to_do, tally = plan.to_do, plan.tally
     guess = estimate(job, to_do)
     totals, usable = guess.totals, len(to_do) - guess.totals["rejected"] - guess.totals["failed"]
-    scaled = f" (scaled from {guess.opened} episodes)" * (guess.opened < len(to_do))
+    scaled = f" (scaled from {guess.opened} episodes)" if guess.opened < len(to_do) else ""
     print(f"component {job.component} (source {job.source}): dry run, nothing written")
     print(f"  episodes  {len(to_do):,} to build, {tally.finished:,} finished before")
     print(f"  left out  {totals['rejected']:,} would be rejected, {totals['failed']:,} cannot be opened{scaled}")
@@ -90,7 +101,9 @@ def _print_estimate(job: Job, plan: Plan, runner: Runner) -> dict[str, int]:
     print(f"  3D        {totals['with_3d'] / max(1, usable):.0%} of episodes")
     print(f"  bytes     about {readable_bytes(totals['bytes'])}")
     for note, count in itertools.islice(guess.notes.items(), _NOTES_SHOWN):
-        print(f"  note      {printable(note)}" + f" (in {count} of {guess.opened} episodes)" * (count < guess.opened))
+        share = f" (in {count} of {guess.opened} episodes)" if count < guess.opened else ""
+        print(f"  note      {printable(note)}{share}")
+    _print_changes(tally.changed, tally.gone)
     _print_segmenting(job, totals, len(to_do), runner)
     _print_annotations(tally.annotations)
     return {"to_build": len(to_do), "finished_before": tally.finished, **totals}
@@ -110,13 +123,7 @@ def _print_report(job: Job, report: BuildReport) -> None:
         print(f"failed: {printable(reason)}", file=sys.stderr)
     for warning in report.warnings:
         print(f"warning: {printable(warning)}", file=sys.stderr)
-    files = "source files or annotations" if job.settings.annotations else "source files"
-    for episode in report.changed:
-        print(
-            f"warning: the {files} of {printable(episode)} changed since it was built; "
-            "it keeps its old samples until --overwrite",
-            file=sys.stderr,
-        )
+    _print_changes(report.changed, report.gone)
 
 
 def _summary(output: str, reports: Mapping[str, BuildReport], committed: bool) -> dict[str, Any]:
@@ -129,6 +136,18 @@ def _summary(output: str, reports: Mapping[str, BuildReport], committed: bool) -
         for name, record in index.components.items()
     }
     return {"output": output, **totals_of(index, *components), "components": components, "this_build": this_build}
+
+
+def _launch_all(works: Sequence[Work], runner: Runner) -> dict[str, BuildReport]:
+    output, options = works[0].job.output, works[0].job.options
+    with lease(output, shared=options.part is not None) as local_folder:
+        if options.overwrite:
+            works = empty_components(works, runner)
+            print("the old samples are removed; to go on after an interruption, leave out --overwrite", file=sys.stderr)
+        try:
+            return {work.job.component: launch(work, runner, local_folder) for work in works}
+        except KeyboardInterrupt:
+            raise KeyboardInterrupt("the same command, without --overwrite, goes on from here") from None
 
 
 def run_build(
@@ -152,8 +171,7 @@ def run_build(
                 _print_segmenting(work.job, estimate(work.job, work.plan.to_do).totals, len(work.plan.to_do), runner)
     if options.dry_run or runner.only_describes:
         return {"output": output, "this_build": {}, "estimates": estimates}
-    with lease(output, shared=options.part is not None) as local_folder:
-        reports = {work.job.component: launch(work, runner, local_folder) for work in works}
+    reports = _launch_all(works, runner)
     if not options.part:
         print(summary_text(output))
     for work in works:

@@ -10,11 +10,11 @@ from collections.abc import Sequence
 
 import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
-from beam_pipeline.quiet import beam_silenced
+from beam_pipeline.quiet import beam_silenced, silence_beams_threads
 from motionshards.errors import MotionShardsError, UsageError
 from motionshards.processes.isolation import ONE_THREAD
 
-COMMANDS = ("build", "demo", "inspect", "stats", "verify", "report", "view", "export")
+COMMANDS = ("build", "demo", "inspect", "stats", "verify", "remove", "report", "view", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
 _BUILDING = ("build", "demo")
 _GRACE_S = 8
@@ -58,6 +58,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
     if argv is None:
         os.environ.update(ONE_THREAD)  # The libraries read these as they are imported.
+        if "--verbose" not in sys.argv:
+            silence_beams_threads()  # For good, since the process ends with the command.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _interrupt)
     argv = list(sys.argv[1:] if argv is None else argv)
@@ -75,6 +77,6 @@ def main(argv: Sequence[str] | None = None) -> int:
 
         print("motionshards: error:", *map(printable, str(error).splitlines()), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
-    except KeyboardInterrupt:
-        print("motionshards: interrupted; the same command, without --overwrite, goes on from here", file=sys.stderr)
+    except KeyboardInterrupt as interrupt:
+        print("motionshards: interrupted;", str(interrupt) or "the same command goes on from here", file=sys.stderr)
         return 1

@@ -20,6 +20,12 @@ def _read(config: Any) -> dict[str, Any]:
         table = tomllib.loads(read_text(uris.absolute(config), limits.MAX_METADATA_BYTES))
     except (OSError, EpisodeError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"--config {config} cannot be read: {error}") from error
+    except RecursionError as error:
+        raise UsageError(f"--config {config} nests its values too deeply") from error
+    for name, value in table.items():
+        inner = value.values() if isinstance(value, dict) else ()
+        if any(isinstance(each, dict) for each in inner):
+            raise UsageError(f"--config {config}: {name} holds tables within a table, and no setting does")
     keywords = {name.replace("-", "_"): value for name, value in table.items()}
     if len(keywords) < len(table):
         raise UsageError(f"--config {config} names one setting twice, with '-' and with '_'")

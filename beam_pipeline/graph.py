@@ -10,12 +10,12 @@ from beam_pipeline.steps.label import Label
 from beam_pipeline.steps.pack import Pack
 from beam_pipeline.steps.settle import Settle
 from beam_pipeline.steps.stage import Stage
-from motionshards.building.committing.commit import BuildReport
+from motionshards.building.committing.build_report import BuildReport
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import Plan
 from motionshards.building.planning.search import Found
 from motionshards.clip import Clip, Item
-from motionshards.errors import DatasetError
+from motionshards.errors import StagingError
 
 
 def build_graph(
@@ -37,5 +37,5 @@ def build_graph(
 def _no_clip(item: Item) -> Item:
     """Without the models, a clip would be stored with no labels."""
     if isinstance(item, Clip):
-        raise DatasetError(f"what was staged of {item.episode.id} is damaged or gone; run the build again")
+        raise StagingError(f"what was staged of {item.episode.id} is damaged or gone; run the build again")
     return item

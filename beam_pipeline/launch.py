@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import pickle
 import sys
 import tempfile
 import uuid
@@ -18,16 +17,18 @@ from beam_pipeline.placement import Placement
 from beam_pipeline.progress import run_locally, run_to_the_end
 from beam_pipeline.runners import Runner
 from motionshards import storage
-from motionshards.building.committing.commit import BuildReport
+from motionshards.building.committing.build_report import BuildReport
+from motionshards.building.committing.commit import commit_moves
 from motionshards.building.job import Job, check_files, check_machine
+from motionshards.building.messages import read_messages, write_messages
 from motionshards.building.planning.dealing import BYTES_WORTH_A_WORKER, cost
 from motionshards.building.planning.episodes import Plan, plan_episodes, tag_episode
-from motionshards.building.planning.rounds import read_rounds, rounds_of
+from motionshards.building.planning.rounds import rounds_of
 from motionshards.building.planning.search import Found
-from motionshards.building.resuming import begin, check_output
+from motionshards.building.resuming import begin, check_output, overwrite, state_of, without_overwrite
 from motionshards.building.running.staging import Staging
-from motionshards.dataset.index import read_index
-from motionshards.errors import StoreError, UsageError
+from motionshards.dataset import layout
+from motionshards.errors import StagingError, StoreError, UsageError
 from motionshards.models.devices import workers_that_fit
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import uris
@@ -43,6 +44,8 @@ class Work:
     """None if the workers are to finish the search, and to plan."""
     needs_models: bool
     """False if every episode is known to be staged already."""
+    state: str
+    """That of the component when the plan was made."""
 
 
 def _needs_models(job: Job, plan: Plan) -> bool:
@@ -53,9 +56,9 @@ def _needs_models(job: Job, plan: Plan) -> bool:
 
 def survey(job: Job, found: Sequence[Any]) -> Work:
     """Writes nothing. Raises UsageError if the job cannot add to its output."""
-    job = check_output(job)
+    job, state = check_output(job), state_of(job)
     plan = plan_episodes(job, found) if all(isinstance(each, EpisodeRef) for each in found) else None
-    return Work(job, found, plan, not plan or _needs_models(job, plan))
+    return Work(job, found, plan, not plan or _needs_models(job, plan), state)
 
 
 def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
@@ -73,21 +76,20 @@ def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
 def _read_found(uri: str) -> Iterator[Found | Plan]:
     """The inputs come by file, since a job's graph has a size limit."""
     try:
-        found = storage.read_bytes(uri)
+        yield from read_messages(uri)
     except FileNotFoundError as error:
         raise StoreError(
             f"a worker cannot find {uri}: --output must be on storage that all workers share, "
             "and the job must be started by motionshards build, not from a template"
         ) from error
-    yield from pickle.loads(found)
 
 
 def _write_report(report: BuildReport, uri: str) -> None:
-    storage.write_bytes(uri, pickle.dumps(report))
+    write_messages(uri, [report])
 
 
 def _scratch(job: Job) -> str:
-    return job.local_folder or uris.join(job.output, "state", ".scratch")
+    return job.local_folder or uris.join(job.output, layout.STATE, ".scratch")
 
 
 def _scratch_file(job: Job, name: str) -> str:
@@ -129,7 +131,7 @@ def _local_job(job: Job, plan: Plan, runner: Runner, local_folder: str) -> Job:
     )
 
 
-def _run_round(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local_folder: str) -> BuildReport:
+def _run_graph(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local_folder: str) -> BuildReport:
     """One run of the graph, which ends in one commit. The inputs are one Plan, or what has been found so far."""
     plan = inputs[0] if isinstance(inputs[0], Plan) else None
     if plan and runner.is_local:
@@ -138,41 +140,57 @@ def _run_round(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local
     else:
         pipeline = cluster_pipeline(job, (), runner)
     found_uri, report_uri = _add_steps(pipeline, job, runner, label=not plan or _needs_models(job, plan))
-    storage.write_bytes(found_uri, pickle.dumps(list(inputs)))
+    write_messages(found_uri, inputs)
     if plan and job.local_folder:
         run_locally(pipeline, name, job.local_folder, sum(cost(ref.source_bytes) for ref in plan.to_do))
     else:
         run_on_cluster(pipeline, runner)
-    report: BuildReport = pickle.loads(storage.read_bytes(report_uri))
+    [report] = read_messages(report_uri)
     storage.remove(found_uri)
     storage.remove(report_uri)
     return report
 
 
-def _after_commit(job: Job) -> Job:
-    return dataclasses.replace(job, shards_before=len(read_index(job.output).shards_of(job.component)))
+def _run_round(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local_folder: str) -> BuildReport:
+    """A staged sample shows its damage only as it is packed. The second run looks at each, and makes those again."""
+    try:
+        return _run_graph(job, inputs, name, runner, local_folder)
+    except StagingError:
+        Staging(job).forget_markers()
+        return _run_graph(job, inputs, name, runner, local_folder)
+
+
+def empty_components(works: Sequence[Work], runner: Runner) -> list[Work]:
+    """Does what --overwrite asks for all the sources at once, so that a build that goes on from a kill renews all."""
+    if not runner.is_local:  # First, so that a wrong option cannot cost what is removed.
+        for work in works:
+            cluster_pipeline(work.job, work.found, runner)
+    overwrite([work.job for work in works])
+    return [dataclasses.replace(work, job=without_overwrite(work.job)) for work in works]
 
 
 def launch(work: Work, runner: Runner, local_folder: str) -> BuildReport:
     """Runs the job, a round for each commit; the caller holds the output's lease."""
-    if not runner.is_local:  # Before `begin`, so that a wrong option cannot cost what --overwrite removes.
+    if not runner.is_local:
         cluster_pipeline(work.job, work.found, runner)
     job = begin(work.job)
-    if job.shards_before != work.job.shards_before:  # Another build ended before this one got the lease.
+    if state_of(job) != work.state:  # Another command ended before this one got the lease.
         work = survey(job, work.found)
     reports: list[BuildReport] = []
     if work.plan:
+        commit_moves(job, work.plan.moved)
         rounds = rounds_of(work.plan)
     else:
         later = _scratch_file(job, "rounds")
         first = dataclasses.replace(job, later_rounds=later)
         reports.append(_run_round(first, work.found, job.component, runner, local_folder))
-        rounds = read_rounds(later)
+        rounds = list(read_messages(later))
         storage.remove(later)
     total = len(reports) + len(rounds)
     for plan in rounds:
-        job = _after_commit(job) if reports else job
-        name = job.component + f" (commit {len(reports) + 1} of {total})" * (total > 1)
+        name = job.component
+        if total > 1:
+            name += f" (commit {len(reports) + 1} of {total})"
         reports.append(_run_round(job, [plan], name, runner, local_folder))
     if not job.options.part:
         # A whole build holds the output alone, so other scratch files are those of killed builds.

@@ -52,7 +52,7 @@ class Command:
             return run
         index = read_index(str(self.output))
         [(component, record)] = index.components.items()
-        stages = read_seconds(ComponentFiles(str(self.output), component), len(index.shards))
+        stages = read_seconds(ComponentFiles(str(self.output), component))
         shutil.rmtree(self.output)
         return dataclasses.replace(run, frames=record["frames"], stages=stages)
 

@@ -5,7 +5,6 @@ a ledger of the others; then the finished build is planned again. Writing a shar
 for each shard by itself, on any worker.
 """
 
-import dataclasses
 import multiprocessing
 import resource
 import tempfile
@@ -18,7 +17,9 @@ import apache_beam as beam
 
 from beam_pipeline.launch import survey
 from benchmarks.table import Row
-from motionshards.building.committing.ledger import Outcome, write_ledger
+from motionshards.building.committing.change import Revision, commit
+from motionshards.building.committing.commit import licence_of
+from motionshards.building.committing.ledger import Outcome
 from motionshards.building.committing.packing import PlannedShard, WrittenShard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job, make_job
@@ -26,9 +27,9 @@ from motionshards.building.planning.episodes import plan_episodes, tag_episode
 from motionshards.building.planning.rounds import rounds_of
 from motionshards.building.planning.spool import Spool
 from motionshards.building.resuming import begin
-from motionshards.dataset.index import Shard, read_index
+from motionshards.dataset.index import Index, Shard
 from motionshards.dataset.keys import sample_key
-from motionshards.dataset.layout import manifest_path, shard_path
+from motionshards.dataset.layout import manifest_path, owner_of
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import Entry
 from transforms import Discover, Pack
@@ -51,8 +52,8 @@ def _settled(ref: EpisodeRef, job: Job) -> Settled:
 
 
 def _unwritten(job: Job, planned: PlannedShard) -> WrittenShard:
-    path = shard_path(job.component, planned.split, planned.number)
-    return WrittenShard(Shard(job.component, planned.split, path, manifest_path(path), len(planned.samples), 0, ""), 0)
+    path = planned.path
+    return WrittenShard(Shard(*owner_of(path), path, manifest_path(path), len(planned.samples), 0, ""), 0)
 
 
 def _plan_and_pack(count: int) -> tuple[float, float]:
@@ -60,12 +61,17 @@ def _plan_and_pack(count: int) -> tuple[float, float]:
     with tempfile.TemporaryDirectory() as output, mock.patch("transforms.pack.write_shard", _unwritten):
         job, started, found = begin(make_job(output, "egodex")), time.process_time(), Spool(_refs(count))
         *earlier, last = rounds_of(survey(job, found).plan)
-        write_ledger(job.files, (_settled(ref, job).outcome for plan in earlier for ref in plan.to_do))
+        outcomes = Spool(_settled(ref, job).outcome for plan in earlier for ref in plan.to_do)
+        commit(
+            output,
+            Index(),
+            [Revision(job.component, job.record | {"licence": licence_of(job.source, [])}, [], outcomes)],
+        )
+        del outcomes
         with beam.Pipeline("FnApiRunner", argv=[]) as pipeline:
             episodes, tally = pipeline | beam.Create([0]) | beam.Map(lambda _: last) | Discover(job)
             _ = (episodes | beam.Map(_settled, job), tally) | Pack(job)
-        shards = len(read_index(output).shards)
-        assert plan_episodes(dataclasses.replace(job, shards_before=shards), found).tally.finished == count
+        assert plan_episodes(job, found).tally.finished == count
     return time.process_time() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
 
 

@@ -18,7 +18,11 @@ class EpisodeTag:
     fingerprint: str = ""
     """Changes when the size or modification time of a source file does."""
     digest: str = ""
-    """Of some of the source's content, to know the episode again after a move."""
+    """Of all the source's bytes, so it is the same wherever they lie."""
+    sketch: str = ""
+    """Of some of its files, to know the episode again after it has both moved and changed."""
+    annotations: str = ""
+    """The digest of its files in --annotations."""
     split: str = "train"
     samples: int = 0
     """How many samples make the episode whole."""
@@ -62,6 +66,8 @@ class StagedSample(Item):
     """Whether an earlier build staged it."""
     warnings: tuple[str, ...] = ()
     """Its `meta["warnings"]`: doubts about the recording, which name no file so that they can be counted."""
+    outcomes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    """Its `meta["outcomes"]`: by topic, a few fixed words on how its camera was labelled. The summary counts them."""
     reuse: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 

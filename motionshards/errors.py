@@ -27,3 +27,7 @@ class MachineError(MotionShardsError):
 
 class DatasetError(MotionShardsError):
     """A dataset is missing, damaged, or of a format that this release does not know."""
+
+
+class StagingError(DatasetError):
+    """A staged sample is damaged or gone. A build makes it again."""

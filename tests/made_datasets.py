@@ -63,7 +63,8 @@ def write_dataset(
 ):
     """Adds the samples to the dataset at `folder`, and returns that."""
     folder, samples, shards = Path(folder), list(samples), []
-    for number, first in enumerate(range(0, len(samples), per_shard)):
+    written = len(list(folder.glob(f"data/{component}/{split}/*.tar")))
+    for number, first in enumerate(range(0, len(samples), per_shard), written):
         path = shard_path(component, split, number)
         for name in (path, manifest_path(path)):
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -95,6 +96,12 @@ def _add(tar, sample, component, split, image_format):
             name: (tar.add(f"{key}.{name}", data), len(data), zlib.crc32(data)) for name, data in members.items()
         },
     }
+
+
+def change_record(folder, component, **values):
+    index = find_index(str(folder))
+    changed = index.replacing(component, index.components[component] | values, index.shards_of(component))
+    (folder / INDEX).write_bytes(changed.to_bytes())
 
 
 def list_shards_again(folder, times):

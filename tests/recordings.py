@@ -9,11 +9,14 @@ import numpy as np
 from PIL import Image
 
 from motionshards.building.job import make_job
+from motionshards.building.planning.content import content_of
 from motionshards.building.planning.episodes import plan_episodes
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder
 from motionshards.building.running.decoding import decode_episode
+from motionshards.clip import EpisodeTag
 from motionshards.settings import Settings
+from motionshards.sources import get_source
 from motionshards.sources.egodex import HAND_JOINTS
 from tests.support import panning_frames, panning_video
 
@@ -26,6 +29,12 @@ def found(inputs, output, settings=None, root=None):
     job = make_job(output, finder.detect(resolved[0]), settings)
     refs = [ref for searches in resolved for ref in finder.expand(job.source, searches)]
     return job, list(plan_episodes(job, refs).to_do)
+
+
+def tags_of(videos):
+    """As a build would record them."""
+    contents = [content_of(get_source("video"), ref) for ref in videos]
+    return [EpisodeTag(r.id, r.location, r.source_bytes, **vars(c)) for r, c in zip(videos, contents, strict=True)]
 
 
 def decoded(path, **settings):

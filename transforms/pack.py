@@ -7,7 +7,8 @@ from typing import Any
 
 import apache_beam as beam
 
-from motionshards.building.committing.commit import BuildReport, build_report, commit
+from motionshards.building.committing.build_report import BuildReport, build_report
+from motionshards.building.committing.commit import commit_round, spent_staging
 from motionshards.building.committing.packing import WrittenShard, plan_shards, write_shard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
@@ -43,4 +44,5 @@ def _commit(
     job: Job, episodes: list[Settled], tallies: list[Tally], written: list[WrittenShard]
 ) -> Iterator[BuildReport | str]:
     yield build_report(tallies[0], episodes)
-    yield from commit(job, episodes, written)
+    commit_round(job, episodes, written)
+    yield from spent_staging(job, episodes)

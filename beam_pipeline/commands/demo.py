@@ -83,7 +83,7 @@ def run(arguments: argparse.Namespace) -> int:
     if not built["samples"]:
         return 3
     verdicts = list(judge(score(open_dataset(output, components=["demo"]), episode.views), set(built["fields"])))
-    print(verdict_text(verdicts, built["frames"], read_seconds(ComponentFiles(output, "demo"), built["shards"])))
+    print(verdict_text(verdicts, built["frames"], read_seconds(ComponentFiles(output, "demo"))))
     write_report(output, f"{output}/{_REPORT}")
     print(f"report: {output}/{_REPORT}")
     return 0 if all(each.is_right for each in verdicts) else 1

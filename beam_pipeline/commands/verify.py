@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from motionshards.dataset.index import read_index
-    from motionshards.dataset.verify import shard_fault
+    from motionshards.dataset.verify import doubled_episodes, shard_fault
     from motionshards.storage import uris
     from motionshards.storage.text import printable
     from motionshards.wording import counted
@@ -39,11 +39,14 @@ def run(arguments: argparse.Namespace) -> int:
             if fault:
                 bad.append(shard)
                 print(f"bad shard {shard.path}: {printable(fault)}")
+    doubled = doubled_episodes(dataset, [shard for shard in shards if shard not in bad])
+    for episode in doubled:
+        print(f"episode {printable(episode)} is stored twice")
     samples = sum(shard.samples for shard in shards)
     print(f"checked {counted(len(shards), 'shard')} with {counted(samples, 'sample')}: {len(bad) or 'none'} bad")
     if arguments.repair:
-        from motionshards.building.committing.repair import repair
+        from motionshards.building.editing.repair import repair
 
         if dropped := repair(dataset, bad):
             print(f"dropped {counted(dropped, 'episode')}; run the build again to label them anew")
-    return 1 if bad and not arguments.repair else 0
+    return 1 if (bad or doubled) and not arguments.repair else 0

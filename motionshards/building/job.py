@@ -33,8 +33,6 @@ class Job:
     options: RunOptions
     record: Mapping[str, Any]
     """All that decides a sample's bytes, as JSON values."""
-    shards_before: int = 0
-    """How many shards the component had when this build began. A retried step starts from there too."""
     local_folder: str | None = None
     """For the progress log, when launcher and workers share a machine."""
     decode_ahead: bool = True

@@ -17,7 +17,8 @@ import uuid
 from collections.abc import Iterator
 
 from motionshards import storage
-from motionshards.building.committing.fence import HELD
+from motionshards.building.committing.fence import HELD, fenced
+from motionshards.dataset import layout
 from motionshards.errors import StoreError, UsageError
 from motionshards.processes.locks import is_locked, locked
 from motionshards.storage import uris
@@ -75,7 +76,7 @@ def lease(output: str | os.PathLike[str], *, shared: bool = False) -> Iterator[s
     Yields a local folder that lasts as long as the lease.
     """
     output = uris.absolute(output)
-    token, folder = uuid.uuid4().hex, uris.join(output, "state", ".leases")
+    token, folder = uuid.uuid4().hex, uris.join(output, layout.STATE, ".leases")
     own, stop = uris.join(folder, f"{'part' if shared else 'build'}-{token}"), threading.Event()
     beats = (f"process {os.getpid()} on {socket.gethostname()}\n{count}".encode() for count in itertools.count())
 
@@ -108,3 +109,10 @@ def lease(output: str | os.PathLike[str], *, shared: bool = False) -> Iterator[s
         finally:
             stop.set()
             heart.join(patience_s)
+
+
+@contextlib.contextmanager
+def editing(dataset: str) -> Iterator[None]:
+    """Holds the dataset for a command that does all its writing in this thread."""
+    with lease(dataset), fenced(HELD[dataset]):
+        yield

@@ -1,32 +1,51 @@
-"""Holds a job against what its output already has, before any work starts."""
+"""Holds a job against what its output already has, and readies the output, before any work starts."""
 
 import dataclasses
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from typing import Any
+from collections.abc import Sequence
 
 from motionshards import storage
+from motionshards.building.committing.change import Revision, commit, discard
 from motionshards.building.committing.fence import HELD, fenced
-from motionshards.building.committing.ledger import read_ledger
-from motionshards.building.committing.packing import save_plan
+from motionshards.building.committing.ledger import ledger_uri, read_ledger
 from motionshards.building.job import Job
+from motionshards.building.planning.episodes import removed_episodes
 from motionshards.building.planning.records import differences
-from motionshards.building.planning.search import LISTING_THREADS
-from motionshards.building.planning.stock import check_shards, shard_files
 from motionshards.building.running.reusing import describe_old
-from motionshards.building.running.staging import Staging
+from motionshards.building.running.staging import Staging, clear_staged
 from motionshards.dataset import layout
-from motionshards.dataset.card import write_card
-from motionshards.dataset.failures import replace_failures
 from motionshards.dataset.index import Index, find_index
-from motionshards.dataset.members import json_bytes
-from motionshards.dataset.state import read_state
-from motionshards.errors import UsageError
+from motionshards.dataset.layout import ComponentFiles
+from motionshards.dataset.state import read_state, write_state
+from motionshards.errors import DatasetError, UsageError
 from motionshards.storage import uris
 
 
-def _earlier_record(job: Job, index: Index) -> Mapping[str, Any]:
-    return index.components[job.component] if index.shards_of(job.component) else read_state(job.files.record)
+def _sizes(files: ComponentFiles, folder: str, pattern: str) -> dict[str, int]:
+    found = storage.glob(uris.join(files.output, folder, files.component), pattern)
+    return {uris.below(entry.uri, files.output): entry.size for entry in found}
+
+
+def stray_shards(files: ComponentFiles, index: Index) -> set[str]:
+    """The paths of the shards that dataset.json does not list, and that no unfinished command announced."""
+    known = {shard.path for shard in index.shards} | read_state(files.plan).keys()
+    return _sizes(files, "data", "*/shard-*.tar").keys() - known
+
+
+def _check_listed_shards(files: ComponentFiles, index: Index) -> None:
+    sizes, manifests = _sizes(files, "data", "*/shard-*.tar"), _sizes(files, "manifests/shards", "*/shard-*.json")
+    for shard in index.shards_of(files.component):
+        if sizes.get(shard.path) != shard.bytes or shard.manifest not in manifests:
+            path = shard.path if sizes.get(shard.path) != shard.bytes else shard.manifest
+            raise DatasetError(
+                f"{uris.join(files.output, path)} is missing or of the wrong size; restore it, or run "
+                "motionshards verify --repair and then this build again"
+            )
+    for outcome in read_ledger(files.output, index, files.component):
+        if outcome.kind == "written" and not outcome.episode.location:
+            raise UsageError(
+                f"nothing in {files.state} says where episode {outcome.episode.id} came from, so episodes would be "
+                "added twice; restore that folder, name another --component, or pass --overwrite"
+            )
 
 
 def check_output(job: Job) -> Job:
@@ -36,51 +55,60 @@ def check_output(job: Job) -> Job:
     if job.options.reuse:
         job = dataclasses.replace(job, old=describe_old(job.options.reuse, job.output, job.component))
     index = find_index(job.output) or Index()
-    earlier, shards = _earlier_record(job, index), len(index.shards_of(job.component))
-    check_shards(job, index, is_ours=bool(earlier))
+    has_shards = bool(index.shards_of(job.component))
+    earlier = index.components[job.component] if has_shards else read_state(job.files.record)
+    strays = stray_shards(job.files, index)
+    if strays and not earlier:
+        data = uris.join(job.output, "data", job.component)
+        raise UsageError(f"{data} holds shards that motionshards did not write; choose another --output or --component")
     if job.options.overwrite:
         return job
-    if earlier and (shards or Staging(job).names()) and (changed := differences(earlier, job.record)):
+    if strays:
+        raise UsageError(
+            f"{uris.join(job.output, min(strays))} is not listed in {layout.INDEX}, which must have been deleted or "
+            "replaced; restore that, choose another --output, or pass --overwrite to remove these shards"
+        )
+    if earlier and (has_shards or Staging(job).names()) and (changed := differences(earlier, job.record)):
         raise UsageError(
             f"component {job.component} of {job.output} was built with other settings: {'; '.join(changed)}. "
             "Repeat them, name another --component, or pass --overwrite"
         )
-    if shards:
-        written = sum(outcome.kind == "written" for outcome in read_ledger(job.files, shards))
-        if written != index.components[job.component]["episodes"]["written"]:
-            raise UsageError(
-                f"{job.files.ledger} is missing or incomplete, so episodes would be added twice; "
-                "restore it or pass --overwrite"
-            )
-    return dataclasses.replace(job, shards_before=shards)
+    if has_shards:
+        _check_listed_shards(job.files, index)
+    return job
 
 
-def _remove_component(job: Job) -> None:
-    """Unlists the shards before removing them, so that no reader meets a missing one."""
-    index = find_index(job.output)
-    listed = [shard.path for shard in (index or Index()).shards_of(job.component)]
-    save_plan(job.files, read_state(job.files.plan) | dict.fromkeys((*listed, *shard_files(job)), ""), index)
-    if index is not None and job.component in index.components:
-        index = index.replacing(job.component, None, [])
-        write_card(job.output, index)
-        storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
-    if index is not None:
-        replace_failures(job.output, job.component, [])
-    save_plan(job.files, {}, index)
-    staging = Staging(job)
-    with ThreadPoolExecutor(LISTING_THREADS) as pool:
-        list(pool.map(staging.remove, staging.names()))
-    storage.remove(job.files.ledger)
-    storage.remove(job.files.seconds)
+def state_of(job: Job) -> str:
+    """Changes whenever what dataset.json says of the job's component does."""
+    index = find_index(job.output) or Index()
+    return ledger_uri(job.output, index, job.component) if job.component in index.components else ""
+
+
+def overwrite(jobs: Sequence[Job]) -> None:
+    """Empties all the jobs' components in one change. The episodes that the user removed stay out."""
+    output = jobs[0].output
+    index, revisions = find_index(output) or Index(), []
+    with fenced(HELD.get(output)):
+        for job in jobs:
+            clear_staged(job.files)
+            discard(job.files, index, stray_shards(job.files, index))
+            if job.component in index.components:
+                removed = removed_episodes(output, index, job.component)
+                revisions.append(Revision(job.component, index.components[job.component], [], removed))
+        commit(output, index, revisions)
 
 
 def begin(job: Job) -> Job:
     """Readies the output of a job from `make_job`, and returns the job to give to the transforms."""
     job = dataclasses.replace(check_output(job), fence=HELD.get(job.output))
-    with fenced(job.fence):
-        if job.options.overwrite:
-            _remove_component(job)
-        if not job.shards_before and read_state(job.files.record) != job.record:
-            storage.remove(job.files.ledger)  # Rejections under other settings no longer hold.
-            storage.write_bytes(job.files.record, json_bytes(job.record))
+    if job.options.overwrite:
+        overwrite([job])
+    if not (find_index(job.output) or Index()).shards_of(job.component):
+        with fenced(job.fence):
+            storage.remove(job.files.seconds)
+            write_state(job.files.record, job.record)
+    return without_overwrite(job)
+
+
+def without_overwrite(job: Job) -> Job:
     return dataclasses.replace(job, options=dataclasses.replace(job.options, overwrite=False))

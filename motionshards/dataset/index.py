@@ -7,8 +7,12 @@ from typing import Any
 
 from motionshards import storage
 from motionshards.dataset import layout
+from motionshards.dataset.state import checked, signed
 from motionshards.errors import DatasetError
 from motionshards.storage import uris
+
+_UNSIGNED = {"format_version", "components", "shards"}
+_RECORD = {"source", "settings", "models", "calibration", "licence", "versions", "frames", "fields", "absent"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +47,17 @@ class Index:
 
     def to_bytes(self) -> bytes:
         whole = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(self)}
-        return json.dumps(whole, indent=1, sort_keys=True).encode() + b"\n"
+        return json.dumps(signed(whole), indent=1, sort_keys=True).encode() + b"\n"
+
+
+def _check_unsigned(whole: Mapping[str, Any]) -> None:
+    """Releases up to 0.3 wrote no checksum, so only a change in the file's structure shows."""
+    for name, record in whole["components"].items():
+        if not _RECORD.issubset(record) or record["episodes"].keys() != {"written", "rejected", "failed"}:
+            raise ValueError(f"the record of {name} is incomplete")
+    for shard in whole["shards"]:
+        if shard["component"] not in whole["components"] or shard["manifest"] != layout.manifest_path(shard["path"]):
+            raise ValueError(f"the entry of {shard['path']} is inconsistent")
 
 
 def find_index(dataset: str) -> Index | None:
@@ -52,6 +66,10 @@ def find_index(dataset: str) -> Index | None:
         whole = json.loads(storage.read_bytes(uri))
         if whole["format_version"] != layout.FORMAT_VERSION:
             raise DatasetError(f"{uri} is of format {whole['format_version']}; upgrade motionshards to read it")
+        if whole.keys() == _UNSIGNED:
+            _check_unsigned(whole)
+        else:
+            checked(whole)
         index = Index(whole["components"], tuple(Shard(**shard) for shard in whole["shards"]))
         for path in (path for shard in index.shards for path in (shard.path, shard.manifest)):
             if not uris.stays_inside(path, ("data/", "manifests/")):

@@ -1,8 +1,9 @@
 """A shard's manifest, and reading single members through its offsets."""
 
+import contextlib
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import deflate
@@ -10,8 +11,9 @@ import deflate
 from motionshards import storage
 from motionshards.dataset.index import Shard
 from motionshards.dataset.keys import sample_key
+from motionshards.dataset.layout import manifest_path, owner_of
 from motionshards.dataset.members import META, json_bytes
-from motionshards.errors import DatasetError
+from motionshards.errors import DatasetError, StoreError
 from motionshards.schema.fields import FIELDS
 from motionshards.storage import uris
 
@@ -22,6 +24,26 @@ _UNSIGNED = {"sha256", "bytes", "trajectories", "samples"}
 _LARGEST_GAP = 65_536
 _LARGEST_REMOTE_GAP = 2**20
 """Members that lie this close are fetched by one read. A request to a store costs as much as a megabyte."""
+_LISTED = (
+    *("key", "episode", "camera", "frame_stride", "quality", "quality_flags"),
+    *("language", "role_counts", "pose_source", "metric_scale"),
+)
+
+
+def listed_of(meta: Mapping[str, Any]) -> dict[str, Any]:
+    """What a manifest repeats of a sample's `meta`, so that samples can be chosen without reading a shard."""
+    return {name: meta[name] for name in _LISTED if name in meta}
+
+
+@contextlib.contextmanager
+def reading(uri: str) -> Iterator[None]:
+    """A file that is missing is damage. One that cannot be read may be sound, so that is the store's fault."""
+    try:
+        yield
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+        raise DatasetError(f"{uri} is missing") from error
+    except OSError as error:
+        raise StoreError(f"{uri} cannot be read: {error.strerror or error}") from error
 
 
 def manifest_bytes(shard: Shard, samples: Sequence[SampleEntry]) -> bytes:
@@ -59,15 +81,28 @@ def _check_unsigned(component: str, sample: SampleEntry) -> None:
 def read_manifest(dataset: str, shard: Shard) -> list[SampleEntry]:
     uri = uris.join(dataset, shard.manifest)
     try:
-        manifest = parse_manifest(storage.read_bytes(uri))
+        with reading(uri):
+            manifest = parse_manifest(storage.read_bytes(uri))
         counts = {manifest["trajectories"], len(manifest["samples"]), shard.samples}
         if (manifest["sha256"], manifest["bytes"]) != (shard.sha256, shard.bytes) or len(counts) > 1:
             raise ValueError("its checksum, size or count differs from dataset.json's")
         for sample in () if "checksum" in manifest else manifest["samples"]:
             _check_unsigned(shard.component, sample)
-    except (OSError, ValueError, KeyError, TypeError) as error:
+    except (DatasetError, ValueError, KeyError, TypeError) as error:
         raise DatasetError(f"{uri}, the manifest of {shard.path}, is missing or damaged: {error}") from error
     return manifest["samples"]
+
+
+def shard_by_manifest(dataset: str, path: str) -> Shard | None:
+    """The shard at `path` as its own manifest describes it. A manifest is written last, so such a shard is whole."""
+    try:
+        manifest = parse_manifest(storage.read_bytes(uris.join(dataset, manifest_path(path))))
+        size = storage.info(uris.join(dataset, path)).size
+    except (FileNotFoundError, ValueError):
+        return None
+    if size != manifest["bytes"]:
+        return None
+    return Shard(*owner_of(path), path, manifest_path(path), len(manifest["samples"]), size, manifest["sha256"])
 
 
 def read_members(dataset: str, shard: Shard, sample: SampleEntry, names: Iterable[str]) -> list[tuple[str, bytes]]:
@@ -82,10 +117,8 @@ def read_members(dataset: str, shard: Shard, sample: SampleEntry, names: Iterabl
     members = []
     for run in runs:
         start = places[run[0]][0]
-        try:
+        with reading(uri):
             data = storage.read_bytes(uri, start=start, end=sum(places[run[-1]][:2]))
-        except OSError as error:
-            raise DatasetError(f"{uri} cannot be read: {error}") from error
         for name in run:
             offset, size, crc = places[name]
             member = data[offset - start : offset - start + size]

@@ -3,21 +3,18 @@
 import collections
 from collections.abc import Iterable, Mapping
 
-from motionshards import storage
 from motionshards.dataset.layout import ComponentFiles
-from motionshards.dataset.members import json_bytes
-from motionshards.dataset.state import read_state
+from motionshards.dataset.state import read_state, write_state
 
 
-def read_seconds(files: ComponentFiles, shards: int) -> collections.Counter[str]:
-    """Seconds by stage, over all workers of the builds that made the component's first `shards` shards."""
-    return collections.Counter(read_state(files.seconds).get(str(shards), {}))
+def read_seconds(files: ComponentFiles) -> collections.Counter[str]:
+    """Seconds by stage, over all workers of all builds. Earlier releases kept two totals, and the greater counts."""
+    totals = [collections.Counter[str](each) for each in read_state(files.seconds).values()]
+    return max(totals, key=collections.Counter.total, default=collections.Counter())
 
 
-def add_seconds(files: ComponentFiles, shards_before: int, shards: int, spent: Iterable[Mapping[str, float]]) -> None:
-    """The earlier total stays beside the new one, for a build that is killed or retried before it commits."""
-    before = read_seconds(files, shards_before)
-    total = before.copy()
+def add_seconds(files: ComponentFiles, spent: Iterable[Mapping[str, float]]) -> None:
+    total = read_seconds(files)
     for each in spent:
         total.update(each)
-    storage.write_bytes(files.seconds, json_bytes({str(shards_before): before, str(shards): total}))
+    write_state(files.seconds, {"total": total})

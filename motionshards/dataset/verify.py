@@ -4,21 +4,24 @@ import hashlib
 import itertools
 import tarfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from motionshards import storage
 from motionshards.dataset.index import Shard
-from motionshards.dataset.manifest import SampleEntry, read_manifest
+from motionshards.dataset.manifest import SampleEntry, read_manifest, reading
 from motionshards.dataset.members import decode_members
 from motionshards.errors import DatasetError
 from motionshards.schema.fields import along, fields_of
 from motionshards.storage import uris
 from motionshards.storage.streams import open_stream
+from motionshards.storage.threads import read_ahead
 
 
 def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None:
     try:
         sample = decode_members(members)
+    except (MemoryError, ImportError, OSError):
+        raise  # This machine's fault, for which no shard may be dropped.
     except Exception as error:  # Each decoder has errors of its own.
         raise DatasetError(f"sample {entry['key']} cannot be decoded: {error!r}") from error
     lengths = {"T": entry["frames"], "T-1": entry["frames"] - 1}
@@ -60,13 +63,27 @@ def _check(dataset: str, shard: Shard, decode: bool) -> None:
 
 
 def shard_fault(dataset: str, shard: Shard, *, decode: bool = False) -> str | None:
-    """What is wrong with a shard, if anything: its size, checksums, counts, offsets, or its decoded samples."""
+    """What is wrong with a shard, if anything: its size, checksums, counts, offsets, or its decoded samples.
+
+    Raises StoreError for one that cannot be read, since that says nothing of its bytes.
+    """
     try:
-        _check(dataset, shard, decode)
-    except FileNotFoundError:
-        return "it is missing"
+        with reading(uris.join(dataset, shard.path)):
+            _check(dataset, shard, decode)
     except (KeyError, TypeError, AttributeError) as error:
         return f"its manifest is damaged: {error!r}"
-    except (DatasetError, OSError, tarfile.TarError) as error:
+    except (DatasetError, tarfile.TarError) as error:
         return str(error)
     return None
+
+
+def doubled_episodes(dataset: str, shards: Sequence[Shard]) -> list[str]:
+    """The episodes of which these shards hold a sample twice."""
+    keys: set[str] = set()
+    doubled = set()
+    for entries in read_ahead(lambda shard: read_manifest(dataset, shard), shards):
+        for entry in entries:
+            if entry["key"] in keys:
+                doubled.add(entry["episode"])
+            keys.add(entry["key"])
+    return sorted(doubled)

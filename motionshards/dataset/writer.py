@@ -5,17 +5,15 @@ from collections.abc import Iterable, Mapping
 
 from motionshards import storage
 from motionshards.dataset.index import Shard
-from motionshards.dataset.layout import manifest_path, shard_path
+from motionshards.dataset.layout import manifest_path, owner_of
 from motionshards.dataset.manifest import SampleEntry, manifest_bytes
 from motionshards.dataset.tar import TarWriter
 from motionshards.storage import uris
 
 
-def write_shard_files(
-    dataset: str, component: str, split: str, number: int, samples: Iterable[tuple[SampleEntry, Mapping[str, bytes]]]
-) -> Shard:
+def write_shard_files(dataset: str, path: str, samples: Iterable[tuple[SampleEntry, Mapping[str, bytes]]]) -> Shard:
     """Each sample is its entry for the manifest, less the places of its members, and those members."""
-    path, entries = shard_path(component, split, number), []
+    entries = []
     with storage.writing(uris.join(dataset, path)) as file:
         tar = TarWriter(file)
         for entry, members in samples:
@@ -25,6 +23,6 @@ def write_shard_files(
             }
             entries.append({**entry, "members": places})
         sha256 = tar.finish()
-    shard = Shard(component, split, path, manifest_path(path), len(entries), tar.size, sha256)
+    shard = Shard(*owner_of(path), path, manifest_path(path), len(entries), tar.size, sha256)
     storage.write_bytes(uris.join(dataset, shard.manifest), manifest_bytes(shard, entries))
     return shard

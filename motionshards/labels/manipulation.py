@@ -75,5 +75,6 @@ LABELLER = Labeller(
     version=1,
     apply=add_objects,
     provides=("found_objects", "masks", "object_moving"),
+    settings=("segmenter",),
     look=look,
 )

@@ -131,12 +131,7 @@ class Stream(IterableDataset[Sample]):
         """Makes a part of each component, and reports what gives nothing."""
         selection = self._selection
         chosen = checked_names("component", components, {clips.component for clips in found})
-        kind = WindowPart if selection.window else SamplePart
-        self._parts: list[Part] = [
-            kind(clips, selection)
-            for clips in found
-            if clips.component in chosen and (any(clips.counts) or clips.losses)
-        ]
+        self._parts = self._parts_of(clips for clips in found if clips.component in chosen)
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         selection.samples.names.warn()
@@ -157,6 +152,10 @@ class Stream(IterableDataset[Sample]):
             if selection.normalizer:
                 selection.normalizer.check(part.clips.component, part.given)
             prepare_decoders(part.given)
+
+    def _parts_of(self, components: Iterable[Clips]) -> list[Part]:
+        kind = WindowPart if self._selection.window else SamplePart
+        return [kind(clips, self._selection) for clips in components if any(clips.counts) or clips.losses]
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # A copy's tensors are private, and its workers would not see them change.

@@ -21,6 +21,7 @@ ONE_THREAD = dict.fromkeys(
 _KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(256 * 2**20), "MALLOC_ARENA_MAX": "1"}
 _START_TIMEOUT_S = 300
 _to_parent: Connection | None = None
+_turn = threading.Lock()
 
 
 class ChildDied(Exception):
@@ -56,7 +57,8 @@ def _exit_with_parent(before: Callable[[], None]) -> None:
 def still_working(*, waiting: bool = False) -> None:
     """Restarts the parent's time limit or, with `waiting`, stops it until the next call. Outside a child, nothing."""
     if _to_parent is not None:
-        send(_to_parent, ("waiting" if waiting else "tick", None))
+        with _turn:
+            send(_to_parent, ("waiting" if waiting else "tick", None))
 
 
 class ChildProcess:

@@ -13,7 +13,7 @@ from motionshards.wording import counted, readable_bytes
 def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:
     record, totals = index.components[name], totals_of(index, name)
     episodes, size = totals["episodes"], totals["bytes"]
-    seconds = read_seconds(layout.ComponentFiles(dataset, name), totals["shards"])
+    seconds = read_seconds(layout.ComponentFiles(dataset, name))
     rows = {
         "episodes": ", ".join(f"{count:,} {kind}" for kind, count in episodes.items()),
         "frames": f"{totals['frames']:,}",
@@ -27,6 +27,10 @@ def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:
     for field, reasons in record["absent"].items():
         for why, count in reasons.items():
             yield f"  {'absent':9} {field} in {counted(count, 'episode')}: {why}"
+    for topic, counts in record.get("outcomes", {}).items():
+        yield f"  {topic:9} " + ", ".join(f"{counted(count, 'camera')} {text}" for text, count in counts.items())
+    if "removed" in record["episodes"]:
+        yield f"  {'removed':9} {counted(record['episodes']['removed'], 'episode')}"
     if episodes["rejected"] or episodes["failed"]:
         yield f"  {'left out':9} see {uris.join(dataset, layout.FAILURES)}"
 

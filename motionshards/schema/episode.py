@@ -43,6 +43,8 @@ class EpisodeRef:
     annotations_digest: str = ""
     old_shards: tuple[Any, ...] = ()
     """The shards of the dataset in --reuse that hold this episode."""
+    old_digests: tuple[str, ...] = ()
+    """Those of the files and the annotations that it was made from there."""
 
     @property
     def is_one_file(self) -> bool:

@@ -72,6 +72,10 @@ class Source:
     """Whether an id names the same episode wherever it is found, whatever files come with it."""
     joins_files: bool = False
     """Whether its files can come to be grouped into other episodes, as when one of them is mended or lost."""
+    all_files: Callable[[EpisodeRef], Iterable[Entry]] = lambda ref: ref.files
+    """Every file of an episode, where one entry of its `files` stands for many."""
+    facts: Callable[[EpisodeRef], Any] = lambda ref: None
+    """JSON values that decide an episode's samples besides its files, such as its place in a file that it shares."""
     cameras: tuple[str, ...] | None = None
     """Their names, where the source fixes them."""
     has_depth: bool = False

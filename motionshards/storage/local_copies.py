@@ -37,6 +37,11 @@ def local_path(uri: str) -> str:
     return _copies[uri]
 
 
+def nearest(uri: str) -> str:
+    """The file's local copy if it has one, and otherwise the file."""
+    return _copies.get(uri, uri)
+
+
 def keep_only(wanted: Iterable[str]) -> None:
     """Drops the other copies. Neighbouring episodes may share one large file."""
     for uri in _copies.keys() - set(wanted):

@@ -1,16 +1,27 @@
 """Damaged datasets and lost leases: each must end in an error or a repair, never in a wrong sample."""
 
+import errno
+import gzip
 import json
+import os
+import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+from fsspec.implementations.local import LocalFileSystem
 
 import motionshards
 from beam_pipeline.cli import main
 from motionshards.building import lease as leases
+from motionshards.building.messages import read_messages, write_messages
+from motionshards.building.planning.episodes import Plan, Tally
+from motionshards.building.planning.spool import Spool
 from motionshards.building.running.staging import Staging
 from motionshards.errors import DatasetError
+from motionshards.schema.episode import EpisodeRef
+from motionshards.storage import Entry
 from tests.support import build, failures, panning_video, public_hashes
 
 FLAGS = ["--clip-frames", "8", "--store", "rgb", "--shard-size", "58kB"]
@@ -126,3 +137,53 @@ def test_terminal_escapes_in_a_name_are_spelt_out(tmp_path, capsys):
     printed = "".join(capsys.readouterr())
     assert "\x1b" not in printed
     assert printed.count(r"\x1b[2J") >= 2
+
+
+def test_every_flipped_bit_of_the_index_is_an_error_that_names_it(built):
+    index = built / "dataset.json"
+    sound, rng = index.read_bytes(), np.random.default_rng(0)
+    for place in range(len(sound)):
+        damaged = bytearray(sound)
+        damaged[place] ^= 1 << rng.integers(8)
+        index.write_bytes(damaged)
+        with pytest.raises(DatasetError, match=r"dataset\.json"):
+            motionshards.open_dataset(built)
+    index.write_bytes(sound.replace(b"\n", b"\r\n"))
+    assert len(motionshards.open_dataset(built)) == 9
+
+
+def test_a_flipped_bit_in_the_ledger_is_an_error_that_names_it(inputs, built, capsys):
+    [ledger] = built.glob("state/video/episodes*")
+    damaged = bytearray(ledger.read_bytes())
+    damaged[len(damaged) // 2] ^= 4
+    ledger.write_bytes(damaged)
+    assert build(inputs, "--output", built, *FLAGS) == 1
+    assert ledger.name in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("suffix", [".tar", "shard-000001.json"])
+@pytest.mark.parametrize("number", [errno.EACCES, errno.EIO, errno.EMFILE])
+def test_a_shard_that_cannot_be_read_is_not_damaged(whole, built, monkeypatch, capsys, suffix, number):
+    cat_file = LocalFileSystem.cat_file
+
+    def refusing(fs, path, **options):
+        if path.endswith(suffix):
+            raise OSError(number, os.strerror(number))
+        return cat_file(fs, path, **options)
+
+    monkeypatch.setattr(LocalFileSystem, "cat_file", refusing)
+    assert main(["verify", str(built), "--repair"]) == 1
+    assert f"{suffix} cannot be read" in capsys.readouterr().err
+    assert public_hashes(built) == public_hashes(whole)
+
+
+def test_a_message_file_can_only_make_our_own_records(tmp_path):
+    uri, ref = str(tmp_path / "message"), EpisodeRef("\udcff", (Entry("a", 1),), details={1: (b"\0", [2.5, None])})
+    write_messages(uri, [Plan(Spool([ref]), Tally(1, 0)), ref])
+    plan, again = read_messages(uri)
+    assert (list(plan.to_do), plan.tally, again) == ([ref], Tally(1, 0), ref)
+    names = ["subprocess:Popen", "motionshards.settings:Settings", "motionshards.dataset.index:read_index"]
+    for content in [pickle.dumps(ref), *(gzip.compress(json.dumps([name, "x"]).encode()) for name in names)]:
+        Path(uri).write_bytes(content)
+        with pytest.raises(DatasetError, match="message is damaged"):
+            list(read_messages(uri))

@@ -1,9 +1,11 @@
 """The functions that docs/api.md offers."""
 
 import json
+import logging
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -149,3 +151,17 @@ def test_a_users_own_transforms_module_leaves_the_build_alone(tmp_path):
     )
     subprocess.run([sys.executable, "train.py"], cwd=tmp_path, check=True)
     assert {sample["meta"]["episode"] for sample in motionshards.open_dataset(tmp_path / "out")} == {"a", "b"}
+
+
+def test_a_build_that_raises_leaves_the_callers_thread_errors_and_logging_as_they_were(tmp_path):
+    before = threading.excepthook, logging.root.manager.disable
+    with pytest.raises(UsageError, match="matches nothing"):
+        beam_pipeline.build(tmp_path / "absent", tmp_path / "out")
+    assert (threading.excepthook, logging.root.manager.disable) == before
+
+
+@pytest.mark.parametrize("text", ["size = " + "[" * 5000, "size = " + "{a = " * 5000, "size" + ".a" * 5000 + " = 1"])
+def test_a_deeply_nested_config_is_refused_by_name(tmp_path, text):
+    (tmp_path / "deep.toml").write_text(text)
+    with pytest.raises(UsageError, match=r"deep\.toml"):
+        beam_pipeline.build(tmp_path, tmp_path / "out", config=tmp_path / "deep.toml")

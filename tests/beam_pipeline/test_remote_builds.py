@@ -39,7 +39,7 @@ def test_a_bucket_gives_the_local_bytes(bucket, local, tmp_path, capsys):
     assert build(*arguments) == 0
     printed = capsys.readouterr()
     assert "3 finished before; 0 samples computed" in printed.out
-    assert "changed" not in printed.err
+    assert "changed" not in printed.out
 
 
 def test_forked_workers_reach_a_bucket_that_their_launcher_has_used(bucket, local, tmp_path):

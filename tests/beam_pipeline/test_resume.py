@@ -1,6 +1,5 @@
 import dataclasses
 import errno
-import json
 import os
 import shutil
 import signal
@@ -16,22 +15,6 @@ from motionshards.settings import Settings
 from tests.support import build, failures, panning_video, public_hashes
 
 FLAGS = ["--clip-frames", "8", "--shard-size", "120kB"]
-KILLED_BEFORE_A_WRITE = """
-import fnmatch, os, signal, sys
-from beam_pipeline.cli import main
-
-pattern, count, replace = sys.argv[1], int(sys.argv[2]), os.replace
-
-def dying(source, target):
-    global count
-    count -= fnmatch.fnmatch(target, pattern)
-    if count == 0:
-        os.kill(os.getpid(), signal.SIGKILL)
-    replace(source, target)
-
-os.replace = dying
-main(sys.argv[3:])
-"""
 
 
 @pytest.fixture(scope="module")
@@ -61,42 +44,6 @@ def no_models(monkeypatch):
         monkeypatch.setattr("motionshards.models.dis.DisFlow.__init__", lambda *_: pytest.fail("a model was loaded"))
 
     return forbid
-
-
-def every_file(output):
-    return sorted(str(file.relative_to(output)) for file in output.rglob("*") if file.is_file())
-
-
-def kill(pattern, count, *arguments):
-    command = [sys.executable, "-c", KILLED_BEFORE_A_WRITE, pattern, str(count), "build", "--workers", "1"]
-    assert subprocess.run([*command, *arguments], capture_output=True).returncode == -signal.SIGKILL
-
-
-@pytest.mark.parametrize(
-    ("pattern", "count", "counters"),
-    [
-        ("*/staging/*-camera-*", 7, "3 samples computed, 6 reused"),
-        ("*/data/*.tar", 2, "0 samples computed, 9 reused"),
-        ("*/dataset.json", 1, "0 samples computed, 9 reused"),
-    ],
-)
-def test_a_killed_build_ends_with_the_same_bytes(inputs, undisturbed, tmp_path, capsys, pattern, count, counters):
-    kill(pattern, count, inputs, "--output", tmp_path, *FLAGS)
-    assert not (tmp_path / "dataset.json").exists()
-    assert build(inputs, "--output", tmp_path, *FLAGS) == 0
-    assert counters in capsys.readouterr().out
-    assert public_hashes(tmp_path) == public_hashes(undisturbed)
-    assert every_file(tmp_path) == every_file(undisturbed)
-
-
-def test_a_killed_addition_leaves_the_dataset_whole_and_its_shards_are_replanned(inputs, built, tmp_path):
-    more = [panning_video(tmp_path / f"{name}.mp4", 29, seed=seed) for seed, name in enumerate("de", 5)]
-    kill("*/dataset.json", 1, inputs, *more, "--output", built, *FLAGS)
-    assert len(motionshards.open_dataset(built)[:]) == 9
-    assert build(more[1], "--output", built, *FLAGS) == 0
-    episodes = [sample["meta"]["episode"] for sample in motionshards.open_dataset(built)]
-    assert "".join(episodes) == "aaaabbbcceeee"
-    assert len([*built.glob("data/*/*/*")]) == len(json.loads((built / "dataset.json").read_text())["shards"])
 
 
 def children(pid):
@@ -145,19 +92,19 @@ def test_nothing_missing_loads_no_model_even_after_a_move(inputs, built, tmp_pat
     assert public_hashes(built) == before
     printed = capsys.readouterr()
     assert "3 finished before; 0 samples computed" in printed.out
-    assert "changed" not in printed.err
+    assert "changed" not in printed.out
+    assert "gone" not in printed.err
 
 
-def test_failures_are_retried_additions_leave_old_shards_and_changes_are_reported(tmp_path, capsys):
+def test_failures_are_retried_and_additions_leave_old_shards(tmp_path):
     folder, output = tmp_path / "in", tmp_path / "out"
     panning_video(folder / "a.mp4")
     (folder / "b.mp4").touch()
     assert build(folder, "--output", output) == 3
     old = {path: digest for path, digest in public_hashes(output).items() if "shard-" in path}
-    for seed, name in enumerate("abc", 1):
+    for seed, name in enumerate("bc", 1):
         panning_video(folder / f"{name}.mp4", seed=seed)
     assert build(folder, "--output", output) == 0
-    assert "source files of a changed" in capsys.readouterr().err
     assert failures(output) == []
     assert old.items() < public_hashes(output).items()
     assert [sample["meta"]["episode"] for sample in motionshards.open_dataset(output)] == ["a", "b", "c"]
@@ -199,13 +146,14 @@ def test_parts_run_together_and_a_plain_build_packs_them(inputs, undisturbed, tm
     assert public_hashes(tmp_path) == public_hashes(undisturbed)
 
 
-def test_damaged_staged_files_are_made_again_and_never_packed(inputs, undisturbed, tmp_path, capsys):
+def test_damaged_staged_files_are_made_again_and_never_packed(inputs, undisturbed, tmp_path):
     assert build(inputs, "--output", tmp_path, *FLAGS, "--part", "0/1") == 0
-    marker = min(tmp_path.glob("staging/video/*.json"))
-    marker.write_text("{")
-    min(marker.with_suffix("").iterdir()).write_text("{")
-    assert build(inputs, "--output", tmp_path, *FLAGS) == 1
-    assert "is damaged or gone; run the build again" in capsys.readouterr().err
+    first, second, third = sorted(tmp_path.glob("staging/video/*.json"))
+    first.write_bytes(first.read_bytes().replace(b'"frames":8', b'"frames":9', 1))
+    for marker, old, new in (second, b'"tracks.npy', b'"trackr.npy'), (third, b"JFIF", b"JFIG"):
+        sample = min(marker.with_suffix("").glob("*-camera-*"))
+        assert old in sample.read_bytes()
+        sample.write_bytes(sample.read_bytes().replace(old, new, 1))
     assert build(inputs, "--output", tmp_path, *FLAGS) == 0
     assert public_hashes(tmp_path) == public_hashes(undisturbed)
 
@@ -278,14 +226,3 @@ def test_a_new_flag_keeps_staged_work_and_a_new_algorithm_does_not_mix_with_it(t
     assert make_job(tmp_path, "video", Settings(tracker_group=7)).identity != job.identity
     newer = {**job.record["labellers"], "tracks": "99"}
     assert dataclasses.replace(job, record={**job.record, "labellers": newer}).identity != job.identity
-
-
-def test_commits_along_the_way_give_the_same_shards_however_the_build_is_killed(inputs, tmp_path):
-    flags = [*FLAGS, "--store", "rgb", "--commit-every", "2"]
-    assert build(inputs, "--output", tmp_path / "whole", *flags) == 0
-    kill("*/dataset.json", 2, inputs, "--output", tmp_path / "killed", *flags)
-    early = motionshards.open_dataset(tmp_path / "killed")
-    assert len([*tmp_path.glob("killed/staging/video/*.json")]) == 1
-    assert build(inputs, "--output", tmp_path / "killed", *flags) == 0
-    assert public_hashes(tmp_path / "killed") == public_hashes(tmp_path / "whole")
-    assert "".join(sample["meta"]["episode"] for sample in early) == "aaaabbb"

@@ -1,116 +1,59 @@
-"""The last step of a build: the ledger, the failures, the card, and then dataset.json."""
+"""A build's own changes to its dataset: the episodes of one round, and the new places of episodes that moved."""
 
-import collections
 import dataclasses
+import functools
 import heapq
 import importlib.metadata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import motionshards
-from motionshards import storage
+from motionshards.building.committing.change import Revision, commit, tidy, without_episodes
 from motionshards.building.committing.fence import fenced
-from motionshards.building.committing.ledger import Census, Outcome, read_ledger, write_ledger
-from motionshards.building.committing.packing import WrittenShard, earlier_shards, save_plan
+from motionshards.building.committing.ledger import Outcome, by_id, read_ledger
+from motionshards.building.committing.packing import WrittenShard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
-from motionshards.building.planning.episodes import Tally
+from motionshards.building.planning.episodes import outcomes_that_hold
+from motionshards.building.planning.spool import Spool
 from motionshards.building.running.staging import Staging, episode_prefix
-from motionshards.dataset import layout
-from motionshards.dataset.card import write_card
-from motionshards.dataset.failures import replace_failures
-from motionshards.dataset.index import Index, find_index
+from motionshards.dataset.index import Index, Shard, find_index, read_index
 from motionshards.dataset.seconds import add_seconds
 from motionshards.errors import DatasetError
 from motionshards.models.table import is_learned
 from motionshards.sources import get_source
-from motionshards.sources.annotations.matching import Matches
 from motionshards.storage import uris
 
 _PACKAGES = ("av", "numpy", "opencv-python-headless", "pillow", "scipy")
 _MODEL_PACKAGES = ("torch", "torchvision", "cotracker", "transformers")
-_FAILURES_SHOWN = 10
 
 
-@dataclasses.dataclass(frozen=True)
-class BuildReport:
-    """What one build did, as against what the dataset now holds."""
-
-    episodes: Mapping[str, int]
-    """By kind: written, rejected, failed."""
-    finished_before: int
-    samples_computed: int
-    samples_reused: int
-    changed: Sequence[str]
-    failures: Sequence[str]
-    """The reasons of the first few."""
-    warnings: Sequence[str] = ()
-    """The commonest few, each with the episodes that it concerns."""
-    annotations: Matches | None = None
-    reuse: Mapping[str, int] = dataclasses.field(default_factory=dict)
-
-    def followed_by(self, later: "BuildReport") -> "BuildReport":
-        """The report of this round of a build and the next together."""
-        return dataclasses.replace(
-            self,
-            episodes={kind: count + later.episodes[kind] for kind, count in self.episodes.items()},
-            samples_computed=self.samples_computed + later.samples_computed,
-            samples_reused=self.samples_reused + later.samples_reused,
-            failures=[*self.failures, *later.failures][:_FAILURES_SHOWN],
-            reuse=_summed((self.reuse, later.reuse)),
-            warnings=[*self.warnings, *later.warnings][:_FAILURES_SHOWN],
-        )
+@functools.cache
+def _installed(packages: tuple[str, ...]) -> dict[str, str]:
+    versions: dict[str, str] = {}
+    for name in packages:
+        for package in importlib.metadata.distributions(name=name):
+            versions.setdefault(package.name, package.version)
+    return versions
 
 
-def _summed(counts: Iterable[Mapping[str, int]]) -> dict[str, int]:
-    return dict(sorted(sum(map(collections.Counter, counts), collections.Counter[str]()).items()))
+def _version_history(job: Job, index: Index, adds_shards: bool) -> dict[str, Any]:
+    """The versions of the last build that added shards, and those of the builds before it."""
+    uses_models = any(is_learned(role, job.settings) for role in job.roles)
+    now = {"motionshards": motionshards.__version__} | _installed(_PACKAGES + (_MODEL_PACKAGES if uses_models else ()))
+    if not index.shards_of(job.component):
+        return {"versions": now, "earlier_versions": []}
+    before = index.components[job.component]
+    earlier = before.get("earlier_versions", [])
+    if adds_shards and now != before["versions"]:
+        return {"versions": now, "earlier_versions": [*earlier, before["versions"]]}
+    return {"versions": before["versions"], "earlier_versions": earlier}
 
 
-def _warnings(episodes: Sequence[Settled]) -> list[str]:
-    ids = collections.defaultdict(list)
-    for each in episodes:
-        for warning in each.warnings:
-            ids[warning].append(each.outcome.episode.id)
-    commonest = sorted(ids, key=lambda warning: (-len(ids[warning]), warning))[:_FAILURES_SHOWN]
-    return [
-        f"{min(ids[each])}{f' and {len(ids[each]) - 1:,} more' * (len(ids[each]) > 1)}: {each}" for each in commonest
-    ]
-
-
-def build_report(tally: Tally, episodes: Sequence[Settled]) -> BuildReport:
-    if len(episodes) != tally.to_do:
-        raise DatasetError(
-            f"{tally.to_do} episodes were planned but {len(episodes)} came through; nothing is committed"
-        )
-    reused = sum(each.reused for each in episodes)
-    return BuildReport(
-        _kinds(each.outcome for each in episodes),
-        tally.finished,
-        sum(len(each.samples) for each in episodes) - reused,
-        reused,
-        tally.changed,
-        sorted(each.outcome.reason for each in episodes if each.outcome.kind == "failed")[:_FAILURES_SHOWN],
-        _warnings(episodes),
-        tally.annotations,
-        _summed(each.reuse for each in episodes),
-    )
-
-
-def _kinds(outcomes: Iterable[Outcome]) -> dict[str, int]:
-    counts = collections.Counter(outcome.kind for outcome in outcomes)
-    return {"written": counts["written"], "rejected": counts["rejected"], "failed": counts["failed"]}
-
-
-def _versions(job: Job) -> dict[str, str]:
-    names = _PACKAGES + (_MODEL_PACKAGES if any(is_learned(role, job.settings) for role in job.roles) else ())
-    found = (next(iter(importlib.metadata.distributions(name=name)), None) for name in names)
-    return {"motionshards": motionshards.__version__} | {each.name: each.version for each in found if each}
-
-
-def _licence(job: Job, shards: int) -> dict[str, Any]:
+def licence_of(source_name: str, outcomes: Iterable[Outcome]) -> dict[str, Any]:
     """The source's terms if they cover every episode that was written. Otherwise only the user knows the terms."""
-    source = get_source(job.source)
-    covered = [source.is_licensed(each.episode.id) for each in read_ledger(job.files, shards) if each.kind == "written"]
+    source = get_source(source_name)
+    covered = {source.is_licensed(each.episode.id) for each in outcomes if each.kind == "written"}
     if all(covered):
         return {
             "name": source.licence,
@@ -121,65 +64,74 @@ def _licence(job: Job, shards: int) -> dict[str, Any]:
     return {"name": name, "commercial_use": None, "redistribution": None}
 
 
-def _component_record(job: Job, before: Mapping[str, Any], adds_shards: bool) -> dict[str, Any]:
-    versions = {name: before[name] for name in ("versions", "earlier_versions") if name in before}
-    if (adds_shards or not before) and (now := _versions(job)) != before.get("versions"):
-        earlier = [*before.get("earlier_versions", ()), before["versions"]] if job.shards_before else []
-        versions = {"versions": now, "earlier_versions": earlier}
-    return {**job.record, **versions}
+def _merged(earlier: Iterable[Outcome], new: Sequence[Outcome]) -> tuple[Spool[Outcome], set[str]]:
+    """The outcomes after a round, and the ids of the episodes whose old samples go.
 
-
-def _merged(job: Job, episodes: Sequence[Settled], shards: int) -> Iterator[Outcome]:
-    """Earlier outcomes, less those that this build tried again, and this build's, in the order of their ids."""
-    tags = [each.outcome.episode for each in episodes]
-    ids, locations = {tag.id for tag in tags}, {tag.location for tag in tags}
-    earlier = read_ledger(job.files, job.shards_before)
-    kept = (each for each in earlier if each.episode.id not in ids and each.episode.location not in locations)
-    new = sorted((dataclasses.replace(each.outcome, shards=shards) for each in episodes), key=_by_id)
-    return heapq.merge(kept, new, key=_by_id)
-
-
-def _by_id(outcome: Outcome) -> Any:
-    return uris.natural_order(outcome.episode.id)
-
-
-def commit(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard]) -> list[str]:
-    """Makes the new shards part of the dataset; doing so twice changes nothing.
-
-    Returns the staged names that are no longer needed.
+    A changed episode keeps its old samples if it fails, since its recording may be lost.
     """
+    by_episode = {each.episode.id: each for each in new}
+    locations = {each.episode.location for each in new}
+    taken_over = {part for each in new if each.kind == "written" for part in each.episode.parts}
+    kept, replaced = Spool[Outcome](), set()
+    for old in earlier:
+        tag, again = old.episode, by_episode.get(old.episode.id)
+        if old.kind == "written" and again and again.kind == "failed":
+            reason = f"{again.reason}; it keeps the samples that were made before it changed"
+            by_episode[tag.id] = dataclasses.replace(old, stage=again.stage, reason=reason)
+        elif old.kind == "removed" and again:
+            raise DatasetError(f"episode {tag.id} was removed during the build; nothing is committed")
+        elif again or tag.location in locations or taken_over.intersection(tag.parts or [tag.location]):
+            if old.kind == "written":
+                replaced.add(tag.id)
+        else:
+            kept.append(old)
+    return Spool(heapq.merge(kept, sorted(by_episode.values(), key=by_id), key=by_id)), replaced
+
+
+def _revision(job: Job, index: Index, episodes: Sequence[Settled], new: list[Shard]) -> Revision:
+    outcomes, replaced = _merged(outcomes_that_hold(job, index), [each.outcome for each in episodes])
+    shards = without_episodes(job.files, index, index.shards_of(job.component), replaced, new)
+    record = {**job.record, **_version_history(job, index, bool(new)), "licence": licence_of(job.source, outcomes)}
+    if job.options.limit == len(outcomes):  # The search ended there, so there may be more.
+        record["limit"] = job.options.limit
+    return Revision(job.component, record, shards + new, outcomes)
+
+
+def commit_round(job: Job, episodes: Sequence[Settled], written: Sequence[WrittenShard]) -> None:
+    """Makes the new shards part of the dataset. Doing so twice, as a runner may, changes nothing."""
     if sum(each.shard.samples for each in written) != sum(len(each.samples) for each in episodes):
         raise DatasetError("the new shards do not hold every staged sample; nothing is committed")
-    found = find_index(job.output)
-    index = found or Index()
     new = sorted((each.shard for each in written), key=lambda shard: uris.natural_order(shard.path))
-    shards, listed = earlier_shards(job, index) + new, index.shards_of(job.component)
-    if len(listed) != job.shards_before and (listed != shards or len(listed) < job.shards_before):
-        raise DatasetError(f"{layout.INDEX} of {job.output} changed during the build; nothing is committed")
-    staged, census = Staging(job).names(), Census(job.component)
-    waiting = {name.partition("-")[0] for name in staged} - {episode_prefix(e.outcome.episode.id) for e in episodes}
-
-    def counted(outcome: Outcome) -> Outcome:
-        if waiting and outcome.kind != "failed":
-            waiting.discard(episode_prefix(outcome.episode.id))
-        return census.add(outcome)
-
+    index = find_index(job.output) or Index()
     with fenced(job.fence):
-        write_ledger(job.files, map(counted, _merged(job, episodes, len(shards))))
-        record = _component_record(job, index.components.get(job.component, {}), bool(new)) | census.counts()
-        record["licence"] = _licence(job, len(shards))
-        if job.options.limit == sum(record["episodes"].values()):  # The search ended there, so there may be more.
-            record["limit"] = job.options.limit
-        index = index.replacing(job.component, record, shards)
-        replace_failures(job.output, job.component, census.failures)
+        if new and set(new) <= set(index.shards):
+            tidy(job.output)
+            return
+        commit(job.output, index, [_revision(job, index, episodes, new)])
         if new:
-            spent = [*(each.seconds for each in episodes), *({"pack": each.seconds} for each in written)]
-            add_seconds(job.files, job.shards_before, len(shards), spent)
-        write_card(job.output, index)
-        if found is None or index.to_bytes() != found.to_bytes():
-            storage.write_bytes(uris.join(job.output, layout.INDEX), index.to_bytes())
-        save_plan(job.files, {}, index)
-        for folder in {uris.parent(path) for shard in shards for path in (shard.path, shard.manifest)} | {""}:
-            storage.remove_unfinished(uris.join(job.output, folder))
-        storage.remove_unfinished(job.files.state)
-    return [name for name in staged if name.partition("-")[0] not in waiting]
+            add_seconds(job.files, [*(each.seconds for each in episodes), *({"pack": e.seconds} for e in written)])
+
+
+def spent_staging(job: Job, episodes: Sequence[Settled]) -> list[str]:
+    """The staged names that no build needs once these episodes are committed. Others wait for a later round."""
+    staging = Staging(job)
+    done = {episode_prefix(each.outcome.episode.id) for each in episodes}
+    names = set(staging.names())
+    waiting = {name for name in names if name.partition("-")[0] not in done}
+    if waiting:
+        for outcome in read_ledger(job.output, read_index(job.output), job.component):
+            if outcome.kind != "failed":  # A build was killed between its commit and this.
+                waiting.discard(staging.name(outcome.episode))
+    return sorted(names - waiting)
+
+
+def commit_moves(job: Job, moved: Iterable[Outcome]) -> None:
+    """Records where episodes now lie, so that the next build need not read their files to know them."""
+    updated: Mapping[str, Outcome] = {each.episode.id: each for each in moved}
+    if not updated or job.options.part:
+        return
+    index = read_index(job.output)
+    outcomes = Spool(updated.get(each.episode.id, each) for each in outcomes_that_hold(job, index))
+    record, shards = index.components[job.component], index.shards_of(job.component)
+    with fenced(job.fence):
+        commit(job.output, index, [Revision(job.component, record, shards, outcomes)])

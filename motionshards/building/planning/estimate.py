@@ -53,7 +53,7 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[Mapping[str, float], list
         cutters = cutters_of(job, ref, episode)
         plans = [cutter.plan for cutter in cutters]
         for clip in cutters[0].cut(plans[0].clips[:1]) if job.old and job.options.dry_run else ():
-            notes += [reuse_line(*pair) for pair in with_provenance(job, ref, clip, cutters[0]).reuse.items()]
+            notes += [reuse_line(*pair) for pair in with_provenance(job, ref, clip).reuse.items()]
     except Exception as error:
         failure = as_failure(tag_episode(job, ref), "decode", error)
         yield {failure.kind: 1}, [*notes, f"{failure.kind}: {failure.reason}"]

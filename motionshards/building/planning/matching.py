@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 
 from motionshards.building.committing.ledger import Outcome
 from motionshards.building.planning.ids import assign_ids
+from motionshards.building.planning.recordings import Recordings
 from motionshards.building.planning.spool import Spool
 from motionshards.clip import EpisodeTag
 from motionshards.schema.episode import EpisodeRef
@@ -27,11 +28,13 @@ def _part_of(episode_id: str, parts: int) -> int:
 
 def _perhaps_renamed(refs: list[Spool[EpisodeRef]], outcomes: list[Spool[Outcome]]) -> dict[int, list[Outcome]]:
     """Written episodes that are not where they were, by the part of the one new episode that has their size."""
+    if len(refs) == 1 or not any(outcomes):
+        return {}
     sizes: collections.Counter[int] = collections.Counter()
     part_with: dict[int, int] = {}
     gone: Spool[Outcome] = Spool()
-    for part, earlier in enumerate(outcomes) if len(refs) > 1 and any(outcomes) else ():
-        written = {each.episode.location: each for each in earlier if each.kind == "written"}
+    for part, earlier in enumerate(outcomes):
+        written = {each.episode.location: each for each in earlier if each.keeps_its_id}
         fresh = {ref.location: ref.source_bytes for ref in refs[part]}
         gone.extend(each for location, each in written.items() if fresh.pop(location, None) is None)
         sizes.update(fresh.values())
@@ -45,7 +48,7 @@ def _perhaps_renamed(refs: list[Spool[EpisodeRef]], outcomes: list[Spool[Outcome
     return elsewhere
 
 
-def match_episodes(found: Iterable[EpisodeRef], earlier: Iterable[Outcome], global_ids: bool) -> Iterator[Match]:
+def match_episodes(found: Iterable[EpisodeRef], earlier: Iterable[Outcome], recordings: Recordings) -> Iterator[Match]:
     """The episodes once each, with their final ids and in the natural order of those."""
     found, earlier = Spool(found), Spool(earlier)
     count = 1 + (len(found) + len(earlier)) // PART_SIZE
@@ -59,8 +62,8 @@ def match_episodes(found: Iterable[EpisodeRef], earlier: Iterable[Outcome], glob
     renamed, parts = _perhaps_renamed(refs, outcomes), []
     for part in range(count):
         by_id = {each.episode.id: each for each in (*outcomes[part], *renamed.get(part, ()))}
-        written: list[EpisodeTag] = [each.episode for each in by_id.values() if each.kind == "written"]
-        named = assign_ids(refs[part], written, global_ids=global_ids) if refs[part] else []
+        written: list[EpisodeTag] = [each.episode for each in by_id.values() if each.keeps_its_id]
+        named = assign_ids(refs[part], written, recordings) if refs[part] else []
         parts.append(Spool((ref, by_id.get(ref.id)) for ref in named))
         refs[part], outcomes[part] = Spool(), Spool()
     return heapq.merge(*parts, key=lambda match: uris.natural_order(match[0].id))

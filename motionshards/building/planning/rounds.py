@@ -2,9 +2,7 @@
 
 import dataclasses
 import itertools
-import pickle
 
-from motionshards import storage
 from motionshards.building.planning.episodes import Plan, Tally
 from motionshards.building.planning.spool import Spool
 
@@ -15,11 +13,3 @@ def rounds_of(plan: Plan) -> list[Plan]:
     first, *later = (Spool(itertools.islice(refs, size)) for size in plan.tally.rounds or (len(plan.to_do),))
     opening = Plan(first, dataclasses.replace(plan.tally, to_do=len(first)))
     return [opening, *(Plan(each, Tally(len(each), 0)) for each in later)]
-
-
-def write_rounds(uri: str, rounds: list[Plan]) -> None:
-    storage.write_bytes(uri, pickle.dumps(rounds))
-
-
-def read_rounds(uri: str) -> list[Plan]:
-    return pickle.loads(storage.read_bytes(uri))

@@ -67,6 +67,12 @@ class Finder:
     def _find(self, source: str, uri: str) -> list[EpisodeRef]:
         return list(get_source(source).find(self._folder(uri), self._reading))
 
+    def locations(self, source: str, uri: str) -> set[str]:
+        """Those of the episodes of a folder that is laid out as the source's."""
+        if not get_source(source).recognises(self._folder(uri)):
+            return set()
+        return {ref.location for ref in self._episodes(source, uri)}
+
     def _index_episodes(self, source: str, uri: str) -> dict[str, list[EpisodeRef]]:
         index = collections.defaultdict(list)
         for ref in self._episodes(source, uri):

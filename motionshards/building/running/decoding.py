@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from motionshards.building.job import Job
+from motionshards.building.planning.content import content_of
 from motionshards.building.planning.episodes import tag_episode
-from motionshards.building.planning.ids import content_digest
 from motionshards.building.reading import reading_of
 from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
@@ -26,7 +26,7 @@ from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.schema.limits import MAX_EPISODE_FRAMES
-from motionshards.sources import opening
+from motionshards.sources import get_source, opening
 from motionshards.storage import local_copies
 
 CRASH_TRIES = 2
@@ -40,7 +40,9 @@ def open_episode(job: Job, ref: EpisodeRef) -> Episode:
 def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:
     plans = plan_cameras(episode, job.settings)
     samples = sum(len(plan.clips) for plan in plans)
-    tag = dataclasses.replace(tag_episode(job, ref), digest=content_digest(ref), samples=samples)
+    tag = dataclasses.replace(tag_episode(job, ref), samples=samples)
+    if job.old or not job.options.dry_run:
+        tag = dataclasses.replace(tag, **vars(content_of(get_source(job.source), ref)))
     return [Cutter(tag, job.component, episode, plan, job.settings) for plan in plans]
 
 
@@ -56,16 +58,8 @@ def _own_clips(job: Job, ref: EpisodeRef, number: int, plan: CameraPlan) -> list
     return plan.clips[count * share // shares : count * (share + 1) // shares]
 
 
-def with_provenance(job: Job, ref: EpisodeRef, clip: Clip, cutter: Cutter) -> Clip:
-    prompts = ascii([dataclasses.astuple(prompt) for prompt in cutter.plan.camera.objects.prompts])
-    episode = [
-        clip.episode.digest,
-        clip.episode.source_bytes,
-        prompts,
-        cutter.plan.camera.objects.names,
-        job.record["calibration"],
-    ]
-    clip = dataclasses.replace(clip, fingerprints=fingerprints(clip, job.settings, job.record, episode))
+def with_provenance(job: Job, ref: EpisodeRef, clip: Clip) -> Clip:
+    clip = dataclasses.replace(clip, fingerprints=fingerprints(clip, job.settings, job.record))
     return with_reused(job, ref, clip) if job.old else clip
 
 
@@ -86,7 +80,7 @@ def _cut(job: Job, ref: EpisodeRef, cutter: Cutter, clips: list[Array]) -> Itera
     passes = Passes(cutter, functools.partial(_model_of, job), on_progress=on_progress)
     if len(cutter.plan.clips) > 1:
         passes.recall = functools.partial(saved_or_made, job, cutter.tag, cutter.plan.camera.name)
-    return passes.cut(clips, lambda clip: with_provenance(job, ref, clip, cutter))
+    return passes.cut(clips, functools.partial(with_provenance, job, ref))
 
 
 def _run_passes(job: Job, ref: EpisodeRef) -> Iterator[None]:

@@ -1,19 +1,21 @@
 """Takes from an older dataset what a labeller would compute identically. That dataset is only read."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
+from motionshards.building.committing.ledger import read_ledger
 from motionshards.building.job import Job, as_json
 from motionshards.clip import Clip, Encoded, Reused
 from motionshards.dataset.index import Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
 from motionshards.dataset.members import META, decode_members, field_of
 from motionshards.errors import DatasetError, UsageError
-from motionshards.labels.provenance import PROVENANCE, settings_read
+from motionshards.labels.provenance import PROVENANCE, reading_beyond_the_clip, settings_read
 from motionshards.labels.running import VERSIONS
 from motionshards.labels.table import labellers
 from motionshards.schema.declare import flag_name
@@ -51,11 +53,16 @@ def with_old_shards(job: Job, refs: Iterable[EpisodeRef]) -> Iterator[EpisodeRef
         except DatasetError:
             return set()
 
-    shards = read_index(old).shards_of(job.component)
+    index, digests = read_index(old), {}
+    with contextlib.suppress(DatasetError):  # Then nothing that needs them is reused, and the summary says so.
+        tags = (each.episode for each in read_ledger(old, index, job.component))
+        digests = {tag.id: (tag.digest, tag.annotations) for tag in tags}
+    shards = index.shards_of(job.component)
     for shard, episodes in zip(shards, read_ahead(episodes_in, shards), strict=True):
         for episode in episodes:
             holding[episode].append(shard)
-    return (dataclasses.replace(ref, old_shards=tuple(holding.get(ref.id, ()))) for ref in refs)
+    for ref in refs:
+        yield dataclasses.replace(ref, old_shards=tuple(holding.get(ref.id, ())), old_digests=digests.get(ref.id, ()))
 
 
 def _is_rounded(name: str) -> bool:
@@ -70,9 +77,9 @@ def _what_differs(job: Job, name: str, meta: Mapping[str, Any]) -> str:
     for setting in settings_read(name, job.settings):
         if job.old["settings"].get(setting) != as_json(getattr(job.settings, setting)):
             return f"{flag_name(setting)} differs"
-    return (
-        "its weights differ" if job.old["models"].get(role) != job.record["models"].get(role) else "its inputs differ"
-    )
+    if job.old["models"].get(role) != job.record["models"].get(role):
+        return "its weights differ"
+    return "its inputs differ"
 
 
 def _why_not(job: Job, clip: Clip, name: str, meta: Mapping[str, Any], held: set[str], later: Mapping[str, str]) -> str:
@@ -102,7 +109,7 @@ def _why_not(job: Job, clip: Clip, name: str, meta: Mapping[str, Any], held: set
     return next((f"{each} changed its old result" for each in overwritten_by if later.get(each, "gone")), "")
 
 
-def _taken(job: Job, clip: Clip, shard: Shard, sample: SampleEntry) -> Clip:
+def _taken(job: Job, ref: EpisodeRef, clip: Clip, shard: Shard, sample: SampleEntry) -> Clip:
     assert job.old
     assert clip.plan
     read = functools.partial(read_members, job.old["uri"], shard, sample)
@@ -110,8 +117,12 @@ def _taken(job: Job, clip: Clip, shard: Shard, sample: SampleEntry) -> Clip:
     if PROVENANCE not in meta:
         return _nothing(clip, "the old sample does not record how it was labelled")
     reasons: dict[str, str] = {}
+    is_same_source = ref.old_digests == (clip.episode.digest, clip.episode.annotations)
+    in_doubt = set() if is_same_source else reading_beyond_the_clip(clip.plan, job.settings)
     for name in reversed(clip.plan.labellers):
         reasons[name] = _why_not(job, clip, name, meta, set(members), reasons)
+        if name in in_doubt and not reasons[name]:
+            reasons[name] = "it depends on the whole episode, whose files are not known to be the same"
     reused = {}
     for entry in (each for each in meta[PROVENANCE] if reasons.get(each["labeller"]) == ""):
         wanted = [
@@ -136,7 +147,7 @@ def with_reused(job: Job, ref: EpisodeRef, clip: Clip) -> Clip:
         for shard in ref.old_shards:
             for sample in _manifest(job.old["uri"], shard):
                 if sample["key"] == clip.key:
-                    return _taken(job, clip, shard, sample)
+                    return _taken(job, ref, clip, shard, sample)
     except DatasetError:
         return _nothing(clip, "the old sample is damaged")
     return _nothing(clip, "the old dataset has no such sample")

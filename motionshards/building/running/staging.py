@@ -1,15 +1,17 @@
 """Holds finished samples until their shards are safe.
 
-Each sample is one object: a line of JSON, then its members. An episode's marker follows its last sample.
+Each sample is one object: a line of JSON, then its members. An episode's marker follows its last sample. Every byte
+of both is under a checksum.
 """
 
 import dataclasses
+import functools
 import io
 import json
 import re
 import time
 import zlib
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -19,14 +21,18 @@ from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
 from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
 from motionshards.dataset.keys import stable_hash
+from motionshards.dataset.layout import ComponentFiles
 from motionshards.dataset.members import encode_members, json_bytes
+from motionshards.dataset.state import checked, signed
 from motionshards.dataset.tar import tar_size
-from motionshards.errors import DatasetError
+from motionshards.errors import StagingError
 from motionshards.labels.running import stored_fields
 from motionshards.schema.fields import ATTACHMENTS
 from motionshards.storage import uris
+from motionshards.storage.threads import read_ahead
 
 _MARKER = ".json"
+_LEARNT_BY_OPENING = ("digest", "sketch", "samples")
 
 
 def _plain(item: Item) -> dict[str, Any]:
@@ -43,6 +49,31 @@ def episode_prefix(episode_id: str) -> str:
     return stable_hash(episode_id)[:20]
 
 
+def staged_names(files: ComponentFiles) -> dict[str, bool]:
+    """Every staged episode's name, and whether it has its marker."""
+    listed = {entry.name for entry in storage.list_folder(files.staging)}
+    names = {name.removesuffix(_MARKER) for name in listed}
+    return {name: name + _MARKER in listed for name in names if re.fullmatch("[0-9a-f]{20}-[0-9a-f]{12}", name)}
+
+
+def remove_staged(files: ComponentFiles, name: str) -> None:
+    folder = uris.join(files.staging, name)
+    storage.remove(folder + _MARKER)
+    for entry in storage.list_folder(folder):
+        storage.remove(entry.uri)
+    storage.remove_unfinished(folder)
+
+
+def clear_staged(files: ComponentFiles, episode_ids: Iterable[str] | None = None) -> None:
+    """Removes what is staged of these episodes, or else of all."""
+    names = list(staged_names(files))
+    if episode_ids is not None:
+        prefixes = set(map(episode_prefix, episode_ids))
+        names = [name for name in names if name.partition("-")[0] in prefixes]
+    list(read_ahead(functools.partial(remove_staged, files), names))
+    storage.remove_unfinished(files.staging)
+
+
 class Staging:
     def __init__(self, job: Job) -> None:
         self.job = job
@@ -56,10 +87,7 @@ class Staging:
         return uris.join(self.job.files.staging, *parts)
 
     def names(self) -> dict[str, bool]:
-        """Every staged episode's name, and whether it has its marker."""
-        listed = {entry.name for entry in storage.list_folder(self._uri())}
-        names = {name.removesuffix(_MARKER) for name in listed}
-        return {name: name + _MARKER in listed for name in names if re.fullmatch("[0-9a-f]{20}-[0-9a-f]{12}", name)}
+        return staged_names(self.job.files)
 
     def stage(self, clip: Clip) -> StagedSample:
         started, settings = time.thread_time(), self.job.settings
@@ -76,6 +104,7 @@ class Staging:
             fields=tuple(sorted(fields.keys() - {"meta"})),
             absent=clip.absent,
             warnings=tuple(clip.meta.get("warnings", ())),
+            outcomes=clip.meta.get("outcomes", {}),
             probe=clip.probe,
             reuse=clip.reuse,
             seconds={**clip.seconds, "encode": time.thread_time() - started},
@@ -85,21 +114,21 @@ class Staging:
             "members": [(n, len(d), zlib.crc32(d)) for n, d in members.items()],
         }
         with fenced(self.job.fence), storage.writing(self._uri(self.name(clip.episode), clip.key)) as file:
-            file.writelines([json_bytes(header), b"\n", *members.values()])
+            file.writelines([json_bytes(signed(header)), b"\n", *members.values()])
         return sample
 
     def load(self, name: str, key: str) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """A staged sample's record and members. A damaged one is dropped, for the next build to make again."""
+        """A staged sample's record and members. A damaged one is dropped, so that it is made again."""
         try:
             file = io.BytesIO(storage.read_bytes(self._uri(name, key)))
-            header = json.loads(file.readline())
+            header = checked(json.loads(file.readline()))
             members = {member: file.read(size) for member, size, _ in header["members"]}
             if any(zlib.crc32(members[member]) != crc for member, _, crc in header["members"]):
                 raise ValueError("it fails its checksum")
         except (FileNotFoundError, ValueError) as error:
             storage.remove(self._uri(name + _MARKER))
             storage.remove(self._uri(name, key))
-            raise DatasetError(f"{self._uri(name, key)} is damaged or gone ({error}); run the build again") from error
+            raise StagingError(f"{self._uri(name, key)} is damaged or gone ({error}); run the build again") from error
         return header["sample"], members
 
     def samples_of(self, tag: EpisodeTag, keys: Container[str]) -> dict[str, StagedSample]:
@@ -109,30 +138,36 @@ class Staging:
             try:
                 if entry.name in keys:
                     samples[entry.name] = _reused(tag, self.load(name, entry.name)[0])
-            except DatasetError:
+            except StagingError:
                 continue
         return samples
 
     def write_marker(self, tag: EpisodeTag, items: Sequence[Item]) -> None:
         """Says that the episode needs no more work: `items` are all its samples, or its rejection."""
-        marker = {"digest": tag.digest, "samples": tag.samples, "items": [_plain(item) for item in items]}
+        marker = {
+            "tag": {name: getattr(tag, name) for name in _LEARNT_BY_OPENING},
+            "items": [_plain(item) for item in items],
+        }
         with fenced(self.job.fence):
-            storage.write_bytes(self._uri(self.name(tag) + _MARKER), json_bytes(marker))
+            storage.write_bytes(self._uri(self.name(tag) + _MARKER), json_bytes(signed(marker)))
 
     def read_marker(self, tag: EpisodeTag) -> list[Item]:
         try:
-            marker = json.loads(storage.read_bytes(self._uri(self.name(tag) + _MARKER)))
+            marker = checked(json.loads(storage.read_bytes(self._uri(self.name(tag) + _MARKER))))
         except FileNotFoundError:
             return []
         except ValueError:
             storage.remove(self._uri(self.name(tag) + _MARKER))
             return []
-        tag = dataclasses.replace(tag, digest=marker["digest"], samples=marker["samples"])
+        tag = dataclasses.replace(tag, **marker["tag"])
         return [Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]]
+
+    def forget_markers(self) -> None:
+        """Makes the next run look at each staged sample before it counts on it."""
+        with fenced(self.job.fence):
+            for name in self.names():
+                storage.remove(self._uri(name + _MARKER))
 
     def remove(self, name: str) -> None:
         with fenced(self.job.fence):
-            storage.remove(self._uri(name + _MARKER))
-            for entry in storage.list_folder(self._uri(name)):
-                storage.remove(entry.uri)
-            storage.remove_unfinished(self._uri(name))
+            remove_staged(self.job.files, name)

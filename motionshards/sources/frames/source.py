@@ -23,8 +23,7 @@ _FILE_KEYS = (
 )
 
 
-def _files(description: Entry) -> tuple[Entry, ...]:
-    """Two of the files and one entry for all the rest, so that a reference does not grow with the episode."""
+def _named_files(description: Entry) -> list[Entry]:
     patterns, files = [], []
     with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
         given = read_description(description.uri)
@@ -33,6 +32,12 @@ def _files(description: Entry) -> tuple[Entry, ...]:
     for pattern in patterns:
         with contextlib.suppress(EpisodeError, OSError):
             files += files_named(uris.parent(description.uri), pattern, "") if isinstance(pattern, str) else []
+    return files
+
+
+def _files(description: Entry) -> tuple[Entry, ...]:
+    """Two of the files and one entry for all the rest, so that a reference does not grow with the episode."""
+    files = _named_files(description)
     if len(files) <= 2:
         return (description, *files)
     rest = files[1:-1]
@@ -70,6 +75,7 @@ SOURCE = Source(
     recognises=lambda folder: DESCRIPTION in folder.files,
     find=_find,
     open=_open,
+    all_files=lambda ref: [ref.files[0], *_named_files(ref.files[0])],
     has_depth=True,
     has_intrinsics=True,
 )

@@ -80,4 +80,11 @@ def _open(ref: EpisodeRef, reading: Reading) -> Episode:
     )
 
 
-SOURCE = Source(recognises=_recognises, find=find, open=_open, owns_subfolders=True, has_depth=True)
+def _facts(ref: EpisodeRef) -> tuple[object, ...]:
+    if isinstance(ref.details, str):
+        return ()
+    listing: Listing = ref.details
+    return listing.index, listing.length, listing.fps, listing.robot_type, listing.task_texts
+
+
+SOURCE = Source(recognises=_recognises, find=find, open=_open, facts=_facts, owns_subfolders=True, has_depth=True)

@@ -150,3 +150,8 @@ def find(folder: Folder, reading: Reading) -> Iterator[EpisodeRef]:
         stamp = hashlib.sha256(zlib.decompress(packed)).hexdigest()
         files = (*tables, Entry(location, share.files * _TYPICAL_FILE_BYTES, stamp))
         yield EpisodeRef(location, files, scene["name"], official_split(scene["name"], version), packed)
+
+
+def all_files(ref: EpisodeRef) -> list[Entry]:
+    names = (record["filename"] for record in unpack(ref.details)["sample_data"])
+    return [*ref.files, *(Entry(uris.join(uris.parent(ref.location), n)) for n in names if uris.stays_inside(n))]

@@ -3,7 +3,7 @@
 from motionshards.errors import UsageError
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources.base import Reading, Source
-from motionshards.sources.nuscenes.release import CAMERAS, find, recognises
+from motionshards.sources.nuscenes.release import CAMERAS, all_files, find, recognises
 
 
 def _open(ref: EpisodeRef, reading: Reading) -> Episode:
@@ -24,6 +24,7 @@ SOURCE = Source(
     find=find,
     open=_open,
     owns_subfolders=True,
+    all_files=all_files,
     cameras=CAMERAS,
     has_depth=True,
     has_intrinsics=True,

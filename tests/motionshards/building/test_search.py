@@ -4,14 +4,15 @@ import shutil
 import pytest
 
 from motionshards import storage
-from motionshards.building.planning.ids import assign_ids, content_digest
+from motionshards.building.planning.ids import assign_ids
 from motionshards.building.planning.inputs import expand_lists, resolve_inputs
+from motionshards.building.planning.recordings import Recordings
 from motionshards.building.planning.search import Finder
 from motionshards.clip import EpisodeTag
 from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
-from tests.recordings import found
+from tests.recordings import found, tags_of
 
 
 @pytest.fixture
@@ -92,11 +93,13 @@ def test_two_kinds_of_dataset_in_one_input_need_a_choice(ids):
 def test_a_written_id_never_changes(ids, tmp_path):
     touch("x/a.mp4", "x/b.mp4")
     first = found(["x"], tmp_path / "out")[1]
-    written = [EpisodeTag(ref.id, ref.location, ref.source_bytes, digest=content_digest(ref)) for ref in first]
+    written = tags_of(first)
 
     def again(*inputs):
         refs = Finder(Settings()).expand("video", [search for [search] in resolve_inputs(inputs, "out")])
-        return {os.path.relpath(ref.location): ref.id for ref in assign_ids(refs, written)}
+        return {
+            os.path.relpath(ref.location): ref.id for ref in assign_ids(refs, written, Recordings("video", Settings()))
+        }
 
     touch("y/a.mp4", "x/b.mov")
     assert again("x", "y") == {"x/a.mp4": "a", "x/b.mp4": "b", "x/b.mov": "b.mov", "y/a.mp4": "y/a"}
@@ -109,16 +112,21 @@ def test_a_written_id_never_changes(ids, tmp_path):
 def test_a_renamed_episode_is_known_again_but_a_copy_is_new(ids):
     touch("in/a.mp4")
     [ref] = found(["in"], "out")[1]
-    written = [EpisodeTag(ref.id, ref.location, ref.source_bytes, digest=content_digest(ref))]
+    written = tags_of([ref])
     shutil.copy("in/a.mp4", "in/b.mp4")
-    assert [each.id for each in assign_ids(found(["in/b.mp4"], "out")[1], written)] == ["b"]
+    assert [
+        each.id for each in assign_ids(found(["in/b.mp4"], "out")[1], written, Recordings("video", Settings()))
+    ] == ["b"]
     os.remove("in/a.mp4")
-    assert [each.id for each in assign_ids(found(["in/b.mp4"], "out")[1], written)] == ["a"]
+    assert [
+        each.id for each in assign_ids(found(["in/b.mp4"], "out")[1], written, Recordings("video", Settings()))
+    ] == ["a"]
 
 
 def test_a_global_id_is_the_same_episode_with_other_files():
-    written, ref = [EpisodeTag("uuid", "/old/folder", 5)], EpisodeRef("/new/folder", (), id="uuid")
-    assert [assign_ids([ref], written, global_ids=flag)[0].id for flag in (True, False)] == ["uuid", "new/uuid"]
+    written, ref = [EpisodeTag("uuid", "/old/folder", 5, digest="other")], EpisodeRef("/new/folder", (), id="uuid")
+    assert assign_ids([ref], written, Recordings("droid", Settings()))[0].id == "uuid"
+    assert assign_ids([ref], written, Recordings("video", Settings()))[0].id == "new/uuid"
 
 
 def test_a_list_may_have_backslashes_and_names_like_comments(ids, tmp_path):

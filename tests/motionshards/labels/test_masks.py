@@ -80,7 +80,8 @@ def test_a_build_stores_masks_says_what_it_will_do_and_notices_a_changed_file(in
     write_annotation(tmp_path / "annotations" / "a", objects=OBJECTS[:1])
     shutil.rmtree(tmp_path / "recordings" / "b")
     assert build(*arguments) == 0
-    assert "annotations of a changed" in capsys.readouterr().err
+    assert "changed   a:" in capsys.readouterr().out
+    assert [sample["meta"]["object_names"] for sample in open_dataset(tmp_path / "out")] == [["cup"]] * 2
 
 
 def test_masks_are_stored_by_default_only_with_a_segmenter_or_annotations():

@@ -1,6 +1,8 @@
 import collections
 import copy
 import itertools
+import json
+import math
 import subprocess
 import sys
 
@@ -73,7 +75,8 @@ def test_restoring_at_every_step_gives_the_remainder(mix, monkeypatch, world_siz
             for stream in streams
         ]
         assert list(map(len, ranks)) == list(map(len, streams))
-        assert in_turn(ranks) == whole[start:]
+        assert set(map(len, ranks)) == {math.ceil((12 - start) / world_size)}
+        assert in_turn(ranks)[: 12 - start] == whole[start:]
 
 
 @pytest.mark.parametrize(("workers", "context"), [(0, None), (3, "fork"), (1, "spawn")])
@@ -157,6 +160,34 @@ def test_a_stateful_loader_restores_at_every_step(mix, workers):
         loader.load_state_dict(states[0])
         with pytest.raises(UsageError, match=r"batch_size=2.*start="):
             iter(loader)
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_a_resumed_epoch_keeps_its_order_though_the_dataset_has_grown(tmp_path, workers):
+    def new_loader(**resuming):
+        stream = TrainStream(tmp_path, epoch_samples=12, fields=[], **resuming)
+        return StatefulDataLoader(stream, batch_size=None, num_workers=workers)
+
+    write_dataset(tmp_path, numbered(9))
+    loader = new_loader()
+    samples = iter(loader)
+    list(itertools.islice(samples, 5))
+    state, shards = loader.state_dict(), json.loads(json.dumps(loader.dataset.shards))
+    rest = episodes(samples)
+    write_dataset(tmp_path, numbered(5, "later"))
+    write_dataset(tmp_path, numbered(5, "another"), component="a")
+
+    loader = new_loader()
+    loader.load_state_dict(state)
+    assert episodes(loader) == rest
+    stream = new_loader(start=5, shards=shards).dataset
+    stream.set_epoch(0)
+    assert (episodes(stream), stream.shards) == (rest, shards)
+    stream.set_epoch(1)
+    assert stream.shards != shards
+    assert any(episode.startswith("later") for episode in episodes(stream))
+    with pytest.raises(UsageError, match="no longer all in"):
+        TrainStream(write_dataset(tmp_path / "edited", numbered(9)[1:]), epoch_samples=12, start=5, shards=shards)
 
 
 def test_weights_set_the_shares_on_every_rank_and_small_parts_repeat_evenly(mix, tmp_path):

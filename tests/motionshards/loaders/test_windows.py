@@ -1,5 +1,4 @@
 import collections
-import json
 
 import numpy as np
 import pytest
@@ -8,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from motionshards.errors import UsageError
 from motionshards.loaders import EvalStream, TrainStream, Window
 from motionshards.samples.frames import take_frames
-from tests.made_datasets import clips, episodes, only, write_dataset
+from tests.made_datasets import change_record, clips, episodes, only, write_dataset
 
 DENSE = ["frame_index", "time", "rgb", "depth", "flow", "flow_valid", "scene_flow"]
 
@@ -165,9 +164,7 @@ def test_scene_flow_of_a_camera_that_skips_frames_needs_stored_flow(tmp_path):
 
 def test_nuscenes_cameras_keep_the_rows_that_the_source_matched(tmp_path):
     write_dataset(tmp_path, only([*clips("e", 7), *clips("e", 7, "back", delay_s=0.06)]))
-    index = json.loads((tmp_path / "dataset.json").read_text())
-    index["components"]["rig"]["source"] = "nuscenes"
-    (tmp_path / "dataset.json").write_text(json.dumps(index))
+    change_record(tmp_path, "rig", source="nuscenes")
     stream = EvalStream(tmp_path, window=Window(7, cameras=["front", "back"]))
     assert frames_of(stream) == frames_of(stream, 1) == [list(range(7))]
 

@@ -1,7 +1,5 @@
 """What a window joins where it runs from one clip into the next: tracks, worlds, actions and meta."""
 
-import json
-
 import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
@@ -11,7 +9,7 @@ from motionshards.errors import UsageError
 from motionshards.geometry.camera import rigid
 from motionshards.geometry.worlds import Similarity
 from motionshards.loaders import EvalStream, Window, collate
-from tests.made_datasets import clips, only, write_dataset
+from tests.made_datasets import change_record, clips, only, write_dataset
 
 
 def views(folder, window, **options):
@@ -94,9 +92,7 @@ def test_meta_and_added_fields_are_cut_to_the_window(tmp_path):
         sample["meta"] |= {"frame_keys": ["words"], "words": list(map(str, f))}
         sample |= {"speed": f[:-1] + 0.5, "square": f**2, "first": f[:1]}
     write_dataset(tmp_path, samples)
-    index = json.loads((tmp_path / "dataset.json").read_text())
-    index["components"]["rig"]["added_fields"] = samples[0]["meta"]["added_fields"]
-    (tmp_path / "dataset.json").write_text(json.dumps(index))
+    change_record(tmp_path, "rig", added_fields=samples[0]["meta"]["added_fields"])
     with pytest.raises(UsageError, match="fields without speed"):
         views(tmp_path, Window(3, stride=2))
     view = views(tmp_path, Window(3, stride=2), fields=["square", "first"])[3]

@@ -426,7 +426,7 @@ def test_losing_a_part_of_a_built_split_bag_stores_no_frame_twice(tmp_path, caps
         part.write_bytes(part.read_bytes()[:5000])
     assert build(*arguments) == 0
     assert [len(sample["time"]) for sample in open_dataset(tmp_path / "out")] == [4 * T]
-    assert capsys.readouterr().err.count("the source files of run changed") == 1
+    assert capsys.readouterr().err.count("the source of run has gone") == 1
 
 
 def test_mending_a_part_of_a_split_bag_stores_no_frame_twice(tmp_path, capsys):
@@ -435,10 +435,8 @@ def test_mending_a_part_of_a_split_bag_stores_no_frame_twice(tmp_path, capsys):
     parts[1].write_bytes(sound[:5000])
     assert build(*arguments) == 3
     parts[1].write_bytes(sound)
-    build(*arguments)
-    assert "the source files of run_2 changed" in capsys.readouterr().err
-    assert sum(len(sample["time"]) for sample in open_dataset(tmp_path / "out")) == 2 * T
-    assert build(*arguments, "--overwrite") == 0
+    assert build(*arguments) == 0
+    assert "changed   run" in capsys.readouterr().out
     assert [len(sample["time"]) for sample in open_dataset(tmp_path / "out")] == [3 * T]
 
 

@@ -1,0 +1,1 @@
+"""Changing a dataset without its recordings: repairing it, removing episodes, and pooling several."""
