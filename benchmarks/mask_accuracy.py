@@ -47,7 +47,7 @@ def built(clip: Path, work: Path, *, box: bool = True, **settings: int) -> tuple
         corners = [int(each) for each in (columns.min(), rows.min(), columns.max(), rows.max())]
         for path, content in (
             (annotation / "main.json", {"objects": [{"name": "mover", "frame": 0, "box": corners}]}),
-            (recording / "episode.json", {"cameras": {"main": {"frames": f"{clip.resolve()}/video/*"}}}),
+            (recording / "episode.json", {"cameras": {"main": {"frames": f"{clip.resolve()}/video/*", "fps": 30}}}),
         ):
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(json.dumps(content))

@@ -50,7 +50,9 @@ def write_images(folder, images):
 def write_scene(folder, frames=13, **camera):
     """A `frames` episode whose camera is called front."""
     write_images(folder / "rgb", scene(frames))
-    (folder / "episode.json").write_text(json.dumps({"cameras": {"front": {"frames": "rgb/*.png", **camera}}}))
+    (folder / "episode.json").write_text(
+        json.dumps({"cameras": {"front": {"frames": "rgb/*.png", "fps": 30, **camera}}})
+    )
 
 
 def write_annotation(folder, camera="front", **content):

@@ -104,10 +104,11 @@ def egodex_episode(stem, frames=12, rows=None, changes=None, attributes=None):
 
 def rig_episode(folder, count=12, **camera):
     """PNG frames and an episode.json with one camera, `front`."""
+    rate = {} if "timestamps" in camera else {"fps": 30}
     (folder / "left").mkdir(parents=True, exist_ok=True)
     for index, frame in enumerate(panning_frames(count)):
         Image.fromarray(frame).save(folder / f"left/{index}.png")
     (folder / "episode.json").write_text(
-        json.dumps({"cameras": {"front": {"frames": "left/*.png", **camera}}}, indent=1)
+        json.dumps({"cameras": {"front": {"frames": "left/*.png", **rate, **camera}}}, indent=1)
     )
     return folder

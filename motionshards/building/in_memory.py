@@ -67,6 +67,7 @@ def label(
     right: Any = None,
     baseline_m: float | None = None,
     cam_to_world: Any = None,
+    check_poses: bool = True,
     fps: float | None = None,
     **settings: Any,
 ) -> dict[str, Any]:
@@ -84,7 +85,8 @@ def label(
         right: (T,H,W,3) uint8 frames of the rectified right eye, to get depth from.
         baseline_m: The distance between the eyes.
         cam_to_world: (T,4,4) poses, or one (4,4) for a camera that stands still.
-        fps: The rate of the frames; 30 is assumed. A video has its own, so there this is the flag --fps.
+        check_poses: Whether to refuse poses that fit the pictures only in another convention.
+        fps: The rate of the frames; without it, `time` is NaN. A video has its own, so there this is the flag --fps.
         **settings: The flags of `motionshards build`, such as `store="tracks,flow"` or `quality="best"`.
     """
     refuse_unknown(settings, flags_of(Settings))
@@ -97,7 +99,9 @@ def label(
     try:
         camera = _video(rgb, chosen) if is_path else camera_of_frames(rgb, fps)
         raw_depth = None if isinstance(depth, str) else depth
-        camera = with_arrays(camera, queries, intrinsics, raw_depth, depth_scale_m, right, baseline_m, cam_to_world)
+        camera = with_arrays(
+            camera, queries, intrinsics, raw_depth, depth_scale_m, right, baseline_m, cam_to_world, check_poses
+        )
         cutter = _cutter(camera, uris.stem(os.fspath(rgb)) if is_path else "frames", chosen)
     except (EpisodeError, EpisodeRejected, FileNotFoundError) as error:
         raise UsageError(f"the frames cannot be labelled: {error}") from error

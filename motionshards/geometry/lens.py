@@ -9,9 +9,17 @@ import numpy as np
 from motionshards.geometry.camera import lift, pixel_grid, project, resize_points
 from motionshards.schema.arrays import Array, Size
 
-COEFFICIENT_COUNTS = {"plumb_bob": (4, 5), "rational_polynomial": (8,), "equidistant": (4,)}
+COEFFICIENT_COUNTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
 ZOOM_RANGE = (0.6, 4.0)
 """The pinhole's focal length over the lens's. A fisheye's whole view would shrink the centre to nothing."""
+
+
+def _tilt(tau_x: float, tau_y: float) -> Array:
+    """(3,3): OpenCV's homography onto a sensor that is tilted by these angles."""
+    about_x = np.array([[1, 0, 0], [0, np.cos(tau_x), np.sin(tau_x)], [0, -np.sin(tau_x), np.cos(tau_x)]])
+    about_y = np.array([[np.cos(tau_y), 0, -np.sin(tau_y)], [0, 1, 0], [np.sin(tau_y), 0, np.cos(tau_y)]])
+    turn = about_y @ about_x
+    return np.array([[turn[2, 2], 0, -turn[0, 2]], [0, turn[2, 2], -turn[1, 2]], [0, 0, 1]]) @ turn
 
 
 @dataclasses.dataclass(frozen=True)
@@ -29,10 +37,15 @@ class Lens:
             radius = np.sqrt(np.maximum(r2, 1e-20))
             angle = np.arctan(radius)
             return xy * (angle * np.polyval([*self.coefficients[::-1], 1], angle**2) / radius)[..., None]
-        k1, k2, p1, p2, k3, k4, k5, k6 = (*self.coefficients, 0, 0, 0, 0)[:8]
+        k1, k2, p1, p2, k3, k4, k5, k6, s1, s2, s3, s4, tau_x, tau_y = (*self.coefficients, *[0.0] * 10)[:14]
         radial = np.polyval([k3, k2, k1, 1], r2) / np.polyval([k6, k5, k4, 1], r2)
         shared = radial + 2 * (p1 * y + p2 * x)
-        return np.stack([x * shared + p2 * r2, y * shared + p1 * r2], axis=-1)
+        distorted = np.stack([x * shared + (p2 + s1 + s2 * r2) * r2, y * shared + (p1 + s3 + s4 * r2) * r2], axis=-1)
+        if not (tau_x or tau_y):
+            return distorted
+        tilt = _tilt(tau_x, tau_y)
+        on_sensor = distorted @ tilt[:, :2].T + tilt[:, 2]
+        return on_sensor[..., :2] / on_sensor[..., 2:]
 
     def undistort(self, distorted: Array) -> Array:
         """The inverse of `distort`, by Newton's method. A point that no ray reaches is NaN."""

@@ -30,7 +30,7 @@ def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
         **dict.fromkeys(_KEYPOINTS, "" if camera.keypoints else "the recording has no keypoints"),
         "known_robot": "" if episode.robot else _NO_ROBOT,
         "robot_links": "" if camera.has_robot_links else "the camera is not calibrated to a robot",
-        "action": "" if episode.action else "the recording has no actions",
+        "action": "" if episode.action or camera.action else "the recording has no actions",
         "state": "" if episode.state or camera.state else "the recording has no state",
     }
 

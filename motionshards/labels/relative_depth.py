@@ -15,6 +15,7 @@ from motionshards.labels.labeller import Labeller
 from motionshards.labels.poses import load_solver
 from motionshards.labels.robot_tracks import riders
 from motionshards.schema.arrays import Array
+from motionshards.schema.episode import pace_s
 from motionshards.settings import Settings
 
 UNANCHORED = "the depth model's output is relative, and no parallax, recorded depth or joint gave it a scale"
@@ -88,7 +89,10 @@ def add_relative_depth(clip: Clip, solver: Any, settings: Settings) -> Clip:
     anchors = Anchors(frame, _at(values, frame, points[:, 1:3]), points[:, 3], weight)
     frame, track = corners[:, :2].astype(int).T
     lines, runs = common_scale(len(values), frame, track, _at(values, frame, corners[:, 2:4]))
-    depth = fit_depth(values, output_of(settings) == "relative_inverse", anchors, lines, runs, clip.fields["time"])
+    time_s = clip.fields["time"]
+    if np.isnan(time_s).any():
+        time_s = clip.fields["frame_index"] * pace_s(time_s)
+    depth = fit_depth(values, output_of(settings) == "relative_inverse", anchors, lines, runs, time_s)
 
     clip = dataclasses.replace(clip, relative_depth=None, depth_m=None)
     if not np.isfinite(depth).any():

@@ -19,21 +19,21 @@ FARTHEST_M = 10_000
 """Renderers mark the sky with a huge number, such as 65504 or 1e10."""
 
 
-def to_metres(raw: Array, scale_m: float | None, where: str, unknown: Sequence[float] = ()) -> Array:
-    """(H,W) float32. Without a scale, whole numbers are millimetres and floats are metres."""
-    if raw.dtype == np.uint16 and raw.ndim == 2 and not unknown and (scale_m or 0) * 2**16 <= FARTHEST_M:
-        depth_m = np.multiply(raw, np.float32(scale_m or 0.001), dtype=np.float32)  # A sensor's usual form, quickly.
+def to_metres(raw: Array, scale_m: float, where: str, unknown: Sequence[float] = ()) -> Array:
+    """(H,W) float32. `unknown` lists more values that mark a hole."""
+    if raw.dtype == np.uint16 and raw.ndim == 2 and not unknown and scale_m * 2**16 <= FARTHEST_M:
+        depth_m = np.multiply(raw, np.float32(scale_m), dtype=np.float32)  # A sensor's usual form, quickly.
         np.copyto(depth_m, np.nan, where=raw + np.uint16(1) < 2)
         return depth_m
     if raw.ndim == 3 and raw.dtype.itemsize > 1 and raw.shape[2] in (1, 3, 4):
         is_grey = all(np.array_equal(raw[..., 0], plane, equal_nan=True) for plane in np.moveaxis(raw, 2, 0)[1:3])
         raw = raw[..., 0] if is_grey else raw
-    if raw.ndim != 2 or (raw.dtype.itemsize == 1 and scale_m is None):
+    if raw.ndim != 2:
         raise EpisodeError(f"{where} is {raw.dtype} of shape {raw.shape}; depth needs one channel of 16 bits or more")
     is_float = raw.dtype.kind == "f"
     with np.errstate(over="ignore", invalid="ignore"):
         values = raw.astype(np.float32)
-        depth_m = values * np.float32(scale_m or (1 if is_float else 0.001))
+        depth_m = values * np.float32(scale_m)
     # The largest 16-bit value keeps its meaning when it is converted to a wider type, or to metres.
     marks = [65535, *unknown, *((np.finfo(raw.dtype).max, 65.535) if is_float else (np.iinfo(raw.dtype).max,))]
     known = (depth_m > 0) & (depth_m < FARTHEST_M)

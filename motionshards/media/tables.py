@@ -14,6 +14,8 @@ from motionshards.storage.text import read_text
 
 _NUMBER = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]{1,3})?|nan|inf(inity)?)", re.IGNORECASE)
 _PLAINER = str.maketrans({"−": "-", "\ufeff": None, "\u200b": None, "\x1a": None, "[": " ", "]": " "})
+_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2},[0-9]{3}")
+_ONE_OR_TWO = re.compile(r"[-+]?[0-9]+(,[0-9]+)?")
 _MOST_HEADING_LINES = 20
 
 
@@ -55,8 +57,7 @@ def _cells(line: str, delimiter: str | None) -> list[str]:
     cells = [cell.strip().strip("\"'") for cell in cells]
     while cells and not cells[-1]:
         cells.pop()
-    # Where something else separates the cells, a comma within a number is its decimal mark.
-    return [plain if is_number(plain := cell.replace(",", ".")) else cell for cell in cells]
+    return cells
 
 
 def _delimiter(line: str) -> str | None:
@@ -69,9 +70,8 @@ def _delimiter(line: str) -> str | None:
     return "\t" if "\t" in line and " " not in line.strip() else None
 
 
-def _heading(lines: list[str], first_row: str, width: int) -> list[str]:
+def _heading(lines: list[str], first_row: str, delimiter: str | None, width: int) -> list[str]:
     """The columns' names, with their units if those have a line of their own. A title has another width."""
-    delimiter = _delimiter(first_row)
     with_empty_cells = first_row.count(delimiter) + 1 if delimiter else width
     found = [
         cells for line in lines if len(cells := _cells(line.lower(), _delimiter(line))) in (width, with_empty_cells)
@@ -81,41 +81,82 @@ def _heading(lines: list[str], first_row: str, width: int) -> list[str]:
 
 def _is_data(cells: list[str]) -> bool:
     """Whether a line is a row rather than a title or heading. A row may start with a file's name."""
+    cells = [cell.replace(",", ".") for cell in cells]
     numbers = sum(map(is_number, cells))
     names_a_file = re.search(r"\.[a-z]{3,4}$", cells[0], re.IGNORECASE)
     return is_number(cells[0]) or bool(cells[0] and numbers * 2 > len(cells)) or bool(numbers and names_a_file)
 
 
-def read_table(uri: str) -> Table:
-    """Skips empty lines, `#` comments, and the lines of text above the first row of numbers."""
-    above: list[tuple[str, bool]] = []
-    rows: list[list[str]] = []
-    lines: list[int] = []
-    first_line = ""
+def _split(uri: str, number: int, line: str, delimiter: str | None) -> list[str]:
+    try:
+        return _cells(line, delimiter)
+    except csv.Error as error:
+        raise EpisodeError(f"{uri}: line {number} cannot be read: {error}") from error
+
+
+def _lines(uri: str) -> tuple[list[str], dict[int, str]]:
+    """The lines of text above the first row of numbers, and the rows by their line's number."""
+    above: list[str] = []
+    rows: dict[int, str] = {}
+    text_lines = 0
     for number, whole in enumerate(read_text(uri, limits.MAX_TABLE_BYTES).splitlines(), 1):
         line, _, comment = re.sub(r"#(N/A|[A-Z/0]+[!?])", r"\1", whole).translate(_PLAINER).partition("#")
-        try:
-            cells = _cells(line, _delimiter(line))
-        except csv.Error as error:
-            raise EpisodeError(f"{uri}: line {number} cannot be read: {error}") from error
-        if cells and (rows or _is_data(cells)):
-            first_line = first_line or line
-            rows.append(cells)
-            lines.append(number)
-        elif not rows and (cells or comment.strip()):
-            above.append((line if cells else comment, bool(cells)))
+        is_empty = not line.strip().strip(";,\"' \t")
+        if not is_empty and (rows or _is_data(_split(uri, number, line, _delimiter(line)) or [""])):
+            rows[number] = line
+        elif not rows and (not is_empty or comment.strip()):
+            above.append(comment if is_empty else line)
+            text_lines += not is_empty
         if len(rows) > limits.MAX_EPISODE_FRAMES:
             raise EpisodeError(f"{uri} is past the limit of {limits.MAX_EPISODE_FRAMES:,} rows")
-    if not rows or sum(is_text for _, is_text in above) > _MOST_HEADING_LINES:
+    if not rows or text_lines > _MOST_HEADING_LINES:
         raise EpisodeError(f"{uri} has no rows of numbers at its top")
-    for line_number, row in zip(lines, rows, strict=True):
-        if len(row) != len(rows[0]):
+    return above, rows
+
+
+def _dialect(uri: str, lines: dict[int, str], above: list[str]) -> str | None:
+    """The one separator of all rows, or None for spaces."""
+    number, first = next(iter(lines.items()))
+    if not all(_ONE_OR_TWO.fullmatch(line.strip()) for line in lines.values()):
+        return _delimiter(first)
+    if not all("," in line for line in lines.values()):
+        return None
+    if above and above[-1].count(",") == 1:
+        return ","
+    raise EpisodeError(
+        f"{uri}: line {number} has {first.strip()!r:.40}, which is two columns or one number with a decimal comma; "
+        'give the table a heading such as "a,b", or use decimal points'
+    )
+
+
+def _with_decimal_points(uri: str, rows: list[list[str]]) -> list[list[str]]:
+    """A comma within a number is its decimal mark, unless the table leaves room for it to group thousands."""
+    commas = [cell for row in rows for cell in row if "," in cell and is_number(cell.replace(",", "."))]
+    if not commas:
+        return rows
+    if all(map(_THOUSANDS.fullmatch, commas)) or any("." in cell and is_number(cell) for row in rows for cell in row):
+        raise EpisodeError(
+            f"{uri} has {commas[0]!r:.40}, whose comma may be a decimal comma or may group thousands; save the table "
+            "with decimal points and without grouping"
+        )
+    plain = {cell: cell.replace(",", ".") for cell in commas}
+    return [[plain.get(cell, cell) for cell in row] for row in rows]
+
+
+def read_table(uri: str) -> Table:
+    """Skips empty lines, `#` comments, and the lines of text above the first row of numbers."""
+    above, lines = _lines(uri)
+    delimiter, first = _dialect(uri, lines, above), min(lines)
+    rows = _with_decimal_points(uri, [_split(uri, number, line, delimiter) for number, line in lines.items()])
+    for number, row in zip(lines, rows, strict=True):
+        if not row or len(row) != len(rows[0]):
             raise EpisodeError(
-                f"{uri}: line {line_number} has {len(row)} values, but line {lines[0]} has {len(rows[0])}"
+                f"{uri}: line {number} has {len(row)} values, but line {first} has {len(rows[0])}; every row needs "
+                "the same columns and the same separator"
             )
-    heading = _heading([text for text, _ in above[-2:]], first_line, len(rows[0]))
+    heading = _heading(above[-2:], lines[first], delimiter, len(rows[0]))
     if len(heading) > len(rows[0]):
         raise EpisodeError(f"{uri}: the column {heading[-1]!r:.40} is empty")
     if heading[:1] == [""]:  # pandas writes its row numbers as a first column without a name.
         heading, rows = heading[1:], [row[1:] for row in rows]
-    return Table(uri, heading, rows, lines)
+    return Table(uri, heading, rows, list(lines))

@@ -8,6 +8,7 @@ from typing import Any
 
 import av
 import numpy as np
+from av.video.frame import PictureType
 from av.video.reformatter import Interpolation, VideoReformatter
 
 from motionshards import storage
@@ -46,6 +47,7 @@ _OPTIONS = {
 # Without the last two, swscale's colours are about 1.5 levels too dark.
 _SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 _FRAMES_FOR_BITS = 30
+_MOST_HELD_FRAMES = 5
 
 Numbered = Iterator[tuple[int, av.VideoFrame]]
 
@@ -146,10 +148,12 @@ class Video:
 
     def _count_frames(self) -> None:
         stamps: list[float] = []
+        has_b_frames = False
         try:
             for frame in self._from_start():
                 self._check(frame, len(stamps), int(self._packets.is_shown.sum()))
                 stamps.append(np.nan if frame.pts is None else frame.pts)
+                has_b_frames |= frame.pict_type == PictureType.B
                 if frame.interlaced_frame:
                     self.meta["deinterlaced"] = True
                 still_working()
@@ -158,6 +162,11 @@ class Video:
         ordered = np.array(stamps, float)
         if self._packets.may_lack_reordering:
             ordered[np.isfinite(ordered)] = np.sort(ordered[np.isfinite(ordered)])
+        if self._kind == "avi" and has_b_frames and len(ordered) > 2:
+            # An encoder that reorders frames gives nothing for its first few, and AVI keeps those as empty slots.
+            step = np.median(np.diff(ordered[1:]))
+            if ordered[1] - ordered[0] <= _MOST_HELD_FRAMES * step:
+                ordered[0] = ordered[1] - step
         self._set_times(ordered)
 
     @functools.cached_property

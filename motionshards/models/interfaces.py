@@ -44,7 +44,7 @@ class Views:
     keypoint_poses: Array | None = None
     """(T,K,4,4) to the world."""
     time_s: Array | None = None
-    """(T,) seconds since the episode's first frame."""
+    """(T,) seconds since the episode's first frame; NaN if the rate is unknown."""
     frame_index: Array | None = None
     """(T,) each frame's index in the source."""
     episode: str = ""

@@ -103,7 +103,7 @@ class Camera:
     name: str
     size: Size
     time_s: Array
-    """(T,) seconds since the episode's first frame, on one clock for all its cameras. T is the frame count."""
+    """(T,) seconds since the episode's first frame, on one clock for all its cameras; all NaN if unknown."""
     read: Callable[[FrameRequest], Iterator[Frame]]
     """A generator of exactly the requested frames, in order, or EpisodeError. It is closed after the last."""
     intrinsics: Array | None = None
@@ -138,6 +138,8 @@ class Camera:
     """Lists with a JSON value for each frame; each sample's meta gets its own frames' values."""
     state: Mapping[str, Array] = dataclasses.field(default_factory=dict)
     """Adds to the episode's `state`, with a row for each of this camera's own frames."""
+    action: Mapping[str, Array] = dataclasses.field(default_factory=dict)
+    """Likewise."""
     seekable: bool = False
     """Whether `read` can start at any frame without decoding those before it, and still gives the same pixels."""
 

@@ -83,7 +83,10 @@ FIELDS = {
     "meta": Field("", "dict", "Which sample this is, how it was labelled, and its scores", "json", "values"),
     "frame_index": Field("T", "int64", "Each frame's index in the source", kind="ids"),
     "time": Field(
-        "T", "float64", "Seconds since the episode's first frame, on one clock for all its cameras", kind="values"
+        "T",
+        "float64",
+        "Seconds since the episode's first frame, on one clock for all its cameras; NaN if the rate is unknown",
+        kind="values",
     ),
     "rgb": Field("T,H,W,3", "uint8", "The frames, upright", "images", "picture", stored_as="rgb", bytes_each=0.27),
     "intrinsics": Field("3,3", "float64", "The camera matrix for the stored size", kind="camera_matrix"),

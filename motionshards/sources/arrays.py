@@ -5,18 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.errors import UsageError
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.camera import is_rigid
 from motionshards.media.frame_size import check_frame_size
 from motionshards.media.images import sized_frame
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera
 from motionshards.sources.calibration import check_queries, checked_intrinsics
-from motionshards.sources.cameras import Read, with_right_eye, with_warnings
+from motionshards.sources.cameras import Read, with_right_eye
 from motionshards.sources.depth import Depth, RawImages, with_depth
-from motionshards.sources.frames.camera import DEFAULT_FPS
 from motionshards.sources.frames.description import Calibration
-from motionshards.sources.frames.pose_check import convention_warning
+from motionshards.sources.frames.pose_check import with_poses_checked
 from motionshards.sources.frames.pose_files import Convention, WrittenPoses
 
 
@@ -45,8 +44,8 @@ def camera_of_frames(rgb: Any, fps: float | None) -> Camera:
     frames = _frames("rgb", rgb)
     size = frames.shape[2], frames.shape[1]
     check_frame_size("rgb", size)
-    time_s = np.arange(len(frames)) / _positive("fps", DEFAULT_FPS if fps is None else fps)
-    return Camera("camera", size, time_s, _reader(frames), meta={"fps_assumed": fps is None})
+    time_s = np.arange(len(frames)) / (np.nan if fps is None else _positive("fps", fps))
+    return Camera("camera", size, time_s, _reader(frames), meta={"fps_assumed": False})
 
 
 def _queries(camera: Camera, value: Any) -> Array:
@@ -92,6 +91,7 @@ def with_arrays(
     right: Any,
     baseline_m: float | None,
     cam_to_world: Any,
+    check_poses: bool,
 ) -> Camera:
     """The camera with whichever of these are given, each checked against it."""
     if (right is None) != (baseline_m is None):
@@ -113,5 +113,11 @@ def with_arrays(
         return camera
     poses = _poses(camera, cam_to_world)
     camera = dataclasses.replace(camera, cam_to_world=poses)
-    warning = convention_warning(camera, WrittenPoses(poses, Convention()), lambda poses, rows: poses[rows])
-    return with_warnings(camera, warning) if warning else camera
+    if not check_poses:
+        return camera
+    try:
+        written, stated = WrittenPoses(poses, Convention()), Calibration(where="cam_to_world")
+        return with_poses_checked(camera, written, lambda poses, rows: poses[rows], stated)
+    except EpisodeError as error:
+        problem = str(error).rpartition("; ")[0] or str(error)
+        raise UsageError(f"{problem}; convert them, or pass check_poses=False") from error

@@ -15,6 +15,8 @@ from motionshards.sources.frames.pose_files import read_poses
 from motionshards.storage import uris
 from motionshards.storage.text import read_json
 
+EVERY_CAMERA = "*"
+
 
 def _with_plain_pose(given: Calibration) -> Calibration:
     """The entry with its pose as `cam_to_world` in metres and OpenCV's axes, however it was written."""
@@ -63,12 +65,23 @@ class CalibrationFile:
             return {}
         return {"calibration_file": hashlib.sha256(ascii(self._said).encode()).hexdigest()}
 
-    def of(self, camera: str) -> Calibration:
-        """What is stated of a camera, which may be nothing."""
-        return self._entries.get(camera) or Calibration.model_construct(where=f'camera "{camera}"')
+    def _own(self, camera: str) -> Calibration | None:
+        """A topic may be typed with or without its leading slash."""
+        return next((entry for name, entry in self._entries.items() if name.strip("/") == camera.strip("/")), None)
 
-    def check_names(self, cameras: Sequence[str]) -> None:
-        if self._entries and not self._entries.keys() & cameras:
+    def of(self, camera: str) -> Calibration:
+        """What is stated of a camera, which may be nothing. Its own entry overrules the one for every camera."""
+        own, shared = self._own(camera), self._entries.get(EVERY_CAMERA)
+        if own and shared:
+            return shared.model_copy(update=own.stated() | {"where": own.where})
+        return own or shared or Calibration.model_construct(where=f'camera "{camera}"')
+
+    def unused(self, cameras: Sequence[str]) -> dict[str, str]:
+        """The entries that name none of an episode's cameras, for the summary. It is an error if all are such."""
+        names = {EVERY_CAMERA, *(camera.strip("/") for camera in cameras)}
+        unused = [name for name in self._entries if name.strip("/") not in names]
+        if unused and len(unused) == len(self._entries):
             raise EpisodeError(
-                f"{self._uri} has the cameras {', '.join(self._entries)}, but the episode has {', '.join(cameras)}"
+                f"{self._uri} has the cameras {', '.join(unused)}, but the episode has {', '.join(cameras)}"
             )
+        return {f"camera {name}": "--calibration describes it, but the episode has no such camera" for name in unused}

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import cv2
 import numpy as np
 
 from motionshards.errors import EpisodeError
@@ -13,9 +14,10 @@ from motionshards.media.orientation import Orientation
 from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
-from motionshards.sources.depth import Depth, with_depth
+from motionshards.sources.depth import Depth, has_own_pixels, with_depth
 from motionshards.sources.frames.calibration import Measured
 from motionshards.sources.frames.description import Calibration
+from motionshards.sources.frames.pose_files import Convention, WrittenPoses
 from motionshards.sources.lenses import undistorted
 
 Read = Callable[[FrameRequest], Iterator[Frame]]
@@ -50,6 +52,18 @@ def with_right_eye(camera: Camera, read_right: Read, baseline_m: float) -> Camer
     )
 
 
+def _with_colours_swapped(read: Read) -> Read:
+    def swapped(picture: Array) -> Array:
+        return cv2.cvtColor(picture, cv2.COLOR_BGR2RGB)
+
+    def read_swapped(request: FrameRequest) -> Iterator[Frame]:
+        for frame in read(request):
+            right = None if frame.right is None else swapped(frame.right)
+            yield dataclasses.replace(frame, rgb=swapped(frame.rgb), label_rgb=swapped(frame.label_rgb), right=right)
+
+    return read_swapped
+
+
 def with_meta(camera: Camera, **more: Any) -> Camera:
     return dataclasses.replace(camera, meta={**camera.meta, **more})
 
@@ -74,7 +88,11 @@ def with_optics(camera: Camera, stated: Calibration, lens: Lens | None = None, d
         camera = dataclasses.replace(camera, intrinsics=measured.intrinsics())
     if stated.distortion is not None:
         lens = measured.lens()
-    if depth and depth.sensor:
+    if stated.rectified:
+        lens = None
+    if stated.colour_order == "bgr":
+        camera = dataclasses.replace(camera, read=_with_colours_swapped(camera.read))
+    if has_own_pixels(depth, stated):
         return with_depth(undistorted(camera, lens, stated.where), depth, stated)
     return undistorted(with_depth(camera, depth, stated), lens, stated.where)
 
@@ -86,6 +104,12 @@ def calibrated(camera: Camera, stated: Calibration, lens: Lens | None = None, de
     if stated.cam_to_world is not None:
         pose = Measured.of(stated, camera.meta, camera.size).poses(np.array([stated.cam_to_world]))
         camera = dataclasses.replace(camera, cam_to_world=pose.repeat(len(camera.time_s), axis=0))
+    elif camera.cam_to_world is not None and Convention.stated_in(stated) != Convention():
+        poses = WrittenPoses(camera.cam_to_world, Convention.stated_in(stated)).cam_to_world()
+        camera = dataclasses.replace(camera, cam_to_world=poses)
+    if stated.fps:
+        start_s = np.nan_to_num(camera.time_s[0])
+        camera = dataclasses.replace(camera, time_s=start_s + np.arange(len(camera.time_s)) / stated.fps)
     return noting_the_file(with_optics(camera, stated, lens, depth), stated)
 
 

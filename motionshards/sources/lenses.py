@@ -41,8 +41,9 @@ def checked_lens(model: str, coefficients: Sequence[float] | Array, where: str) 
     if name == "plumb_bob" and any(values[5:]):  # Some drivers call all of OpenCV's models plumb_bob.
         name = "rational_polynomial"
     counts = COEFFICIENT_COUNTS[name]
-    if not any(values[counts[-1] :]):  # Others pad the list with zeros.
-        values = values[: counts[-1]]
+    enough = [count for count in counts if count >= min(5, counts[-1]) and not any(values[count:])]
+    if enough:  # Others pad the list with zeros.
+        values = values[: enough[0]]
     if len(values) not in counts or not np.isfinite(values).all():
         raise EpisodeError(
             f"{where}: the distortion model {name} takes {' or '.join(map(str, counts))} finite coefficients, "

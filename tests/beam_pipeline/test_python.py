@@ -74,14 +74,14 @@ def test_label_reads_depth_as_a_rig_does(value, mark, scale_m):
     np.testing.assert_allclose(depth_m, np.where(depth == mark, np.nan, 1.5), rtol=1e-6)
 
 
-@pytest.mark.filterwarnings("error:the poses")
-def test_label_warns_of_poses_in_another_convention():
+def test_label_refuses_poses_in_another_convention():
     poses = np.tile(np.eye(4), (10, 1, 1))
     poses[:, 0, 3] = np.arange(10) / 90
     given = {"intrinsics": INTRINSICS, "depth": np.ones((10, 64, 96)), "store": "rgb"}
     assert "warnings" not in motionshards.label(FRAMES, cam_to_world=poses, **given)["meta"]
-    with pytest.warns(UserWarning, match="world-to-camera"):
+    with pytest.raises(ValueError, match=r"pose_inverted.*check_poses=False"):
         motionshards.label(FRAMES, cam_to_world=np.linalg.inv(poses), **given)
+    assert "cam_to_world" in motionshards.label(FRAMES, cam_to_world=np.linalg.inv(poses), check_poses=False, **given)
 
 
 def test_label_takes_a_video_imports_no_beam_and_keeps_its_models(tmp_path):

@@ -12,7 +12,7 @@ from motionshards.labels.table import plan_labels
 from motionshards.media.frame_size import scaled_size
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.episode import Camera, Episode, FrameRequest
+from motionshards.schema.episode import STATE_THE_RATE, Camera, Episode, FrameRequest
 from motionshards.settings import Settings
 
 
@@ -44,6 +44,8 @@ def clip_spans(frames: int, clip_frames: int) -> list[slice]:
 
 def _stride(time_s: Array, settings: Settings) -> int:
     duration_s = time_s[-1] - time_s[0]
+    if settings.fps is not None and np.isnan(duration_s):
+        raise EpisodeError(f"--fps needs the rate at which it was recorded; {STATE_THE_RATE}")
     if settings.fps is None or duration_s <= 0:
         return settings.frame_stride
     rate = (len(time_s) - 1) / duration_s

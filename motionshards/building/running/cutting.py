@@ -104,7 +104,10 @@ class Cutter:
                 fields["intrinsics"],
                 self.plan.size,
             )
-        for name, values in (("action", self.episode.action), ("state", {**self.episode.state, **camera.state})):
+        for name, values in (
+            ("action", {**self.episode.action, **camera.action}),
+            ("state", {**self.episode.state, **camera.state}),
+        ):
             if values:
                 fields[name] = {key: value[rows] for key, value in values.items()}
         return fields

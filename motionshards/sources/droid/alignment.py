@@ -40,6 +40,11 @@ def pair(uri: str, frames: int, stamps_ms: Array | None, received_ms: Array) -> 
             f"more than {MAX_TRIM_FRAMES} apart, so they cannot be matched"
         )
     if stamps_ms is None:
+        if frames < rows - 1:  # The exporter leaves out the last row's frame.
+            raise EpisodeError(
+                f"{uri} has {frames} frames for {rows} rows, and no stamps that tell which frames were lost; put its "
+                "_timestamps.json beside it, or leave the camera out with --cameras"
+            )
         return Pairing(0, np.arange(min(frames, rows)), by_stamps=False)
     # An exporter that meets the SVO's end may write one frame or one stamp too many.
     if abs(len(stamps_ms) - frames) > 1:

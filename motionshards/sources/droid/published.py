@@ -58,9 +58,21 @@ def load(uri: str | None) -> Published:
     try:
         files = {} if uri is None else _find(uris.absolute(uri))
         return Published(
-            [read_table(files[name], tables.parse_intrinsics) for name in _INTRINSICS if name in files],
-            [read_table(files[name], tables.parse_extrinsics) for name in _EXTRINSICS if name in files],
-            [read_table(files[name], tables.parse_language) for name in _LANGUAGE if name in files],
+            [
+                read_table(files[name], tables.parse_intrinsics, tables.INTRINSICS_SHAPE)
+                for name in _INTRINSICS
+                if name in files
+            ],
+            [
+                read_table(files[name], tables.parse_extrinsics, tables.EXTRINSICS_SHAPE)
+                for name in _EXTRINSICS
+                if name in files
+            ],
+            [
+                read_table(files[name], tables.parse_language, tables.LANGUAGE_SHAPE)
+                for name in _LANGUAGE
+                if name in files
+            ],
             {match[1]: read_factory(files[name]) for name in files if (match := _FACTORY.fullmatch(name))},
         )
     except EpisodeError as error:

@@ -14,6 +14,9 @@ from motionshards.storage.text import read_json
 T = TypeVar("T")
 Lens = tuple[tuple[float, ...], Size | None]
 """fx, cx, fy, cy, and the image size that they are for, if it is stated."""
+INTRINSICS_SHAPE = '{"<episode uuid>": {"<camera serial>": [fx, cx, fy, cy]}}'
+EXTRINSICS_SHAPE = '{"<episode uuid>": {"<camera serial>": [x, y, z, rx, ry, rz]}}'
+LANGUAGE_SHAPE = '{"<episode uuid>": {"language_instruction1": "<text>"}}'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,19 +36,21 @@ class Table(Generic[T]):
         return self.entries.get(uuid, {})
 
 
-def read_table(uri: str, parse: Callable[[dict[str, Any]], dict[str, T]]) -> Table[T]:
+def read_table(uri: str, parse: Callable[[dict[str, Any]], dict[str, T]], shape: str) -> Table[T]:
     """Keeps only what `parse` takes from each entry, since every worker holds the table."""
     table: Table[T] = Table(uri, {}, {})
     for uuid, entry in read_json(uri, limits.MAX_TABLE_BYTES).items():
         try:
             if not isinstance(entry, dict | None):
-                raise ValueError(f"expected an object, found {entry!r:.80}")
+                raise ValueError(f"found {entry!r:.80}")
+            if entry and uuid.strip().isdecimal():
+                raise ValueError("that is a camera's serial number, not an episode's uuid")
             if values := parse({key.strip(): value for key, value in (entry or {}).items()}):
                 table.entries[uuid.strip()] = values
         except ValueError as error:
             table.faults[uuid.strip()] = f"{uri}: the entry of {uuid}: {error}"
     if table.faults and not table.entries:
-        raise EpisodeError(next(iter(table.faults.values())))
+        raise EpisodeError(f"{next(iter(table.faults.values()))}; the file must be like {shape}")
     return table
 
 

@@ -35,6 +35,8 @@ def _recognises(folder: Folder) -> bool:
 
 
 def _find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
+    if not _recognises(folder):
+        return []
     task, part = uris.name(folder.uri), uris.name(uris.parent(folder.uri))
     prefix = f"{part}/{task}" if re.fullmatch(r"part[1-5]|test|extra", part) else task
     return [
@@ -73,7 +75,8 @@ def _open(ref: EpisodeRef, reading: Reading) -> Episode:
     if len(files) < 2:
         missing = ".mp4" if ".hdf5" in files else ".hdf5"
         what = "video" if missing == ".mp4" else "poses"
-        raise EpisodeError(f"{ref.files[0].uri} has no {what}: {uris.name(ref.location)}{missing} is missing")
+        advice = "" if missing == ".mp4" else "; if it is a plain video, build it with --source video"
+        raise EpisodeError(f"{ref.files[0].uri} has no {what}: {uris.name(ref.location)}{missing} is missing{advice}")
     video = Video(files[".mp4"])
     with open_hdf5(files[".hdf5"]) as file:
         cam_to_world = file.array("transforms/camera", (None, 4, 4)).astype(float)

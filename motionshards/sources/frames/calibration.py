@@ -76,6 +76,8 @@ class Measured:
         if lens is None or lens.model == "equidistant":
             return lens
         k1, k2, p1, p2, *rest = lens.coefficients
+        if any(rest[4:]) and self.turn != Orientation():
+            self.refuse_turn("a tilted sensor or a thin prism")
         p2, p1 = (self.turn.axes()[:2, :2] @ (p2, p1)).tolist()  # The tangential terms are a vector in the picture.
         return Lens(lens.model, (k1, k2, p1, p2, *rest))
 

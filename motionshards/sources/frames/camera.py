@@ -19,20 +19,17 @@ from motionshards.sources.cameras import (
     with_meta,
     with_optics,
     with_right_eye,
-    with_warnings,
 )
 from motionshards.sources.frames.calibration import Measured
 from motionshards.sources.frames.depth import rig_depth
 from motionshards.sources.frames.description import CameraDescription
 from motionshards.sources.frames.pairing import pair
-from motionshards.sources.frames.pose_check import convention_warning
+from motionshards.sources.frames.pose_check import with_poses_checked
 from motionshards.sources.frames.pose_files import read_poses
 from motionshards.sources.frames.poses import placing
 from motionshards.sources.frames.timing import RIG_CLOCK, Stream, Timing, frame_positions
 from motionshards.sources.timeline import usual_step
 from motionshards.storage import uris
-
-DEFAULT_FPS = 30
 
 
 def _recording(camera: CameraDescription, key: str, times_key: str) -> tuple[Recording, Timing]:
@@ -68,13 +65,13 @@ def _with_right_eye(opened: Camera, camera: CameraDescription, left: Recording, 
 
 
 def _times(camera: CameraDescription, left: Recording, frames: Timing) -> tuple[Array, bool]:
-    """Seconds, and whether they are on the rig's clock. "fps" overrules a video, and names that contradict it."""
+    """Seconds or NaN, and whether they are on the rig's clock. "fps" overrules a video, and contrary names."""
     if frames.clock == RIG_CLOCK and frames.time_s is not None:
         if camera.timestamps or not camera.fps or 0.8 < usual_step(frames.time_s) * camera.fps < 1.25:
             return frames.time_s, True
     elif isinstance(left, Video) and camera.fps is None:
         return left.time_s, False
-    return frame_positions(frames) / (camera.fps or DEFAULT_FPS), False
+    return frame_positions(frames) / (camera.fps or np.nan), False
 
 
 def _with_poses(opened: Camera, camera: CameraDescription, measured: Measured, frames: Timing) -> Camera:
@@ -84,8 +81,7 @@ def _with_poses(opened: Camera, camera: CameraDescription, measured: Measured, f
     opened = dataclasses.replace(
         opened, cam_to_world=measured.poses(place(written.cam_to_world(), np.arange(frames.count)))
     )
-    warning = convention_warning(opened, written, lambda poses, rows: measured.poses(place(poses, rows)))
-    return with_warnings(opened, warning) if warning else opened
+    return with_poses_checked(opened, written, lambda poses, rows: measured.poses(place(poses, rows)), camera)
 
 
 def open_camera(name: str, camera: CameraDescription, reading: Reading) -> tuple[Camera, bool]:
@@ -94,10 +90,12 @@ def open_camera(name: str, camera: CameraDescription, reading: Reading) -> tuple
     camera = camera.model_copy(update=overruling.stated())
     left, frames = _recording(camera, "frames", "timestamps")
     time_s, on_rig_clock = _times(camera, left, frames)
+    if overruling.fps:
+        time_s, on_rig_clock = frame_positions(frames) / overruling.fps, False
     opened = noting_the_file(camera_of(name, left, time_s), overruling)
     measured = Measured.of(camera, opened.meta, opened.size)
     opened = dataclasses.replace(opened, queries=measured.queries(camera, opened))
-    opened = with_meta(opened, fps_assumed=not (on_rig_clock or camera.fps or isinstance(left, Video)))
+    opened = with_meta(opened, fps_assumed=False)
     if camera.right:
         if measured.turn != Orientation():
             measured.refuse_turn("a stereo pair")

@@ -16,7 +16,7 @@ DESCRIPTION = "episode.json"
 FROM_NAMES = "names"
 """As the value of "timestamps": the files' names hold them."""
 TIME_UNITS_S = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
-POSE_KEYS = ("cam_to_world", "world_to_cam", "pose_axes", "pose_scale_m", "quaternion_order")
+POSE_KEYS = ("cam_to_world", "world_to_cam", "pose_axes", "pose_inverted", "pose_scale_m", "quaternion_order")
 
 _Matrix = Annotated[Items[Triple], Field(min_length=3, max_length=3)]
 _Pose = Annotated[Items[Quadruple], Field(min_length=3, max_length=4)]
@@ -42,14 +42,21 @@ class Calibration(Keys):
     distortion: NamedLens | _Coefficients | None = key(
         '{"model": NAME, "coefficients": [...]}, or OpenCV\'s list of coefficients'
     )
+    rectified: bool | None = key("true or false")
     calibrated_on: Literal["stored", "upright"] | None = key('"stored" or "upright"')
     cam_to_world: Text | _Pose | None = key(_POSES)
     world_to_cam: Text | _Pose | None = key(_POSES)
     pose_axes: Literal["opencv", "opengl", "ros", "unity"] | None = key('"opencv", "opengl", "ros" or "unity"')
+    pose_inverted: bool | None = key("true or false")
     pose_scale_m: float | None = positive(1000)
     quaternion_order: Literal["xyzw", "wxyz"] | None = key('"xyzw" or "wxyz"')
     depth_scale_m: int | float | None = positive(10)  # Larger ones are units a metre, as in 1000 or 5000.
     depth_unknown: float | Items[float] | None = key("a number or a list of numbers")
+    depth_registered: bool | None = key("true or false")
+    depth_intrinsics: _Matrix | None = key("three rows of three numbers")
+    depth_to_cam: _Pose | None = key("one 4x4 matrix, in metres")
+    fps: float | None = positive(1e6)
+    colour_order: Literal["rgb", "bgr"] | None = key('"rgb" or "bgr"')
     mount: Literal["fixed", "wrist", "head"] | None = key('"fixed", "wrist" or "head"')
     pixel_aspect: float | None = positive(10)
     time_offset_s: float | None = key("a number of seconds")
@@ -82,7 +89,6 @@ class CameraDescription(Calibration):
     right: Text | None = key("a path or glob")
     baseline_m: float | None = positive(20)  # Larger ones are millimetres, typed by mistake.
     depth: Text | None = key("a path or glob")
-    fps: float | None = positive(1e6)
     timestamps: Text | Items[float] | None = key(_TIMES)
     right_timestamps: Text | Items[float] | None = key(_TIMES)
     depth_timestamps: Text | Items[float] | None = key(_TIMES)

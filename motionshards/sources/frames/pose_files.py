@@ -32,6 +32,11 @@ class Convention:
     scale_m: float = 1
     quaternion_order: str = "xyzw"
 
+    @classmethod
+    def stated_in(cls, given: Calibration, quaternion_order: str = "xyzw") -> "Convention":
+        is_inverse = (given.pose_key == "world_to_cam") != bool(given.pose_inverted)
+        return cls(given.pose_axes or "opencv", is_inverse, given.pose_scale_m or 1, quaternion_order)
+
 
 @dataclasses.dataclass(frozen=True)
 class WrittenPoses:
@@ -151,7 +156,4 @@ def read_poses(given: Calibration) -> WrittenPoses | None:
             f"{given.where}: the heading of {name} does not say which part of the quaternion is w; state "
             '"quaternion_order" as "wxyz" or "xyzw"'
         )
-    convention = Convention(
-        given.pose_axes or "opencv", given.pose_key == "world_to_cam", given.pose_scale_m or 1, order
-    )
-    return WrittenPoses(values, convention, stamps, files)
+    return WrittenPoses(values, Convention.stated_in(given, order), stamps, files)

@@ -16,8 +16,8 @@ from motionshards.sources.depth import Depth, NoDepth, RawImages
 from motionshards.sources.lerobot.catalogue import Listing
 from motionshards.sources.lerobot.features import TOP_CODE, Feature, Quantiser
 from motionshards.sources.lerobot.parquet import cell_array
-from motionshards.sources.lerobot.rows import picture_cell
-from motionshards.sources.lerobot.segments import frames_of_rows, spare_frames
+from motionshards.sources.lerobot.rows import Rows, picture_cell
+from motionshards.sources.lerobot.segments import doubts_about, frames_of_rows, rates_differ
 from motionshards.storage import Entry, uris
 from motionshards.storage.local_copies import local_path
 
@@ -45,13 +45,14 @@ def _encoded(listing: Listing, name: str, row: int) -> tuple[bytes, str]:
     raise EpisodeError(f"{where} holds neither an image's bytes nor a path within the dataset")
 
 
-def open_camera(name: str, listing: Listing, timestamp_s: Array) -> tuple[Camera, bool]:
+def open_camera(name: str, listing: Listing, rows: Rows) -> tuple[Camera, bool]:
     """The camera without its depth, and whether its pictures are grey ones of over 8 bits."""
     recording: Video | ImageSequence
-    doubts = []
+    timestamp_s, doubts, is_timed = rows.timestamp_s, [], rows.is_timed
     if name in listing.videos:
         recording, frames = _video(name, listing, timestamp_s)
-        doubts = spare_frames(recording, listing.videos[name], timestamp_s, listing.fps)
+        doubts = doubts_about(recording, listing.videos[name], timestamp_s, frames, listing.fps)
+        is_timed &= not rates_differ(recording.time_s[frames], timestamp_s)
         is_deep_grey = recording.pixel_format.startswith(("gray1", "grayf"))
     else:
         recording = ImageSequence(len(timestamp_s), functools.partial(_encoded, listing, name))
@@ -60,7 +61,7 @@ def open_camera(name: str, listing: Listing, timestamp_s: Array) -> tuple[Camera
 
     has_depth = len(listing.features.pictures) > len(listing.features.cameras)
     camera = dataclasses.replace(
-        camera_of(name, recording, timestamp_s - timestamp_s[0]),
+        camera_of(name, recording, timestamp_s - (timestamp_s[0] if is_timed else np.nan)),
         read=renumbered(recording.read, frames),
         why_no_depth="no depth feature is named after the camera" if has_depth else "the dataset has no depth",
         why_no_intrinsics="LeRobot has no standard for intrinsics; give them with --calibration",
@@ -96,10 +97,21 @@ def _cell_images(feature: Feature, listing: Listing, rows: Array) -> RawImages:
 
 def open_depth(feature: Feature, listing: Listing, timestamp_s: Array) -> Depth:
     """Raises NoDepth for a feature whose metres cannot be known."""
-    where, setting = f"{listing.root}: {feature.name}", '"depth_scale_m" in a --calibration file'
-    if feature.kind != "video":
-        images = functools.partial(_cell_images, feature, listing)
-        return Depth(feature.name, where, np.arange(len(timestamp_s)), images, setting, feature.unit_m)
-    video, frames = _video(feature.name, listing, timestamp_s, depth=True)
-    unit_m = feature.unit_m or (None if video.pixel_format.startswith("grayf") else 0.001)
-    return Depth(feature.name, where, frames, _video_images(feature, video), setting, unit_m, seekable=video.seekable)
+    images: Callable[[Array], RawImages] = functools.partial(_cell_images, feature, listing)
+    frames, seekable, float_unit_m = np.arange(len(timestamp_s)), True, None
+    if feature.kind == "video":
+        video, frames = _video(feature.name, listing, timestamp_s, depth=True)
+        images, seekable = _video_images(feature, video), video.seekable
+    # The recorder calls whatever whole numbers a sensor gives millimetres, and it never aligns them to the colour.
+    if feature.unit_m == 1 or (feature.unit_m is None and feature.kind != "video"):
+        float_unit_m = 1.0
+    return Depth(
+        feature.name,
+        f"{listing.root}: {feature.name}",
+        frames,
+        images,
+        '"depth_scale_m" in a --calibration file',
+        float_unit_m=float_unit_m,
+        is_registered=False,
+        seekable=seekable,
+    )

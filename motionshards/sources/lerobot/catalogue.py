@@ -22,7 +22,9 @@ from motionshards.storage import Entry, uris
 from motionshards.storage.text import read_json, read_text
 
 VERSIONS = ("v2.0", "v2.1", "v3.0")
+STALE_INDEX = "the chunk_index and file_index in the table of episodes may be stale, as merging or deleting leaves them"
 _FIELD = re.compile(r"\{(\w+)(?::(0?[0-9]?d))?\}")
+_LANCE = "keeps its rows and videos in Lance tables, which are not read; use a copy with Parquet and MP4 files"
 _NUMBER = (int, float)
 _PLAIN_VIDEOS = "to read the folder as plain videos, pass --source video"
 
@@ -65,13 +67,13 @@ def _json_lines(uri: str) -> Iterator[Any]:
 
 
 @functools.lru_cache(maxsize=4)
-def read_tasks(file: Entry) -> dict[int, set[str]]:
+def read_tasks(file: Entry, kind: str = "task") -> dict[int, set[str]]:
     """The texts of each task_index. Merging datasets carelessly leaves more than one."""
     tasks: dict[int, set[str]] = {}
     for record in read_records(file.uri) if file.name.endswith(".parquet") else _json_lines(file.uri):
-        index = _field(record, "task_index", int, file.uri)
+        index = _field(record, f"{kind}_index", int, file.uri)
         # LeRobot keeps the text as a pandas index, which has had no name.
-        tasks.setdefault(index, set()).add(_field(record, "task", str, file.uri, record.get("__index_level_0__")))
+        tasks.setdefault(index, set()).add(_field(record, kind, str, file.uri, record.get("__index_level_0__")))
     return tasks
 
 
@@ -86,6 +88,8 @@ class _Catalogue:
         self._info = read_json(self._uri)
         if (version := self._info.get("codebase_version")) not in VERSIONS:
             raise EpisodeError(f"{self._uri}: codebase_version is {version!r}, not one of {', '.join(VERSIONS)}")
+        if "lance" in str(self._info.get("storage_format")).lower():
+            raise UsageError(f"{root} {_LANCE}")
         self._concatenated = version == "v3.0"
         self._fps = _field(self._info, "fps", _NUMBER, self._uri)
         self._chunk_size = _field(self._info, "chunks_size", int, self._uri, 1000)
@@ -208,6 +212,8 @@ def _shared_file(listing: Listing, users: Mapping[Entry, int]) -> str:
 
 
 def find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
+    if any(name.endswith(".lance") for name in folder.folders) and "data" not in folder.folders:
+        raise UsageError(f"{folder.uri} {_LANCE}")
     try:
         catalogue = _Catalogue(folder.uri, reading)
         listings = catalogue.listings()

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from motionshards import storage
 from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
-from motionshards.sources.lerobot.catalogue import Listing, read_tasks
+from motionshards.sources.lerobot.catalogue import STALE_INDEX, Listing, read_tasks
 from motionshards.sources.lerobot.parquet import numeric_columns, read_rows
-from motionshards.storage import Entry
+from motionshards.storage import Entry, uris
 
 _BOOKKEEPING = ("timestamp", "frame_index", "task_index", "episode_index", "index")
 _EXPORTED_LABELS = "labels."
@@ -21,19 +22,43 @@ _EXPORTED_LABELS = "labels."
 @dataclasses.dataclass(frozen=True)
 class Rows:
     timestamp_s: Array
+    is_timed: bool
+    """False if the rows' own timestamps are unusable. `timestamp_s` then serves only to find their frames."""
     tasks: list[str]
+    subtasks: list[str | None]
     values: dict[str, Array]
     """The numeric columns that are not bookkeeping."""
 
 
-def _timestamps(columns: dict[str, Array], listing: Listing) -> Array:
-    """The rows' own, unless they are absent, stand still, or are clearly not seconds."""
-    stated = columns.get("timestamp")
-    if stated is not None:
-        steps = np.diff(stated.astype(float)) * listing.fps
-        if not len(steps) or (steps.min() > 0 and 0.02 < np.median(steps) < 50):
-            return stated.astype(float)
-    return columns["frame_index"] / listing.fps
+def _timestamps(columns: dict[str, Array], listing: Listing) -> tuple[Array, bool]:
+    nominal_s = columns["frame_index"] / listing.fps
+    if "timestamp" not in columns:
+        return nominal_s, True
+    stated_s = columns["timestamp"].astype(float)
+    steps = np.diff(stated_s) * listing.fps
+    if len(steps) and not (steps.min() > 0 and 0.02 < np.median(steps) < 50):
+        return nominal_s, False
+    return stated_s, True
+
+
+def _subtasks(listing: Listing, table: Any, timestamp_s: Array) -> list[str | None]:
+    """Each row's subtask, from either of the two ways in which LeRobot has kept them."""
+    uri = uris.join(listing.root, "meta", "subtasks.parquet")
+    if "subtask_index" in table.column_names and storage.exists(uri):
+        known = read_tasks(storage.info(uri), "subtask")
+        return [min(known.get(index, ()), default=None) for index in np.ravel(table["subtask_index"].to_pylist())]
+    subtasks: list[str | None] = [None] * len(table)
+    if "language_persistent" not in table.column_names:
+        return subtasks
+    try:
+        # Every row repeats the episode's whole list. Each entry holds from its timestamp until the next.
+        entries = [each for each in table["language_persistent"][0].as_py() or () if each["style"] == "subtask"]
+        for entry in sorted(entries, key=lambda entry: entry["timestamp"]):
+            first = int(np.searchsorted(timestamp_s, entry["timestamp"] - 0.01 / listing.fps))
+            subtasks[first:] = [entry["content"]] * (len(table) - first)
+    except (KeyError, TypeError) as error:
+        raise EpisodeError(f"{listing.rows.uri}: language_persistent is not as LeRobot writes it: {error!r}") from error
+    return subtasks
 
 
 def _tasks(listing: Listing, task_index: Array | None, count: int) -> list[str]:
@@ -57,8 +82,10 @@ def read_episode_rows(listing: Listing) -> Rows:
         lambda name: name not in pictures and not name.startswith(_EXPORTED_LABELS),
         listing.owns_rows,
     )
+    if not len(table):
+        raise EpisodeError(f"{uri} has 0 rows with episode_index {listing.index}; {STALE_INDEX}")
     # A video can vouch for the rows against a wrong length; see frames_of_rows.
-    if len(table) != listing.length and not (len(table) and listing.videos):
+    if len(table) != listing.length and not listing.videos:
         raise EpisodeError(
             f"{uri} has {len(table)} rows with episode_index {listing.index}, but its length is {listing.length}"
         )
@@ -72,9 +99,12 @@ def read_episode_rows(listing: Listing) -> Rows:
             f"{uri}: episode {listing.index} skips or repeats a frame_index; it has {len(table)} rows, and its "
             f"length is {listing.length}"
         )
+    timestamp_s, is_timed = _timestamps(columns, listing)
     return Rows(
-        _timestamps(columns, listing),
+        timestamp_s,
+        is_timed,
         _tasks(listing, columns.get("task_index"), len(table)),
+        _subtasks(listing, table, timestamp_s),
         {name: column for name, column in columns.items() if name not in _BOOKKEEPING},
     )
 

@@ -104,14 +104,24 @@ def frames_of_rows(video: Video, segment: Segment, timestamp_s: Array, fps: floa
     counted = segment.first_frame + np.arange(rows)
     if segment.file_has_overlap or abs(video.time_s[-1] + 1 / fps - segment.file_end_s) > 0.5 / fps:
         return counted
-    try:
-        return _by_time(video, segment, timestamp_s, fps)
-    except EpisodeError:
+    first_s, last_s = video.time_s[counted[[0, -1]]]
+    if abs(first_s - segment.from_s) < 0.5 / fps < segment.to_s - last_s:
         return counted
+    return _by_time(video, segment, timestamp_s, fps)
 
 
-def spare_frames(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> list[str]:
-    """A warning if the video has frames that no row accounts for. Nothing shows at which end they were added."""
+def rates_differ(video_s: Array, timestamp_s: Array) -> bool:
+    """Whether the video and the rows state two different rates. Uneven timestamps were measured, so they hold."""
+    steps_s = np.diff(timestamp_s)
+    if not len(steps_s) or np.ptp(steps_s) > 0.02 * steps_s.mean():
+        return False
+    return bool(abs(np.ptp(video_s) - np.ptp(timestamp_s)) > max(0.02 * np.ptp(timestamp_s), steps_s.mean() / 2))
+
+
+def doubts_about(video: Video, segment: Segment, timestamp_s: Array, frames: Array, fps: float) -> list[str]:
+    """Warnings for metadata that the counts have overruled, and for frames that no row accounts for."""
+    if abs(video.time_s[frames[0]] - segment.from_s) > 0.5 / fps and len(video) == segment.file_frames:
+        return ["from_timestamp does not fit the video, which has one frame for each row; the frames go by that count"]
     if len(video) in (segment.file_frames, len(timestamp_s)):
         return []
     end_s, half_step_s = segment.from_s + timestamp_s[-1] + 1 / fps, video.time_s[-1] / len(video) / 2

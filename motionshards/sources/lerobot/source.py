@@ -1,6 +1,9 @@
 """Finds and opens LeRobot's episodes."""
 
 import dataclasses
+from typing import Any
+
+import numpy as np
 
 from motionshards import storage
 from motionshards.errors import EpisodeError
@@ -10,7 +13,7 @@ from motionshards.sources.cameras import calibrated, with_meta, with_warnings
 from motionshards.sources.depth import NoDepth
 from motionshards.sources.depth_names import INFRARED_WORDS, words
 from motionshards.sources.lerobot.cameras import open_camera, open_depth
-from motionshards.sources.lerobot.catalogue import Listing, find, reads_depth
+from motionshards.sources.lerobot.catalogue import STALE_INDEX, Listing, find, reads_depth
 from motionshards.sources.lerobot.rows import Rows, read_episode_rows
 from motionshards.storage import uris
 
@@ -30,6 +33,8 @@ def _check_present(listing: Listing) -> None:
     present = [name for name in cameras if name in listing.videos and not {name, depth_of.get(name)} & lost]
     flag = "--depth none" if not lost & {*cameras} else f"--cameras {','.join(present)}" if present else None
     advice = f"; to build without them, pass {flag}" if flag and listing.rows.uri not in listing.missing else ""
+    if any(uris.name(uri).startswith("file") for uri in listing.missing):
+        advice = f"; {STALE_INDEX}{advice}"
     raise EpisodeError(f"these files are missing: {', '.join(listing.missing)}{advice}")
 
 
@@ -46,13 +51,16 @@ def _calibrated(camera: Camera, listing: Listing, rows: Rows, reading: Reading) 
 
 def _cameras(names: list[str], listing: Listing, rows: Rows, reading: Reading) -> list[Camera]:
     cameras, warnings = [], []
+    texts: dict[str, Any] = {"tasks": rows.tasks}
+    if any(rows.subtasks):
+        texts["subtasks"] = rows.subtasks
     for name in names:
-        camera, is_deep_grey = open_camera(name, listing, rows.timestamp_s)
+        camera, is_deep_grey = open_camera(name, listing, rows)
         if is_deep_grey and not (reading.cameras or words(name) & INFRARED_WORDS):
             warnings.append(f"{name} is grey with over 8 bits, as depth is; to build it as a camera, pass --cameras")
             continue
         camera = _calibrated(camera, listing, rows, reading)
-        cameras.append(dataclasses.replace(camera, frame_meta={"tasks": rows.tasks}))
+        cameras.append(dataclasses.replace(camera, frame_meta=texts))
     if warnings and not cameras:
         raise EpisodeError(warnings[0])
     if listing.task_texts and not {*map(str.strip, listing.task_texts)} & {*map(str.strip, rows.tasks)}:
@@ -70,13 +78,16 @@ def _open(ref: EpisodeRef, reading: Reading) -> Episode:
     # Datasets converted from DROID give an episode without instructions the task " |  | ".
     worded = [task for task in dict.fromkeys(rows.tasks) if any(map(str.isalnum, task))]
     value_names = {name: each for name, each in listing.features.value_names.items() if name in rows.values}
+    cameras = tuple(_cameras(names, listing, rows, reading))
+    is_timed = all(np.isfinite(camera.time_s[0]) for camera in cameras)
     return Episode(
-        tuple(_cameras(names, listing, rows, reading)),
+        cameras,
         "; ".join(worded) or None,
         action={name: column for name, column in rows.values.items() if name.startswith("action")},
         state={name: column for name, column in rows.values.items() if not name.startswith("action")},
         meta={"episode_index": listing.index, "robot_type": listing.robot_type, "stated_fps": listing.fps}
         | ({"value_names": value_names} if value_names else {}),
+        absent={} if is_timed else {"time": "the rows' timestamps do not fit the dataset's fps or its video"},
     )
 
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema.declare import folder_name
 from motionshards.schema.episode import EpisodeRef
@@ -16,6 +17,7 @@ from motionshards.storage.text import read_json
 INFO, FEATURES = "dataset_info.json", "features.json"
 MAX_EPISODES = 20_000_000
 _SHARD = re.compile(r".+-[^.]+\.tfrecord-\d{5,}-of-\d{5,}")
+_VERSION = re.compile(r"[0-9]+\.[0-9]+\.[0-9]+")
 _TEMPLATE = "{DATASET}-{SPLIT}.{FILEFORMAT}-{SHARD_X_OF_Y}"
 _MALFORMED = (KeyError, TypeError, ValueError, AttributeError, RecursionError)
 
@@ -33,8 +35,18 @@ class Listing:
     number: int
 
 
+def _newest_version(folder: Folder) -> str | None:
+    """TFDS keeps each version of a dataset in a subfolder, and they hold the same episodes. It reads the newest."""
+    versions = sorted(filter(_VERSION.fullmatch, folder.folders), key=uris.natural_order, reverse=True)
+    if len(versions) < 2:
+        return None
+    found = (folder.folders[name].uri for name in versions)
+    return next((uri for uri in found if storage.exists(uris.join(uri, FEATURES))), None)
+
+
 def recognises(folder: Folder) -> bool:
-    return folder.files.keys() >= {INFO, FEATURES} or any(map(_SHARD.fullmatch, folder.files))
+    has_files = folder.files.keys() >= {INFO, FEATURES} or any(map(_SHARD.fullmatch, folder.files))
+    return has_files or _newest_version(folder) is not None
 
 
 def read_features(uri: str) -> list[Feature]:
@@ -100,6 +112,8 @@ def _listed_shards(folder: Folder) -> tuple[str, list[tuple[str, str, int]]]:
 
 
 def find(folder: Folder, reading: Reading) -> Iterator[EpisodeRef]:
+    if INFO not in folder.files and (newest := _newest_version(folder)):
+        folder = Folder.of(newest, storage.list_folder(newest))
     dataset, shards = _listed_shards(folder)
     counted: dict[str, int] = {}
     for split, name, records in shards:

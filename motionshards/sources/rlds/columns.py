@@ -123,6 +123,15 @@ def _add_metadata(columns: Columns, record: Record, feature: Feature) -> None:
     place[name] = value
 
 
+def _forget_filler_action(columns: Columns) -> None:
+    """No action follows an episode's last observation, so recorders fill that step with zeros. Others go on acting."""
+    is_last = columns.state.get("is_last")
+    floats = [values for values in columns.action.values() if values.dtype.kind == "f"]
+    if is_last is not None and is_last[-1].all() and not any(values[-1].any() for values in floats):
+        for values in floats:
+            values[-1] = math.nan
+
+
 def read_columns(record: Record, features: Sequence[Feature], steps: int) -> Columns:
     columns, keys = Columns(), {feature.key for feature in features}
     for feature in features:
@@ -135,4 +144,5 @@ def read_columns(record: Record, features: Sequence[Feature], steps: int) -> Col
                 _add_metadata(columns, record, feature)
         except _LeftOut as why:
             columns.absent[f"feature {feature.key}"] = str(why)
+    _forget_filler_action(columns)
     return columns

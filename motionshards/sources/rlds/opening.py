@@ -18,9 +18,9 @@ from motionshards.sources.rlds.catalogue import Listing, read_features
 from motionshards.sources.rlds.columns import read_columns
 from motionshards.sources.rlds.example import read_example
 from motionshards.sources.rlds.features import Feature, Record
+from motionshards.sources.rlds.open_x import may_be_bgr, published_fps
 from motionshards.sources.rlds.pictures import Pictures, open_camera, open_depth
 from motionshards.sources.rlds.records import open_shard
-from motionshards.sources.rlds.settings import ASSUMED_FPS
 from motionshards.storage import Entry
 
 
@@ -52,7 +52,7 @@ def _step_count(pictures: Sequence[Pictures], where: str) -> int:
     return steps
 
 
-def _cameras(pictures: Sequence[Pictures], steps: int, where: str, reading: Reading) -> Episode:
+def _cameras(pictures: Sequence[Pictures], steps: int, dataset: str, where: str, reading: Reading) -> Episode:
     """An episode that has only its cameras so far, and an account of the images that are not among them."""
     absent = {f"feature {each.feature.key}": "it is a mask, not a camera" for each in pictures if each.is_mask}
     depths = {each.name: each for each in pictures if each.is_depth and not each.is_mask}
@@ -60,10 +60,8 @@ def _cameras(pictures: Sequence[Pictures], steps: int, where: str, reading: Read
     pairs = {name: depth_name_of(name, colours, depths) for name in colours}
     for name in sorted(depths.keys() - pairs.values()):
         absent[f"feature {depths[name].feature.key}"] = "its name does not say which camera's depth it is"
-    chosen, time_s = (
-        reading.choose_cameras(list(pairs), where),
-        np.arange(steps) / (reading.settings.rlds_fps or ASSUMED_FPS),
-    )
+    chosen = reading.choose_cameras(list(pairs), where)
+    time_s = np.arange(steps) / (reading.settings.rlds_fps or published_fps(dataset) or np.nan)
     cameras: list[Camera] = []
     blank, notes = [], []
     for colour in (colours[name] for name in chosen):
@@ -71,10 +69,16 @@ def _cameras(pictures: Sequence[Pictures], steps: int, where: str, reading: Read
             blank.append(colour.name)
             absent[f"camera {colour.name}"] = "it is blank throughout, so it is padding"
             continue
+        stated = reading.calibration.of(colour.name)
+        if may_be_bgr(dataset, colour.name) and stated.colour_order is None:
+            raise EpisodeError(
+                f"{colour.name} of {dataset} was released with red and blue swapped, but some copies are corrected; "
+                'state its "colour_order" in a --calibration file, as "bgr" for the original or "rgb"'
+            )
         paired, depth = depths.get(pairs[colour.name] or ""), None
         if paired and reading.with_depth and paired.record.values(paired.feature).stored_bytes:
             depth = open_depth(paired, steps, reading.settings.rlds_depth_scale)
-        camera = calibrated(open_camera(colour, size, time_s), reading.calibration.of(colour.name), depth=depth)
+        camera = calibrated(open_camera(colour, size, time_s), stated, depth=depth)
         cameras.append(camera)
         found = "no depth"
         if depth:
@@ -92,11 +96,10 @@ def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:
     if not pictures:
         raise EpisodeError(f"{listing.features.uri} lists no image under steps/observation")
     steps = _step_count(list(pictures.values()), record.where)
-    episode = _cameras(list(pictures.values()), steps, record.where, reading)
+    episode = _cameras(list(pictures.values()), steps, listing.dataset, record.where, reading)
     columns = read_columns(record, [feature for feature in features if feature not in pictures], steps)
     fixed = {name: texts[0] for name, texts in columns.text.items() if len(set(texts)) == 1}
     changing = {f"text/{name}": texts for name, texts in columns.text.items() if name not in fixed}
-    is_assumed = reading.settings.rlds_fps is None
     return Episode(
         tuple(dataclasses.replace(camera, frame_meta=changing) for camera in episode.cameras),
         columns.language,
@@ -107,7 +110,7 @@ def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:
             "dataset": listing.dataset,
             "episode_metadata": columns.metadata,
             "text": fixed,
-            "fps_assumed": is_assumed,
+            "fps_assumed": False,
         },
         absent={**episode.absent, **columns.absent},
         notes=episode.notes,

@@ -242,7 +242,9 @@ def test_the_colour_track_is_read_and_the_others_are_named(tmp_path):
 def test_a_rig_can_name_one_file_as_its_frames_and_its_depth(tmp_path):
     depth = [np.full((48, 64), 1000 + t, np.uint16) for t in range(11)]
     write_tracks(tmp_path / "a.mkv", ("COLOR", numbered_frames(12)), ("DEPTH", depth), ("IR", depth[::-1]))
-    (tmp_path / "episode.json").write_text('{"cameras": {"kinect": {"frames": "a.mkv", "depth": "a.mkv"}}}')
+    (tmp_path / "episode.json").write_text(
+        '{"cameras": {"kinect": {"frames": "a.mkv", "depth": "a.mkv", "depth_scale_m": 0.001}}}'
+    )
     [clip] = decoded(tmp_path, store=("rgb", "depth"))
     np.testing.assert_allclose(clip.depth_m[:, 5, 5], [*(1 + np.arange(11) / 1000), NAN], rtol=1e-6)
 
@@ -282,3 +284,15 @@ def test_too_many_frames_are_refused_before_they_are_all_read(tmp_path, monkeypa
     with pytest.raises(EpisodeError, match="about 101 frames, past the limit of 100"):
         Video(str(path))
     assert len(stamped) <= 10
+
+
+def test_the_slots_that_an_encoder_left_empty_in_an_avi_are_not_time(tmp_path):
+    with av.open(str(tmp_path / "a.avi"), "w") as container:
+        stream = container.add_stream("mpeg4", 30, width=64, height=48, options={"bf": "2"})
+        packets = [
+            each for rgb in numbered_frames(13) for each in stream.encode(av.VideoFrame.from_ndarray(rgb, "rgb24"))
+        ]
+        for number, packet in enumerate([*packets, *stream.encode()]):
+            packet.dts = packet.pts = number + 2 if number else 0
+            container.mux(packet)
+    np.testing.assert_allclose(Video(str(tmp_path / "a.avi")).time_s, np.arange(13) / 30)

@@ -3,8 +3,12 @@ import h5py
 import numpy as np
 import pytest
 
+from motionshards.building.planning.inputs import resolve_inputs
+from motionshards.building.planning.search import Finder
+from motionshards.settings import Settings
 from motionshards.sources.egodex import ALL_JOINTS
 from tests.recordings import decoded, egodex_episode, found
+from tests.support import panning_video
 
 
 def joint_at(x, y, z, rows=12):
@@ -113,3 +117,11 @@ def test_ids_and_splits_follow_the_part(tmp_path):
     for name in ("0.mp4", "0.hdf5"):
         job, [ref] = found([tmp_path / "in/test/pour" / name], tmp_path / "out")
         assert (job.source, ref.id) == ("egodex", "test/pour/0")
+
+
+def test_plain_videos_beside_the_episodes_are_named_as_another_source(tmp_path):
+    egodex_episode(tmp_path / "in/wave/0")
+    panning_video(tmp_path / "in/holiday/beach.mp4")
+    finder, [searches] = Finder(Settings()), resolve_inputs([str(tmp_path / "in")], str(tmp_path / "out"), None)
+    assert [ref.id for ref in finder.expand("egodex", searches)] == ["wave/0"]
+    assert finder.others == {"video": [str(tmp_path / "in/holiday")]}

@@ -11,7 +11,7 @@ from tests.support import panning_frames, panning_video
 
 
 def describe(folder, **camera):
-    (folder / "episode.json").write_text(json.dumps({"cameras": {"front": camera}}))
+    (folder / "episode.json").write_text(json.dumps({"cameras": {"front": {"depth_scale_m": 0.001, **camera}}}))
 
 
 def test_images_sort_naturally_and_calibration_is_resized(tmp_path):
@@ -46,13 +46,14 @@ def test_depth_right_eye_and_text_poses(tmp_path):
         baseline_m=0.1,
         intrinsics=INTRINSICS,
         cam_to_world="p*.txt",
+        pose_scale_m=1,
     )
     panning_video(rig / "r.mp4")
     for t in range(12):
         raw = np.full((48, 64), 5000 + t, np.uint16)
         raw[0, :2] = 0, 65535
         Image.fromarray(raw).save(rig / f"d{t}.png")
-        (rig / f"p{t}.txt").write_text(f"\ufeff1 0 0 {t}\r\n0,1,0,0\r\n\r\n0\t0\t1\t0 \r\n0 0 0 1\r\n")
+        (rig / f"p{t}.txt").write_text(f"\ufeff1 0 0 {t}\r\n0  1 0 0\r\n\r\n0\t0\t1\t0 \r\n0 0 0 1\r\n")
     [own] = decoded(rig)
     assert own.right is None
     assert np.isnan(own.depth_m[:, 0, :2]).all()

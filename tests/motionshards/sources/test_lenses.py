@@ -97,3 +97,13 @@ def test_lenses_as_drivers_describe_them():
 def test_what_cannot_be_undistorted_is_explained(lens, more, cause):
     with pytest.raises(EpisodeError, match=cause):
         undistorted(filmed(LENSES[0], **more), lens, "rig")
+
+
+@pytest.mark.parametrize("count", [12, 14])
+def test_thin_prisms_and_tilted_sensors_distort_as_in_opencv(count):
+    coefficients = np.array([2.1, 0.6, 2e-3, -1e-3, 0.01, 2.4, 1.2, 0.1, 3e-3, -2e-3, 1e-3, 4e-3, 0.04, -0.06][:count])
+    rays = np.random.default_rng(0).uniform(-0.7, 0.7, (50, 2))
+    expected = cv2.projectPoints(
+        np.column_stack([rays, np.ones(50)]), np.zeros(3), np.zeros(3), np.eye(3), coefficients
+    )
+    np.testing.assert_allclose(checked_lens("plumb_bob", coefficients, "lens").distort(rays), expected[0][:, 0])

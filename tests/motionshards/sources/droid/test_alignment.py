@@ -62,10 +62,10 @@ def test_stamps_that_cannot_be_paired_are_refused(rig):
     assert "has 9 frames but 12 stamps" in rig.failure()
 
 
-@pytest.mark.parametrize(("frames", "missing"), [(13, 0), (12, 0), (11, 1), (8, 4)])
-def test_frames_missing_beyond_the_usual_one_are_counted(rig, frames, missing):
+@pytest.mark.parametrize("frames", [11, 8])
+def test_a_video_that_lacks_frames_and_stamps_fails(rig, frames):
     record(rig, range(frames), stamps=False)
-    assert [clip.meta["missing_frames"] for clip in rig.clips(min_frames=2).values()] == [0, 0, missing]
+    assert f"has {frames} frames for 13 rows, and no stamps" in rig.failure()
 
 
 @pytest.mark.parametrize("row", [1, 5, 11])

@@ -107,7 +107,7 @@ def test_a_wrong_entry_fails_its_own_episode(rig, lens, reason):
     ("name", "text", "reason"),
     [
         ("intrinsics.json", "version https://git-lfs", "intrinsics.json is not valid JSON"),
-        ("intrinsics.json", '{"123": [530, 640, 530, 360]}', "the entry of 123: expected an object"),
+        ("intrinsics.json", '{"123": [530, 640, 530, 360]}', "the entry of 123: .*must be like .*<episode uuid>"),
         ("droid_language_annotations.json", '{"a": {"text": "b"}}', "expected language_instruction1"),
         ("SN1.conf", "<html>", "SN1.conf is not a ZED factory file"),
         ("SN1.conf", PERFECT_ZED.replace("119.5", "0.1195"), "Baseline must be in millimetres"),

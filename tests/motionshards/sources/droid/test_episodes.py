@@ -75,9 +75,7 @@ def test_a_camera_that_the_episode_did_not_use_is_ignored(rig):
     assert clips["wrist"].fields["time"][0] == 0
 
 
-def test_cameras_are_cut_to_the_shortest_unless_it_is_far_shorter(rig):
-    write_video(rig.mp4("right"), np.zeros((10, 72, 256, 3), np.uint8))
-    assert [len(clip.rgb) for clip in rig.clips().values()] == [10, 10, 10]
+def test_a_far_shorter_camera_fails(rig):
     write_video(rig.mp4("right"), np.zeros((7, 72, 256, 3), np.uint8))
     assert f"{rig.mp4('right')} has 7 frames but trajectory.h5 has 13" in rig.failure()
 

@@ -85,6 +85,9 @@ def test_depth_containers(tmp_path, suffix, write):
     rig_episode(tmp_path, 2, depth="d*")
     for t in range(2):
         write(str(tmp_path / f"d{t}.{suffix}"), t)
+    if not hasattr(first_item(tmp_path), "depth_m"):
+        assert 'has no known unit; state its metres with "depth_scale_m"' in first_item(tmp_path).reason
+        rig_episode(tmp_path, 2, depth="d*", depth_scale_m=0.001)
     np.testing.assert_allclose(first_item(tmp_path).depth_m, DEPTH_M, rtol=1e-6)
 
 
@@ -105,11 +108,16 @@ def test_marks_for_nothing_here(dtype, marks):
 
 
 @pytest.mark.parametrize(
-    ("values", "scale_m", "guess"), [(DEPTH_M * 1000, 0.001, "millimetres"), (DEPTH_M.astype(int), 1, "metres")]
+    ("values", "scale_m", "cause"),
+    [
+        (DEPTH_M * 1000, 0.001, "probably in millimetres"),
+        (DEPTH_MM, 0.001, "no known unit"),
+        (DEPTH_M / DEPTH_M.max(), DEPTH_M.max().item(), "ends at 1"),
+    ],
 )
-def test_depth_in_an_unlikely_unit_fails_until_its_scale_is_stated(tmp_path, values, scale_m, guess):
+def test_depth_in_an_unlikely_unit_fails_until_its_scale_is_stated(tmp_path, values, scale_m, cause):
     np.save(rig_episode(tmp_path, 2, depth="d.npy") / "d.npy", values)
-    assert f"probably in {guess}" in first_item(tmp_path).reason
+    assert cause in first_item(tmp_path).reason
     rig_episode(tmp_path, 2, depth="d.npy", depth_scale_m=scale_m)
     assert first_item(tmp_path).depth_m[0, 0, 0] == pytest.approx(1)
 
@@ -117,6 +125,19 @@ def test_depth_in_an_unlikely_unit_fails_until_its_scale_is_stated(tmp_path, val
 def test_the_unit_is_checked_though_the_first_frames_have_no_depth(tmp_path):
     np.save(rig_episode(tmp_path, 40, depth="d.npy") / "d.npy", np.arange(40)[:, None, None] // 35 * DEPTH_M[0] * 1000)
     assert "probably in millimetres" in first_item(tmp_path).reason
+
+
+def test_a_depth_sensor_beside_the_camera_is_registered(tmp_path):
+    raw = np.full((2, 36, 48), 2000, np.uint16)
+    raw[:, 14:22, 20:28] = 1000
+    beside = [[1, 0, 0, 0.2], [0, 1, 0, 0], [0, 0, 1, 0]]
+    sensor = {"depth_intrinsics": [[40, 0, 23.5], [0, 40, 17.5], [0, 0, 1]], "depth_to_cam": beside}
+    camera = {"depth": "d.npy", "depth_scale_m": 0.001, "intrinsics": [[60, 0, 31.5], [0, 60, 23.5], [0, 0, 1]]}
+    np.save(rig_episode(tmp_path, 2, **camera, **sensor) / "d.npy", raw)
+    y, x = np.nonzero(first_item(tmp_path).depth_m[0] < 1.5)
+    assert (x.mean(), y.mean()) == pytest.approx((31.5 + 60 * 0.2, 23.5), abs=0.5)
+    rig_episode(tmp_path, 2, **camera, depth_registered=False)
+    assert '"depth_to_cam"' in first_item(tmp_path).reason
 
 
 def test_a_deep_tiff_that_is_cut_short_fails(tmp_path):

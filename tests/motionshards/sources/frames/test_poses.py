@@ -8,7 +8,6 @@ from scipy.spatial.transform import Rotation
 
 from motionshards.geometry.camera import rigid
 from tests.recordings import INTRINSICS, decoded, rig_episode
-from tests.support import build
 
 OPENGL, UNITY = np.diag([1.0, -1, -1, 1]), np.diag([1.0, -1, 1, 1])
 ROS = rigid(np.array([[0, -1, 0], [0, 0, -1], [1, 0, 0]]), np.zeros(3))
@@ -115,8 +114,8 @@ def test_a_missing_or_lost_pose_is_unknown_and_one_pose_is_fixed(tmp_path):
     ("change", "named"),
     [
         (lambda poses: poses, None),
-        (lambda poses: poses @ OPENGL, "OpenGL"),
-        (np.linalg.inv, "world-to-camera"),
+        (lambda poses: poses @ OPENGL, '"pose_axes": "opengl"'),
+        (np.linalg.inv, '"pose_inverted": true'),
         (lambda poses: poses @ ROS, '"pose_axes": "ros"'),
         (lambda poses: rigid(poses[:, :3, :3], poses[:, :3, 3] * 1000), '"pose_scale_m": 0.001'),
     ],
@@ -127,16 +126,24 @@ def test_an_unstated_convention_is_named_on_a_real_recording(tmp_path, shared, c
     np.save(tmp_path / "poses.npy", change(np.load(folder / "poses.npy")))
     camera |= {key: str(folder / camera[key]) for key in ("frames", "depth")}
     (tmp_path / "episode.json").write_text(json.dumps({"cameras": {"main": camera}}))
-    warnings = decoded(tmp_path, frame_stride=60, size="32")[0].meta.get("warnings")
-    assert warnings is None if named is None else named in warnings[0]
+    item = decoded(tmp_path, frame_stride=60, size="32")[0]
+    if named is None:
+        assert "warnings" not in item.meta
+    else:
+        assert named in item.reason
 
 
-def test_a_camera_that_slides_past_a_wall_with_inverted_poses_is_warned_of(tmp_path, capsys):
+def test_a_camera_that_slides_past_a_wall_with_inverted_poses_fails_until_the_user_says_which(tmp_path):
     rig_episode(tmp_path, intrinsics=INTRINSICS, depth="d.npy", cam_to_world="p.npy")
     np.save(tmp_path / "d.npy", np.ones((12, 48, 64)))
     poses = rigid(np.tile(np.eye(3), (12, 1, 1)), np.outer(np.arange(12), [1 / 60, 0, 0]))
     np.save(tmp_path / "p.npy", poses)
     assert "warnings" not in decoded(tmp_path)[0].meta
     np.save(tmp_path / "p.npy", np.linalg.inv(poses))
-    assert build(tmp_path, "--output", tmp_path / "out", "--store", "rgb") == 0
-    assert 'would if they were world-to-camera ("world_to_cam")' in capsys.readouterr().err
+    problem, as_given = decoded(tmp_path)[0].reason.split("; to keep them as they are, state ")
+    assert '"pose_inverted": true' in problem
+    camera = {"intrinsics": INTRINSICS, "depth": "d.npy", "cam_to_world": "p.npy"}
+    rig_episode(tmp_path, **camera, pose_inverted=True)
+    np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], poses)
+    rig_episode(tmp_path, **camera, **json.loads("{" + as_given.replace(" and ", ", ") + "}"))
+    np.testing.assert_allclose(decoded(tmp_path)[0].fields["cam_to_world"], np.linalg.inv(poses))

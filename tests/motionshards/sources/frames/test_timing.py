@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from motionshards import open_dataset
 from tests.recordings import INTRINSICS, decoded, encode, number_of, numbered_frames, rig_episode
+from tests.support import build
 
 TIMES_S = np.array([0, 0.05, 0.1, 0.2, 0.25, 0.3])
 
@@ -26,7 +28,7 @@ def write_streams(folder, name, colours, depths, lag=0):
         Image.fromarray(numbered_frames(n + 1)[n]).save(folder / f"rgb/{name(n)}.png")
     for n in depths:
         Image.fromarray(np.full((48, 64), 1000 + n, np.uint16)).save(folder / f"depth/{name(n + lag)}.png")
-    return {"frames": "rgb/*", "depth": "depth/*"}
+    return {"frames": "rgb/*", "depth": "depth/*", "depth_scale_m": 0.001}
 
 
 def date_of(n):
@@ -137,6 +139,7 @@ def test_a_right_eye_is_paired_by_time_or_fails(tmp_path):
             {},
         ),
         ("\ufeffRun 3\r\n\r\nn;time\r\n" + "".join(f"1;{t}\r\n".replace(".", ",") for t in TIMES_S) + ";\r\n", {}),
+        ("\n".join(f"{t:g}".replace(".", ",") for t in TIMES_S), {}),
         ("\n".join(map(str, TIMES_S * 1000)), {"time_unit": "ms"}),
         ("\n".join(map(str, TIMES_S * 1e6)), {"fps": 20}),
     ],
@@ -156,6 +159,10 @@ def test_timestamps_as_people_save_them(tmp_path, text, more):
         ("frame\n0\n1\n2\n3\n4\n5", 'the heading "timestamp"'),
         ("frame,time\n0,\n1,\n2,\n3,\n4,\n5,", "the column 'time' is empty"),
         ("0,0.1\n" * 6, 'the heading "timestamp"'),
+        ("0,0\n0,1\n0,2\n0,3\n0,4\n0,5", "two columns or one number with a decimal comma"),
+        ("1,000 2,000 3,000 4,000 5,000 6,000", "may group thousands"),
+        ("n;time\n1;0\n1;0.1\n1;0,2\n1;0.3\n1;0.4\n1;0.5", "may group thousands"),
+        ("n,time\n1,0.0\n1;0.1\n1,0.2", "the same separator"),
         ("0\n.1\nlost\n.3\n.4\n.5", "line 3 has 'lost'"),
     ],
 )
@@ -181,3 +188,16 @@ def test_cameras_share_a_clock_and_rows_of_action_and_state(tmp_path):
     np.save(tmp_path / "joints.npy", joints[:5])
     assert 'action "joint position" has 5 rows, but camera "a" has 6 frames' in opened(tmp_path)[0].reason
     assert "must be a file for each name" in opened(tmp_path, cameras, action="joints.npy")[0].reason
+
+
+def test_images_without_a_rate_get_their_2d_labels_and_no_times(tmp_path, capsys):
+    rig = rig_episode(tmp_path / "in", fps=None)
+    assert build(rig, "--output", tmp_path / "out") == 0
+    [sample] = open_dataset(tmp_path / "out")
+    assert np.isnan(sample["time"]).all()
+    assert sample["tracks_visible"].any()
+    assert 'does not say its rate; state "fps"' in capsys.readouterr().out
+    assert "--fps needs the rate" in decoded(rig, fps=10)[0].reason
+    (tmp_path / "rig.json").write_text('{"cameras": {"*": {"fps": 20}}}')
+    [clip] = decoded(rig, fps=10, calibration=str(tmp_path / "rig.json"))
+    np.testing.assert_allclose(clip.fields["time"], np.arange(6) / 10)

@@ -63,8 +63,13 @@ def add_video(root, codes, info, codec="libx265", pix_fmt="gray12le"):
         container.mux(stream.encode())
 
 
-def assert_true_depth(root, atol=1e-6, **settings):
-    [clip] = decode("lerobot", root, 1, store=("rgb", "depth"), size="32", **settings)
+def stating(root, **keys):
+    (root.parent / "rig.json").write_text(json.dumps({"cameras": {TOP: keys}}))
+    return {"calibration": str(root.parent / "rig.json"), "store": ("rgb", "depth")}
+
+
+def assert_true_depth(root, atol=1e-6, scale_m=0.001):
+    [clip] = decode("lerobot", root, 1, size="32", **stating(root, depth_registered=True, depth_scale_m=scale_m))
     assert clip.camera == TOP
     assert np.isnan(clip.depth_m[:, 0, 0]).all()
     np.testing.assert_allclose(clip.depth_m[:, 1:], TRUE_M[5:12, 1:], atol=atol)
@@ -81,7 +86,7 @@ def assert_true_depth(root, atol=1e-6, **settings):
 )
 def test_depth_images_among_the_rows(root, kind, images, info):
     add_column(root, DEPTH, encoded(images, kind), dtype="image", info=info)
-    assert_true_depth(root)
+    assert_true_depth(root, scale_m=None if info.get("depth_unit") == "m" else 0.001)
 
 
 def test_depth_as_plain_numbers(root):
@@ -105,10 +110,19 @@ def test_twelve_bit_depth_video(root, share, info):
     assert_true_depth(root, atol=1e-3)
 
 
-def test_sixteen_bit_depth_video_with_its_unit_from_the_calibration_file(root, tmp_path):
+def test_sixteen_bit_depth_video_with_its_unit_from_the_calibration_file(root):
     add_video(root, np.rint(TRUE_M * 10_000), {"is_depth_map": True}, "ffv1", "gray16le")
-    (tmp_path / "rig.json").write_text(json.dumps({"cameras": {TOP: {"depth_scale_m": 0.0001}}}))
-    assert_true_depth(root, calibration=str(tmp_path / "rig.json"))
+    assert_true_depth(root, scale_m=0.0001)
+
+
+def test_depth_is_unknown_until_its_registration_and_unit_are_stated(root):
+    tenths_as_mm = TRUE_M * 10
+    add_video(
+        root, np.rint(tenths_as_mm / 20 * 4095), {"video.depth_min": 0, "video.depth_max": 20, "video.use_log": False}
+    )
+    assert '"depth_registered"' in decode("lerobot", root, store=("rgb", "depth"))[0].absent["depth"]
+    assert '"depth_scale_m"' in decode("lerobot", root, **stating(root, depth_registered=True))[0].absent["depth"]
+    assert_true_depth(root, atol=1e-3, scale_m=0.0001)
 
 
 def test_a_depth_video_is_needed_only_for_depth_and_must_hold_metres(root):
@@ -122,7 +136,7 @@ def test_a_depth_video_is_needed_only_for_depth_and_must_hold_metres(root):
 
 def test_float_millimetres_without_a_unit_fail(root):
     add_column(root, DEPTH, encoded((TRUE_M * 1000).astype(np.float32), "TIFF"), dtype="image")
-    assert "probably in millimetres" in reason(decode("lerobot", root, store=("rgb", "depth")))
+    assert "probably in millimetres" in reason(decode("lerobot", root, **stating(root, depth_registered=True)))
 
 
 @pytest.mark.parametrize(
@@ -139,7 +153,9 @@ def test_sixteen_bit_grey_is_a_camera_only_if_its_name_says_so(root, name, camer
 def test_depth_and_a_calibration_file_give_3d(root, tmp_path):
     add_column(root, DEPTH, encoded(np.rint(TRUE_M * 1000).astype(np.uint16), "PNG"), dtype="image")
     camera = {"intrinsics": [[60, 0, 31.5], [0, 60, 31.5], [0, 0, 1]], "cam_to_world": np.eye(4).tolist()}
-    (tmp_path / "rig.json").write_text(json.dumps({"cameras": {TOP: camera}}))
+    (tmp_path / "rig.json").write_text(
+        json.dumps({"cameras": {TOP: camera | {"depth_registered": True, "depth_scale_m": 0.001}}})
+    )
     flags = ("--calibration", tmp_path / "rig.json", "--store", "rgb,depth,scene_flow", "--min-frames", 7)
     assert build(root, "--output", tmp_path / "out", *flags) == 0
     [sample] = open_dataset(tmp_path / "out")

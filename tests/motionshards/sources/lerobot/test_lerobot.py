@@ -2,6 +2,7 @@ import json
 import shutil
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -117,8 +118,6 @@ def each_row(change):
         (EPISODES, lambda episodes: (episodes[0].update(length=6), episodes[2].update(length=5))),
         (ROWS, each_row(lambda row: row.pop("frame_index"))),
         (ROWS, each_row(lambda row: row.pop("timestamp"))),
-        (ROWS, each_row(lambda row: row.update(timestamp=0.0))),
-        (ROWS, each_row(lambda row: row.update(timestamp=row["timestamp"] * 1000))),
         (ROWS, each_row(lambda row: row.update(timestamp=row["index"] / 30))),
         (ROWS, lambda rows: rows.reverse()),
     ],
@@ -129,6 +128,40 @@ def test_metadata_that_disagrees_with_whole_files_still_gives_each_row_its_frame
         [clip] = decode("lerobot", root, episode, cameras=(TOP,))
         assert numbers_in(clip.rgb) == clip.fields["action"]["action"][:, 0].tolist() == list(indices)
         np.testing.assert_allclose(clip.fields["time"], np.arange(len(indices)) / 30, atol=1e-6)
+
+
+@pytest.mark.parametrize("factor", [0, 1000, 2])
+def test_timestamps_that_do_not_fit_the_video_leave_the_time_unknown(root, factor):
+    edit_table(root / ROWS, each_row(lambda row: row.update(timestamp=row["timestamp"] * factor)))
+    [clip] = decode("lerobot", root, 1, cameras=(TOP,))
+    assert numbers_in(clip.rgb) == list(range(5, 12))
+    assert np.isnan(clip.fields["time"]).all()
+    assert "timestamps do not fit" in clip.absent["time"]
+
+
+@pytest.mark.parametrize("index", [0, 7])
+def test_a_stale_file_index_is_named(root, index):
+    pq.write_table(pq.read_table(root / ROWS).slice(0, 5), root / ROWS.replace("001", "000"))
+    edit_table(root / EPISODES, lambda episodes: episodes[1].update({"data/file_index": index}))
+    assert "file_index" in reason(decode("lerobot", root, 1))
+
+
+def test_subtasks_are_kept_in_both_forms(root):
+    said = [
+        {"style": "subtask", "content": "lift", "timestamp": 2 / 30},
+        {"style": "plan", "content": "x", "timestamp": 0.0},
+    ]
+    edit_table(root / ROWS, each_row(lambda row: row.update(language_persistent=said)))
+    assert decode("lerobot", root)[0].meta["subtasks"] == [None, None, "lift", "lift", "lift"]
+    edit_table(root / ROWS, each_row(lambda row: row.update(subtask_index=row["frame_index"] // 4)))
+    pq.write_table(pa.table({"subtask_index": [0, 1], "subtask": ["reach", "grip"]}), root / "meta/subtasks.parquet")
+    assert decode("lerobot", root)[0].meta["subtasks"] == ["reach"] * 4 + ["grip"]
+
+
+def test_lance_storage_is_refused_by_name(root):
+    (root / "data").rename(root / "frames.lance")
+    with pytest.raises(UsageError, match="Lance"):
+        decode("lerobot", root)
 
 
 def test_a_video_at_another_rate_than_its_rows(root):
@@ -212,14 +245,13 @@ def test_a_video_that_starts_late_is_read_only_if_it_is_whole(root):
 
 def test_a_short_segment_does_not_borrow_from_the_next_episode(root):
     edit_table(root / EPISODES, lambda episodes: episodes[0].update({f"videos/{TOP}/to_timestamp": 4 / 30}))
-    assert numbers_in(decode("lerobot", root)[0].rgb) == list(range(5))
-    write_numbers(root / TOP_VIDEO, range(19))
     assert "found 4 frames, expected 5" in reason(decode("lerobot", root))
 
 
 def test_a_missing_video_is_named_with_the_way_around_it(root):
     (root / TOP_VIDEO).unlink()
-    assert reason(decode("lerobot", root)).endswith(f"{TOP_VIDEO}; to build without them, pass --cameras {WRIST}")
+    assert TOP_VIDEO in reason(decode("lerobot", root))
+    assert reason(decode("lerobot", root)).endswith(f"to build without them, pass --cameras {WRIST}")
     assert numbers_in(decode("lerobot", root, cameras=(WRIST,))[0].rgb)[0] == 10_000
     assert f"has no camera top; it has {TOP}, {WRIST}" in reason(decode("lerobot", root, cameras=("top",)))
 

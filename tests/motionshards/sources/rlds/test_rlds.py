@@ -14,6 +14,7 @@ from motionshards.schema.episode import FrameRequest
 from motionshards.settings import Settings
 from motionshards.sources import get_source
 from motionshards.sources.rlds import example, records
+from tests.recordings import found
 from tests.rlds_datasets import encoded, example_class, framed, images, sequence, serialised, tensor, text, write_rlds
 from tests.source_reading import decode, find, reason
 from tests.stores import bucket  # noqa: F401
@@ -119,7 +120,7 @@ def test_numbers_keep_their_names_types_and_values(tmp_path):
     for (field, name), (_, values, _) in expected.items():
         np.testing.assert_array_equal(clip.fields[field][name], values, strict=True)
     assert "differs from step to step" in clip.absent["feature steps/observation/objects"]
-    assert clip.meta["fps_assumed"] is True
+    assert np.isnan(clip.fields["time"]).all()
 
 
 def test_metadata_and_text_are_kept_as_json(tmp_path):
@@ -199,6 +200,10 @@ def test_depth_goes_with_its_own_camera_in_metres(tmp_path, colour, depth, store
     pictures = {colour: images(FRAMES), depth: stored, "top_image": images(FRAMES), "segmentation": images(FRAMES)}
     root = write_rlds(tmp_path / "in", train=[[{f"steps/observation/{key}": each for key, each in pictures.items()}]])
     clips = {clip.camera: clip for clip in decode("rlds", root, store=("rgb", "depth"), frame_stride=2)}
+    if clips[colour].depth_m is None:
+        assert "no known unit; state its metres with --rlds-depth-scale" in clips[colour].absent["depth"]
+        again = decode("rlds", root, store=("rgb", "depth"), frame_stride=2, rlds_depth_scale=0.001)
+        clips = {clip.camera: clip for clip in again}
     assert clips.keys() == {colour, "top_image"}
     assert clips["top_image"].depth_m is None
     np.testing.assert_allclose(clips[colour].depth_m, DEPTH_M[::2], atol=6e-4)
@@ -379,3 +384,44 @@ def test_numbers_agree_with_protobuf_across_the_pieces_that_they_are_read_in(mon
         assert values[key].count() == 600
         np.testing.assert_array_equal(values[key].numbers(), numbers)
         np.testing.assert_array_equal(list(values[key].rows(50)), numbers.reshape(-1, 50))
+
+
+def renamed(root, name):
+    info = json.loads((root / "dataset_info.json").read_text())
+    for shard in root.glob("*.tfrecord-*"):
+        shard.rename(root / shard.name.replace(info["name"], name, 1))
+    (root / "dataset_info.json").write_text(json.dumps(info | {"name": name}))
+    return root
+
+
+def test_an_open_x_dataset_gets_its_published_rate_and_is_asked_for_its_colours(tmp_path):
+    root = renamed(write_rlds(tmp_path / "in", train=[[numbered(1)]]), "utaustin_mutex")
+    assert '"colour_order"' in reason(decode("rlds", root))
+    (tmp_path / "rig.json").write_text('{"cameras": {"*": {"colour_order": "bgr"}}}')
+    [clip] = decode("rlds", root, calibration=str(tmp_path / "rig.json"))
+    np.testing.assert_array_equal(clip.rgb, np.array(FRAMES)[..., ::-1])
+    np.testing.assert_allclose(clip.fields["time"], np.arange(T) / 20)
+
+
+@pytest.mark.parametrize("sky", [1, 0.997])
+def test_a_depth_buffer_is_not_taken_for_metres(tmp_path, sky):
+    buffer = np.minimum(1 - 0.01 / DEPTH_M, 0.99)
+    buffer[:, :8] = sky
+    [clip] = one(tmp_path, {"steps/observation/depth": tensor(buffer)}, store=("rgb", "depth"))
+    assert clip.depth_m is None
+    assert "depth buffer" in clip.absent["depth"]
+
+
+@pytest.mark.parametrize(("last", "stored"), [(0, np.nan), (2, 2)])
+def test_a_last_action_of_zeros_is_unknown(tmp_path, last, stored):
+    steps = {"steps/action": tensor(np.float32([1, 0, 1, last])), "steps/is_last": tensor(np.arange(T) == T - 1)}
+    np.testing.assert_array_equal(one(tmp_path, steps)[0].fields["action"]["action"], [1, 0, 1, stored])
+
+
+def test_of_several_versions_only_the_newest_is_read(tmp_path):
+    for version in ("1.9.0", "1.10.0"):
+        write_rlds(tmp_path / "in/slide" / version, train=[[numbered(1), numbered(2)]])
+    refs = found([tmp_path / "in"], tmp_path / "out")[1]
+    assert sorted(ref.id for ref in refs) == ["train/0", "train/1"]
+    assert all("/1.10.0/" in ref.location for ref in refs)
+    assert len(found([tmp_path / "in/slide/1.9.0"], tmp_path / "out")[1]) == 2
