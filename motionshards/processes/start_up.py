@@ -17,4 +17,11 @@ def import_for_good(*modules: str) -> None:
     finally:
         gc.freeze()
         gc.enable()
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_collection)
+
+
+def _skip_the_last_collection() -> None:
+    if "triton" in sys.modules:  # torch loads it, and it prints a line for each object that is left uncollected.
+        gc.unfreeze()
+    else:
+        gc.freeze()

@@ -142,20 +142,22 @@ def tidy(dataset: str) -> None:
             continue
         if storage.exists(files.plan):
             _delete_unlisted(files, index, read_state(files.plan))
-            if files.component in index.components:
-                _derive(files, index)
+            _derive(files, index)
             storage.remove(files.plan)
         storage.remove_unfinished(files.state)
     storage.remove_unfinished(dataset)
 
 
 def _derive(files: ComponentFiles, index: Index) -> None:
-    current = ledger_uri(files.output, index, files.component)
-    if not storage.exists(current):
-        return  # No change of this component has been committed since an earlier release wrote it.
-    outcomes = read_ledger(files.output, index, files.component)
-    replace_failures(files.output, files.component, failure_lines(files.component, outcomes))
-    write_card(files.output, index)
+    """Writes what follows from the component's ledger, and deletes its other ledgers."""
+    current = None
+    if files.component in index.components:
+        current = ledger_uri(files.output, index, files.component)
+        if not storage.exists(current):
+            return  # No change of this component has been committed since an earlier release wrote it.
+        outcomes = read_ledger(files.output, index, files.component)
+        replace_failures(files.output, files.component, failure_lines(files.component, outcomes))
+        write_card(files.output, index)
     for ledger in storage.glob(files.state, "episodes*"):
         if ledger.uri != current:
             storage.remove(ledger.uri)
