@@ -1,74 +1,68 @@
 """Finds the agent on a stage: what differs from the empty scene, has the colours that move, and reaches in."""
 
-import dataclasses
-
 import cv2
 import numpy as np
 
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.colours import log_ratio, shares
-from motionshards.models.manipulation.pixels import CHANGED, commonest, spread
-from motionshards.models.manipulation.stage import Look, Stage
+from motionshards.models.manipulation.colours import log_ratio, relit, shares
+from motionshards.models.manipulation.outlines import softly_outlined
+from motionshards.models.manipulation.pixels import CHANGED
+from motionshards.models.manipulation.scene import Scene
+from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
 
-_SAMPLES = 20
-"""So many frames decide what the empty scene looks like, and which colours are whose."""
+import os
+P = [float(x) for x in os.environ.get("P", "1.2 0.3 0.2 1.6 8 0 0.5 0.15 0.15 0.3 1 0").split()]
+FR = None
+_BY_REACH = np.array([-1.5, 0.2, 1.5], np.float32)
+"""The log odds that keypoints add: beyond their reach, within it, and on a bone."""
+_HALF = np.s_[:, ::2, ::2]
 
 
-@dataclasses.dataclass(frozen=True)
-class Scene:
-    """The empty scene, and how each frame differs from it."""
+class AgentFinder:
+    """It works at half the stage's size. `objects`, (T,H,W) bool, are pixels that are known not to be the agent's."""
 
-    look: Look
-    change: Array
-    """(T,H,W) uint8, not counting shadows."""
-    agent_shares: Array
-    scene_shares: Array
+    def __init__(self, stage: Stage, scene: Scene, objects: Array, reach: Array | None) -> None:
+        self._stage, self._scene = stage, scene
+        self._bins, self._valid, self._objects, self._solid, self._plain = (
+            np.ascontiguousarray(each[_HALF]) for each in (stage.bins, stage.valid, objects, scene.solid, scene.plain)
+        )
+        self._reach = None if reach is None else reach[_HALF]
+        self._moving = self._solid & stage.stirs[_HALF] & ~self._objects
+        self._stirred = self._moving.sum(axis=0) > 1
 
+    def masks(self) -> Array:
+        """(T,H,W) bool. The colours are learned from what moves, and once more from the masks that this gives."""
+        frames = self._stage.sample(10)
+        bins, free = self._bins[frames], self._valid[frames] & ~self._objects[frames]
+        moving = np.stack([regions.opened(self._moving[t]) for t in frames])
+        by_colour = log_ratio(relit(shares(bins[moving]), P[6]), self._scene.still_shares)
+        for _ in range(int(P[10])):
+            rough = np.stack([self._cover(t, by_colour) > 0.5 for t in frames])
+            by_colour = log_ratio(relit(shares(bins[rough]), P[6]), shares(bins[free & ~rough]))
+        # The half-size pixels are the upper left ones of each four.
+        to_stage = np.array([[2.0, 0, 0], [0, 2, 0]])
+        covers = (self._cover(t, by_colour) for t in FR or range(len(self._stage)))
+        return np.stack([cv2.warpAffine(each, to_stage, self._stage.size, borderMode=cv2.BORDER_REPLICATE) > 0.55 for each in covers])
 
-def sample_frames(stage: Stage) -> Array:
-    return np.unique(np.linspace(0, len(stage) - 1, _SAMPLES).round().astype(int))
+    def _cover(self, t: int, by_colour: Array) -> Array:
+        """A pixel that never changes can be on a part that never moves, but only if its colour leaves little doubt."""
+        changed = np.minimum(self._plain[t], CHANGED) * np.float32(1 / CHANGED)
+        if_unchanged = np.clip(P[1] * (by_colour - P[0]), -1.5, P[9]).take(self._bins[t])
+        if_changed = np.clip(P[2] * by_colour - P[8], -1.5, 0.7).take(self._bins[t])
+        if_changed += np.clip(P[3] + P[11] * by_colour, 0, P[3]).take(self._bins[t]) * self._solid[t]
+        odds = cv2.blendLinear(if_changed, if_unchanged, changed, 1 - changed)
+        if self._reach is not None:
+            odds += _BY_REACH.take(self._reach[t])
+        odds[~self._valid[t]] = 0
+        odds[self._objects[t]] = -0.5
+        cover = softly_outlined(odds, self._stage.edges[t, ::2, ::2], P[4]) * self._valid[t]
+        return cover * self._reaching_in(t, cover > 0.5)
 
-
-def empty_scene(stage: Stage, objects: Array | None = None, before: Scene | None = None) -> Scene:
-    """`objects`, (T,H,W) bool, are pixels that are known to be neither the scene nor the agent."""
-    frames = sample_frames(stage)
-    lab, bins, stirs, free = stage.lab[frames], stage.bins[frames], stage.stirs[frames], stage.valid[frames]
-    if objects is not None:
-        free = free & ~np.stack([regions.grown(objects[t], 1) for t in frames])
-    weights = free * np.where(stirs, np.float32(0.3), np.float32(1))
-    look = before.look if before else stage.look(commonest(lab[::2], weights[::2]))
-    changed = np.stack([look.change(frame) > CHANGED for frame in lab])
-    moving = np.stack([regions.shrunk(each, 1) for each in changed]) & stirs & free
-    agent_shares = shares(bins[moving])
-    scene_shares = shares(bins[:, ::2][(~changed & ~stirs & free)[:, ::2]])
-
-    unlike_agent = 1 / (1 + np.exp(np.clip(1.5 * log_ratio(agent_shares, scene_shares), -3, 4)))
-    weights *= np.stack([cv2.blur(unlike_agent.take(each), (3, 3)) for each in bins])
-    look = stage.look(commonest(lab, weights))
-    change = np.stack([look.change(frame) for frame in stage.lab]) * stage.valid
-    return Scene(look, change, agent_shares, scene_shares)
-
-
-def agent_masks(stage: Stage, scene: Scene, objects: Array) -> Array:
-    """(T,H,W) bool."""
-    by_colour = log_ratio(scene.agent_shares, scene.scene_shares)
-    frames = sample_frames(stage)
-    rough = np.stack([_mask(stage, scene, t, by_colour, objects[t]) for t in frames])
-    bins, free = stage.bins[frames], stage.valid[frames] & ~objects[frames]
-    by_colour = log_ratio(shares(bins[rough]), shares(bins[free & ~rough]))
-    return np.stack([_mask(stage, scene, t, by_colour, objects[t]) for t in range(len(stage))])
-
-
-def _mask(stage: Stage, scene: Scene, t: int, by_colour: Array, objects: Array) -> Array:
-    colour = np.clip(by_colour, -3, 3).take(stage.bins[t])
-    change = np.minimum(scene.change[t], 2 * CHANGED).astype(np.float32) / CHANGED
-    plain = np.minimum(scene.look.change(stage.lab[t], 1.0), CHANGED).astype(np.float32) / CHANGED
-    odds = 0.7 * colour + 1.5 * change + 1.0 * plain - 1.8
-    odds[objects] = -1
-    mask = (spread(odds, stage.lab[t], 8.0, 30.0) > 0) & stage.valid[t] & ~objects
-    mask = regions.closed(mask)
-    seeds = regions.opened(mask & (scene.change[t] > CHANGED)) & stage.stirs[max(t - 3, 0) : t + 4].any(axis=0)
-    mask = regions.touching(mask, seeds, 10)
-    near = regions.grown(mask, 3)
-    return mask & regions.touching(near, stage.side(t)) | mask & regions.touching(near, seeds, stage.area // 100)
+    def _reaching_in(self, t: int, mask: Array) -> Array:
+        """Around the parts of `mask` that stir at some time, and that touch the picture's side or are large."""
+        count, labels = cv2.connectedComponents(regions.grown(mask, 1).view(np.uint8))
+        area, stirring = (np.bincount(labels[each], minlength=count) for each in (mask, mask & self._stirred))
+        at_side = np.bincount(labels[regions.rim(self._valid[t], 2) | self._objects[t]], minlength=count) > 0
+        keep = (stirring > P[7] * area) & (4 * area > np.where(at_side, 0.002, 0.008) * self._stage.area)
+        return keep.take(labels)

@@ -1,4 +1,4 @@
-"""Proposes things that lie still in one frame and are gone from that place in others."""
+"""Proposes things that lie still in the first or the last frame, and are gone from that place in others."""
 
 import dataclasses
 from collections.abc import Iterator
@@ -7,117 +7,208 @@ import cv2
 import numpy as np
 
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.agent import Scene
-from motionshards.models.manipulation.colours import log_ratio, shares
+from motionshards.models.manipulation.colours import counts_of, log_ratio, relit, shares, shares_of
+from motionshards.models.manipulation.outlines import box_around, edge_strength, outlined, signed_distance
 from motionshards.models.manipulation.pixels import CHANGED
+from motionshards.models.manipulation.scene import Scene
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
 
 _SMALLEST, _LARGEST = 6e-4, 0.12
 """Shares of the picture."""
+_VANISHING_EDGE = 9
+_REFINED = 3
+"""So many of the best proposals get a careful outline."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
-    frame: int
     mask: Array
     score: float
     """From 0 to 1."""
     cues: dict[str, float]
-    gone_frame: int
-    """The frame that shows its place best without it."""
+    leaves: int
+    """The first step at which it is covered or gone."""
+    gone: int
+    """The step that best shows its place without it."""
 
 
 def _ramp(value: float, low: float, high: float) -> float:
-    return float(np.clip((value - low) / (high - low), 0.02, 1))
+    return min(max(float(value - low) / (high - low), 0.02), 1.0)
 
 
 class Anchor:
-    """One frame, and how the frames on one side of it differ from it. `frames` runs away from it."""
+    """The first of `frames`, which run forwards or backwards, and how the others differ from it.
 
-    def __init__(self, stage: Stage, scene: Scene, frames: Array) -> None:
-        self.stage, self.scene, self.frames, self.frame = stage, scene, frames, int(frames[0])
-        look = stage.look(stage.lab[self.frame])
-        self.valid = stage.valid[frames] & stage.valid[self.frame]
-        self.change = np.stack([look.change(stage.lab[t], 0.8) for t in frames]) * self.valid
-        moving = [(scene.change[t] > CHANGED) & stage.stirs[t] for t in frames]
-        self.moving_bins = [stage.bins[t][regions.shrunk(each, 1)] for t, each in zip(frames, moving, strict=True)]
-        self.activity = np.cumsum([np.sqrt(len(each)) for each in self.moving_bins]) + 1e-6
-        self.changed_bins = [stage.bins[t][each > CHANGED] for t, each in zip(frames, self.change, strict=True)]
+    A step is a place in `frames`. What the first frame does not show is taken from the next one that does.
+    """
+
+    def __init__(self, stage: Stage, scene: Scene, agent: Array, frames: Array) -> None:
+        self.stage, self.scene, self.frames = stage, scene, frames
+        self.frame, self.valid = int(frames[0]), stage.valid[frames]
+        self.lab, self.bins, shown = stage.lab[frames[0]].copy(), stage.bins[frames[0]].copy(), self.valid[0].copy()
+        for t in frames[1 : len(frames) // 3]:
+            if (new := stage.valid[t] & ~shown).any():
+                self.lab[new], self.bins[new] = stage.lab[t][new], stage.bins[t][new]
+                shown |= new
+        self.valid &= shown
+        self._side = regions.rim(shown, 2)
+        self.edges, look = edge_strength(self.lab), stage.look(self.lab)
+        self.plain, self.unshaded = np.stack([look.change(stage.lab[t], 0.55, 1.6) for t in frames], axis=1) * self.valid
+        self._agent = agent[frames].reshape(len(frames), -1)
+        self._ridges = cv2.dilate(self.edges, None)
         self._edges = stage.edges[frames].reshape(len(frames), -1)
+        moving = np.stack([counts_of(stage.bins[t][scene.solid[t] & stage.stirs[t]]) for t in frames])
+        self._moving_until = np.cumsum(moving, axis=0)
+        self._activity = np.cumsum(np.sqrt(moving.sum(axis=1))) + 1e-6
+        changed = zip(frames, self.plain > 1.3 * CHANGED, strict=True)
+        self._progress = np.maximum.accumulate([np.count_nonzero(each > 1.3 * CHANGED) for each in self.unshaded])
+        self._progress = self._progress / max(np.median(self._progress), 1)
+        self._changed = np.stack([counts_of(stage.bins[t][each]) for t, each in changed])
+
+        usually = self._changed.mean(axis=0)
+        self._usually_changed = shares_of(usually) * usually.sum()
+
+    def _step_after(self, share: float) -> int:
+        """The step by which this share of all the motion has happened."""
+        return int(np.searchsorted(self._activity, share * self._activity[-1]))
+
+    def agent_shares(self, leaves: int) -> Array:
+        """The colours that move before a thing leaves, and so are not its own."""
+        return shares_of(self._moving_until[max(leaves - 2, self._step_after(0.1))])
 
     def candidates(self) -> list[Candidate]:
-        found: list[Candidate] = []
-        seen: set[tuple[int, ...]] = set()
+        """The best first. No two overlap."""
+        judged = {}
         for mask in self._proposals():
-            key = tuple(np.divide(cv2.boundingRect(mask.view(np.uint8)), 2).round())
-            if key not in seen:
-                seen.add(key)
-                found.append(self.judged(mask))
-        return found
+            key = tuple(side // 2 for side in cv2.boundingRect(mask.view(np.uint8)))
+            if key not in judged:
+                judged[key] = self.judged(mask)
+        best = _apart(list(judged.values()))[:_REFINED]
+        return _apart([self._better(each) for each in best if each.score > 0.05])
 
-    def _agent_shares_before(self, step: int) -> Array:
-        until = max(step - 1, int(np.searchsorted(self.activity, 0.15 * self.activity[-1])), 1)
-        return shares(np.concatenate(self.moving_bins[:until]))
+    def _better(self, candidate: Candidate) -> Candidate:
+        mask = self._refined(candidate)
+        if mask.sum() < _SMALLEST * self.stage.area:
+            return candidate
+        refined = self.judged(mask)
+        return refined if refined.score > 0.8 * candidate.score else candidate
 
-    def agent_shares(self, mask: Array) -> Array:
-        return self._agent_shares_before(int(np.argmax((self.change[:, mask] > CHANGED).mean(axis=1) > 0.5)))
+    def _solid(self, step: int) -> Array:
+        """(H,W) bool: where the anchor differs from a later frame in a way that no shadow does."""
+        return (self.unshaded[step] > CHANGED) | (regions.grown(self._vanishing(step), 1) & (self.plain[step] > CHANGED))
+
+    def _vanishing(self, step: int) -> Array:
+        """(H,W) bool: the anchor's edges that a later frame lacks."""
+        later = cv2.dilate(self.stage.edges[self.frames[step]], None)
+        return (cv2.subtract(self.edges, later) > _VANISHING_EDGE) & self.valid[step]
 
     def _proposals(self) -> Iterator[Array]:
         least, most = _SMALLEST * self.stage.area, _LARGEST * self.stage.area
         count = len(self.frames)
-        late = np.where(self.valid, self.change, 255)[-max(2, count // 8) :].min(axis=0)
-        gone = late * (late < 255)
-        early = self.change[: max(2, np.searchsorted(self.activity, 0.1 * self.activity[-1]) + 1)].max(axis=0)
-        lab = self.stage.lab[self.frame]
-        for level in 0.5, 1, 2:
-            changed = gone > level * CHANGED
-            for mask in changed, changed & (early < CHANGED):
+        rests = self.plain[: self._step_after(0.1) + 1].max(axis=0) < CHANGED
+        for step in count * 2 // 3, count - 1:
+            solid = self._solid(step) & self._solid(step - max(count // 10, 1))
+            enclosed = regions.filled(regions.closed(self._vanishing(step) & rests, 2))
+            for mask in solid, solid & rests, enclosed:
                 for piece in regions.pieces(regions.opened(regions.closed(mask)), least, most):
                     yield regions.filled(piece)
-        changed = regions.grown(regions.opened(regions.closed(gone > 0.6 * CHANGED)), 1)
-        for region in regions.pieces(changed, least):
-            colours = lab[region].astype(np.float32) * np.array([0.5, 1.5, 1.5], np.float32)
-            for kinds in 2, 4:
-                labels = np.full(region.shape, -1)
-                labels[region] = _clusters(colours, kinds)
-                for kind in range(kinds):
-                    for piece in regions.pieces(regions.opened(regions.closed(labels == kind)), least, most):
-                        yield regions.filled(piece)
+        late = slice(-max(2, count // 10), None)
+        plain, seen = np.where(self.valid[late], self.plain[late], 255).min(axis=0), self.valid[late].any(axis=0)
+        # A thing that the agent touches, or that lies in its shadow, is parted from it by colour.
+        for region in regions.pieces(regions.opened(regions.closed((plain > 0.7 * CHANGED) & seen)), 4 * least):
+            labels = np.full(region.shape, -1, np.int8)
+            labels[region] = _clusters(self.lab[region] * np.array([0.4, 1.5, 1.5], np.float32), 3)
+            for kind in range(3):
+                for piece in regions.pieces(regions.opened(labels == kind), least, most):
+                    yield regions.filled(piece)
+
+    def _refined(self, candidate: Candidate) -> Array:
+        """The outline along the edges that vanish with the thing, which leaves out its shadow."""
+        radius_px = np.sqrt(candidate.mask.sum() / np.pi)
+        box, t = box_around(candidate.mask, 2 * radius_px + 6), self.frames[candidate.gone]
+        rough, bins = candidate.mask[box], self.bins[box]
+        vanishing = cv2.subtract(self.edges[box], self.stage.edges[t][box] // 2)
+        plain = self.plain[candidate.gone][box]
+        # An edge lies where the change has fallen to half, however strong that is.
+        changed = (plain > 0.7 * CHANGED) & (plain > cv2.dilate(plain, None) // 2)
+        solid = self._solid(candidate.gone)[box]
+        # What goes with the thing is unchanged until then, and is never seen again.
+        early = self.plain[max(candidate.leaves - 3, 0) // 2][box] > CHANGED
+        again = self.plain[candidate.gone :, box[0], box[1]] < 0.5 * CHANGED
+        again = (again & self.valid[candidate.gone :, box[0], box[1]]).mean(axis=0)
+        by_change = np.where(changed, 0.1 + 0.4 * solid, -0.8) - 0.7 * early - 0.5 * again
+        by_place = np.clip(signed_distance(rough) / (2 * radius_px + 4), -2, 0.2)
+        others = 0.6 * shares(self.stage.bins[t][box]) + 0.4 * self.agent_shares(candidate.leaves)
+        mask = rough
+        for _ in range(2):
+            by_colour = np.clip(log_ratio(shares(bins[mask & (by_change > 0)]), others), -2, 1.5).take(bins)
+            mask = outlined(by_change + by_place + 0.25 * by_colour, vanishing, 4)
+            mask = regions.touching(regions.opened(mask), rough)
+        whole = np.zeros_like(candidate.mask)
+        whole[box] = regions.filled(next(regions.pieces(mask), mask))
+        return whole
+
+    def _unlike_shadow(self, inner: Array, gone: int, own_edge: float) -> float:
+        """A shadow is darker than the surface, of the same hue, and soft at its edge."""
+        own, surface = (lab.reshape(-1, 3)[inner].astype(np.float32) for lab in (self.lab, self.stage.lab[self.frames[gone]]))
+        dimming = (own[:, :1] + 41) / (surface[:, :1] + 41)
+        tint = np.abs(own[:, 1:] - 128 - dimming * (surface[:, 1:] - 128)).sum(axis=1)
+        darker = (surface[:, 0] - own[:, 0]).mean()
+        return max(_ramp(tint.mean(), 2, 7), _ramp(own_edge / max(darker, 1), 0.2, 0.65))
+
+    def _leak(self, mask: Array, own: Array) -> float:
+        """The share of the outline across which the thing's colours go on, as they do from a part of an arm."""
+        beyond = shares(self.bins[regions.grown(mask, 5) & ~regions.grown(mask, 2)])
+        return float(np.minimum(beyond, 2 * own).sum())
 
     def judged(self, mask: Array) -> Candidate:
         count = len(self.frames)
-        change = self.change.reshape(count, -1)
-        inner = np.flatnonzero(mask)
-        outline = np.flatnonzero(regions.grown(mask, 1) & ~regions.shrunk(mask, 1))
-        ring = np.flatnonzero(regions.grown(mask, 4) & ~regions.grown(mask, 2))
-        gone = np.minimum(change[:, inner] / (1.2 * CHANGED), 1).mean(axis=1)
-        ring_stays = (change[:, ring] < 0.7 * CHANGED).mean(axis=1)
-        edges = np.sqrt(self._edges[:, outline].astype(np.float32)).mean(axis=1) ** 2 + 3
-        fades = 1 - edges / edges[0]
-        clean = gone * ring_stays * np.clip(fades + 0.3, 0.05, 0.8)
-        clean = np.minimum(clean, np.roll(clean, 1))
-        best = int(clean.argmax())
-        leaves = int(np.argmax(gone > 0.5 * gone[best]))
+        plain, unshaded, valid = (each.reshape(count, -1) for each in (self.plain, self.unshaded, self.valid))
+        inner, wider = np.flatnonzero(mask), regions.grown(mask, 1)
+        outline = np.flatnonzero(wider & ~regions.shrunk(mask, 1))
+        ring = np.flatnonzero(regions.grown(wider, 3) & ~regions.grown(wider, 1))
+        gone = np.minimum(plain[:, inner], CHANGED).mean(axis=1) / CHANGED
+        ring_edges = self.edges.ravel()[ring].astype(np.int16)
+        new_edge = self._edges[:, ring] > 2 * ring_edges + 20
+        ring_stays = ((unshaded[:, ring] < CHANGED) & ~new_edge).mean(axis=1)
+        own_edge = np.sqrt(self.edges.ravel()[outline], dtype=np.float32).mean() ** 2
+        fades = 1 - (np.sqrt(self._edges[:, outline], dtype=np.float32).mean(axis=1) ** 2 + 3) / (own_edge + 3)
+        clean = gone * ring_stays * np.clip(fades + 0.3, 0.05, 0.8) * valid[:, inner].mean(axis=1)
+        contact = self._agent[:, ring].mean(axis=1)
+        clean *= 1.05 - contact
+        best = int(np.minimum(clean, np.roll(clean, 1)).argmax())
+        leaves = int(np.argmax(gone > 0.4 * gone[best]))
 
-        bins = self.stage.bins[self.frame]
-        own = shares(bins[mask])
-        agent = self._agent_shares_before(leaves)
-        distinct = float(own @ (own / (own + 3 * agent + 1e-6)))
-        typical = log_ratio(own, 0.5 * agent + 0.5 * self.scene.scene_shares) > 0.5
-        elsewhere = [typical.take(self.changed_bins[t]).sum() for t in range(leaves, count, 2)]
-        reappears = np.quantile(elsewhere, 0.7) / max(typical.take(bins[mask]).sum(), 0.3 * len(inner))
+        counts = counts_of(self.bins.ravel()[inner])
+        own, agent = shares_of(counts), self.agent_shares(leaves)
+        typical = own > 0.8 * (agent + self.scene.still_shares)
+        reappears = np.quantile(self._changed[leaves:] @ typical, 0.7) / max(counts @ typical, 0.3 * len(inner))
         cues = {
-            "gone": _ramp(gone[best], 0.3, 0.9),
-            "ring": _ramp(ring_stays[best], 0.2, 0.95),
-            "fades": _ramp(fades[best], -0.15, 0.6),
-            "rests": _ramp(self.activity[max(leaves - 1, 0)] / self.activity[-1], -0.02, 0.15),
-            "distinct": _ramp(distinct, -0.1, 0.7),
+            "gone": _ramp(gone[best], 0.3, 0.9) * _ramp(gone[best:].mean(), 0.2, 0.8),
+            "bare": _ramp(contact[best], 0.8, 0.1),
+            "apart": _ramp(contact[: max(leaves, 1)].min(), 0.9, 0.05),
+            "ring": _ramp(ring_stays[best], 0.1, 0.85),
+            "fades": _ramp(fades[best], -0.15, 0.55),
+            "sharp": _ramp(own_edge, 4, 16) * _ramp(np.quantile(self._ridges.ravel()[outline], 0.15) / own_edge, -0.6, 0.9),
+            "solid": self._unlike_shadow(inner, best, own_edge),
+            "rests": _ramp(self._progress[max(leaves - 1, 0)], -0.5, 0.6),
+            "distinct": _ramp(own @ (own / (own + 3 * relit(agent, 0.4) + 1e-6)), -0.1, 0.75),
+            "rare": _ramp(own @ np.minimum(own * len(inner) / (self._usually_changed + 1e-6), 1), 0, 0.6),
+            "whole": _ramp(self._leak(mask, own), 0.9, 0.08),
             "reappears": _ramp(reappears, -0.2, 0.5),
-            "inside": _ramp((mask & self.stage.side(self.frame)).sum() / np.sqrt(len(inner)), 2, 0),
-            "size": _ramp(np.sqrt(len(inner) / self.stage.area), 0, 0.06),
+            "inside": _ramp((wider & self._side).sum() / np.sqrt(len(inner)), 3, 0),
+            "size": _ramp(np.sqrt(len(inner) / self.stage.area), 0, 0.05),
         }
-        return Candidate(self.frame, mask, float(np.prod(list(cues.values()))), cues, int(self.frames[best]))
+        return Candidate(mask, float(np.prod(list(cues.values()))), cues, leaves, best)
+
+
+def _apart(candidates: list[Candidate]) -> list[Candidate]:
+    kept: list[Candidate] = []
+    for candidate in sorted(candidates, key=lambda each: -each.score)[:20]:
+        if not any((candidate.mask & other.mask).any() for other in kept):
+            kept.append(candidate)
+    return kept
 
 
 def _clusters(colours: Array, count: int) -> Array:
@@ -125,5 +216,5 @@ def _clusters(colours: Array, count: int) -> Array:
     centred = colours - colours.mean(axis=0)
     along = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1]
     labels = (along.argsort().argsort() * count // len(along)).astype(np.int32)[:, None]
-    _, labels, _ = cv2.kmeans(colours, count, labels, (cv2.TERM_CRITERIA_COUNT, 6, 0), 1, cv2.KMEANS_USE_INITIAL_LABELS)
-    return labels.ravel()
+    criteria = cv2.TERM_CRITERIA_COUNT, 5, 0
+    return cv2.kmeans(colours, count, labels, criteria, 1, cv2.KMEANS_USE_INITIAL_LABELS)[1].ravel()

@@ -51,6 +51,12 @@ def shares(bins: Array) -> Array:
     return shares_of(counts_of(bins))
 
 
+def relit(own: Array, share: float) -> Array:
+    """The shares `own`, of which this share is spread over darker and lighter colours of the same hue."""
+    spread = cv2.GaussianBlur(own.reshape(_LEVELS[0], -1), (1, 9), 2).ravel()
+    return (1 - share) * own + share * spread
+
+
 def log_ratio(on: Array, off: Array) -> Array:
     """(BINS,): the log of how much commoner each colour is in the shares `on` than in `off`."""
     return np.log((on + 3e-5) / (off + 3e-5))

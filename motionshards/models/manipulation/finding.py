@@ -8,11 +8,13 @@ import numpy as np
 
 from motionshards.geometry.masks import ids_in
 from motionshards.models.manipulation import camera_motion, regions
-from motionshards.models.manipulation.agent import agent_masks, empty_scene
-from motionshards.models.manipulation.candidates import Anchor
-from motionshards.models.manipulation.following import follow
+from motionshards.models.manipulation.agent import AgentFinder
+from motionshards.models.manipulation.motion import moving_steps
+from motionshards.models.manipulation.moved import moved_things
+from motionshards.models.manipulation.scene import empty_scene, without
 from motionshards.models.manipulation.stage import Stage
-from motionshards.models.manipulation.wrist import gripper_masks
+from motionshards.models.manipulation.gripper import gripper_masks
+from motionshards.models.manipulation.held import held_things
 from motionshards.schema.arrays import Array
 
 _FEWEST_FRAMES = 6
@@ -41,6 +43,7 @@ class Thing:
     is_sure: bool = True
     id: int | None = None
     """None for one that is new."""
+    score: float = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -70,23 +73,32 @@ def find(rgb: Array, time_s: Array, told: Told) -> Found:
     if mount in (None, "wrist"):
         stays, passes = camera_motion.riding(grey, steps)
         if mount == "wrist" or camera_motion.rider_outline(stays, passes).mean() > 0.035:
-            return Found("wrist", gripper_masks(Stage(rgb, time_s), stays, passes), given)
+            stage = Stage(rgb, time_s)
+            gripper = gripper_masks(stage, stays, passes, None)
+            held = held_things(stage, gripper, stays, passes, np.array([step.travel_px for step in steps]))
+            return Found("wrist", gripper, [Thing(m, v, True, None, s) for m, v, s in held])
     if mount is None and sum(step.travel_px for step in steps) > 45 * np.ptp(time_s):
         return Found(None, nothing, given)
     stage = Stage(rgb, time_s, None if mount == "fixed" else camera_motion.to_reference(grey, steps))
     scene = empty_scene(stage)
-    anchor = Anchor(stage, scene, np.arange(len(stage)))
     objects, things = np.zeros_like(stage.valid), given
 
     def off(masks: Array) -> Array:
         return np.stack([stage.off(t, mask.view(np.uint8)) for t, mask in enumerate(masks)]).view(bool)
 
-    best = max(anchor.candidates(), key=lambda each: each.score, default=None)
-    if told.ids is None and best and best.score > 0.25:
-        objects = follow(anchor, best.mask)
-        things.append(Thing(off(objects), _moving(objects)))
-        scene = empty_scene(stage, objects, scene)
-    agent = off(agent_masks(stage, scene, objects))
-    if (agent & regions.rim(~nothing[0], 3)).any(axis=(1, 2)).mean() < 0.3:
+    agent = AgentFinder(stage, scene, objects, None).masks()
+    best = 0.0
+    for masks, score, pursuit in moved_things(stage, scene, agent):
+        if things and score < 0.5:
+            continue
+        best = max(best, score)
+        objects |= masks
+        place = regions.grown(pursuit.home, 6) & ~agent[pursuit.anchor.frames[pursuit.candidate.gone]] | regions.grown(pursuit.home, 1)
+        scene = without(stage, scene, place, pursuit.anchor.frames[pursuit.candidate.gone])
+        things.append(Thing(off(masks), moving_steps(stage, masks), score > 0.2, None, score))
+    if things:
+        agent = AgentFinder(stage, scene, objects, None).masks() & ~objects
+    agent = off(agent)
+    if best < 0.45 and (agent & regions.rim(~nothing[0], 3)).any(axis=(1, 2)).mean() < 0.3:
         return Found(mount, nothing, things if told.ids is not None else [])
     return Found(mount or "head", agent, things)

@@ -7,32 +7,37 @@ from motionshards.schema.arrays import Array
 
 CHANGED = 16
 """From this value of `difference`, a pixel has changed by more than noise."""
-_BLACK = 41.0
+_BLACK = np.float32(41)
 """Less light scales a, b and L plus this by one factor."""
 
 
 @compiled
-def difference(lab: Array, low: Array, high: Array, shadow: float) -> Array:
-    """(H,W) uint8: how far each pixel lies outside the range from `low` to `high`.
+def difference(lab: Array, low: Array, high: Array, shadow: float, glare: float) -> tuple[Array, Array]:
+    """Two of (H,W) uint8: how far each pixel lies outside the range from `low` to `high`.
 
-    A pixel that has only been dimmed, to no less than the share `shadow` of its lightness, has not changed.
+    The first takes a pixel as it is. The second allows for shadows that have come or gone, and that scale a
+    surface's lightness by anything from `shadow` to `glare`.
     """
-    height, width = lab.shape[:2]
-    result = np.empty((height, width), np.uint8)
-    for y in range(height):
-        for x in range(width):
-            light = np.float32(lab[y, x, 0]) + _BLACK
-            darkest, lightest = np.float32(low[y, x, 0]) + _BLACK, np.float32(high[y, x, 0]) + _BLACK
-            dimming = min(max(light / darkest, shadow), 1.0)
-            off = max(dimming * darkest - light, light - lightest, 0.0) / (0.4 + 0.003 * light)
-            total = off * off
-            for channel in range(1, 3):
-                value = np.float32(lab[y, x, channel]) - 128
-                least, most = np.float32(low[y, x, channel]) - 128, np.float32(high[y, x, channel]) - 128
-                off = 3.2 * max(min(least, dimming * least) - value, value - max(most, dimming * most), 0.0)
-                total += off * off
-            result[y, x] = min(np.sqrt(total), 255.0)
-    return result
+    plain, unshaded = np.empty(lab.size // 3, np.uint8), np.empty(lab.size // 3, np.uint8)
+    pixels, lows, highs = lab.ravel(), low.ravel(), high.ravel()
+    zero, one, grey, deepest = np.float32(0), np.float32(1), np.float32(128), np.float32(shadow)
+    palest = np.float32(glare)
+    for place in range(len(plain)):
+        light = np.float32(pixels[3 * place]) + _BLACK
+        darkest, lightest = np.float32(lows[3 * place]) + _BLACK, np.float32(highs[3 * place]) + _BLACK
+        nearest = min(max(light, darkest), lightest)
+        dimming = min(max(light / nearest, deepest), palest)
+        weight = one / (np.float32(0.4) + np.float32(0.003) * light)
+        chroma = zero
+        for channel in range(1, 3):
+            value = np.float32(pixels[3 * place + channel]) - grey
+            least, most = np.float32(lows[3 * place + channel]) - grey, np.float32(highs[3 * place + channel]) - grey
+            off = max(min(least, dimming * least) - value, value - max(most, dimming * most), zero)
+            chroma += np.float32(10) * off * off
+        off, beyond = weight * (light - nearest), weight * (light - dimming * nearest)
+        plain[place] = min(np.sqrt(chroma + off * off), np.float32(255))
+        unshaded[place] = min(np.sqrt(chroma + beyond * beyond), np.float32(255))
+    return plain.reshape(lab.shape[:2]), unshaded.reshape(lab.shape[:2])
 
 
 @compiled
@@ -61,30 +66,35 @@ def commonest(lab: Array, weights: Array) -> Array:
 
 
 @compiled
-def spread(values: Array, lab: Array, reach: float, edge: float) -> Array:
-    """Averages `values`, (H,W) float32, over about `reach` pixels, but hardly across a step of `edge` levels."""
-    height, width = values.shape
-    passing = np.exp(-1.4 / reach - 3 * (np.arange(1024) / edge) ** 1.5).astype(np.float32)
-    across, down = np.zeros((height, width), np.float32), np.zeros((height, width), np.float32)
+def relax(odds: Array, cost: Array, steps: int) -> Array:
+    """(H,W) from 0 to 1: the mask that gains most `odds` inside it, less the `cost` of the pixels along its outline.
+
+    This is the convex form of a graph cut, solved by Chambolle and Pock's primal-dual steps. All are (H,W) float32.
+    """
+    height, width = odds.shape
+    row, count = width + 1, (width + 1) * height
+    gain, right, below = np.zeros(count, np.float32), np.zeros(count, np.float32), np.zeros(count, np.float32)
     for y in range(height):
         for x in range(width):
-            left, above = 0, 0
-            for channel in range(3):
-                here, weight = np.int32(lab[y, x, channel]), min(channel + 1, 2)
-                left += weight * abs(here - np.int32(lab[y, max(x - 1, 0), channel]))
-                above += weight * abs(here - np.int32(lab[max(y - 1, 0), x, channel]))
-            across[y, x], down[y, x] = passing[min(left, 1023)], passing[min(above, 1023)]
-    result = values.copy()
-    for _ in range(2):
-        for y in range(height):
-            for x in range(1, width):
-                result[y, x] += across[y, x] * (result[y, x - 1] - result[y, x])
-            for x in range(width - 2, -1, -1):
-                result[y, x] += across[y, x + 1] * (result[y, x + 1] - result[y, x])
-        for y in range(1, height):
-            for x in range(width):
-                result[y, x] += down[y, x] * (result[y - 1, x] - result[y, x])
-        for y in range(height - 2, -1, -1):
-            for x in range(width):
-                result[y, x] += down[y + 1, x] * (result[y + 1, x] - result[y, x])
-    return result
+            gain[y * row + x] = odds[y, x]
+            if x < width - 1:
+                right[y * row + x] = max(cost[y, x], cost[y, x + 1])
+            if y < height - 1:
+                below[y * row + x] = max(cost[y, x], cost[y + 1, x])
+    mask = np.minimum(np.maximum(np.float32(0.5) + np.float32(0.5) * gain, np.float32(0)), np.float32(1))
+    ahead, across, down = np.zeros(count + row, np.float32), np.zeros(count + 1, np.float32), np.zeros(count + row, np.float32)
+    ahead[:count] = mask
+    # With these shifted views every loop indexes by its counter alone, so that it is vectorised.
+    ahead_right, ahead_below, across_own, down_own = ahead[1:], ahead[row:], across[1:], down[row:]
+    dual_step = np.float32(cost.max())
+    primal_step = np.float32(0.125) / dual_step
+    for _ in range(steps):
+        for at in range(count):
+            across_own[at] = min(max(across_own[at] + dual_step * (ahead_right[at] - ahead[at]), -right[at]), right[at])
+        for at in range(count):
+            down_own[at] = min(max(down_own[at] + dual_step * (ahead_below[at] - ahead[at]), -below[at]), below[at])
+        for at in range(count):
+            pull = gain[at] + across_own[at] - across[at] + down_own[at] - down[at]
+            new = min(max(mask[at] + primal_step * pull, np.float32(0)), np.float32(1))
+            ahead[at], mask[at] = new + new - mask[at], new
+    return mask.reshape(height, row)[:, :width].copy()

@@ -6,13 +6,12 @@ import cv2
 import numpy as np
 
 from motionshards.models.manipulation.colours import colour_bins, palette, to_lab
+from motionshards.models.manipulation.outlines import edge_strength
 from motionshards.models.manipulation.pixels import CHANGED, difference
 from motionshards.models.manipulation.regions import rim
 from motionshards.schema.arrays import Array, Size
 
-SHADOW = 0.65
-"""A shadow leaves at least this share of a surface's lightness."""
-_MARGIN = 0.2
+_MARGIN = 0.12
 """The stage reaches at most this share of the picture beyond the reference frame."""
 
 
@@ -26,14 +25,9 @@ class Look:
             self._low = cv2.addWeighted(self._low, 0.3, lab, 0.7, 0)
             self._high = cv2.addWeighted(self._high, 0.3, lab, 0.7, 0)
 
-    def change(self, lab: Array, shadow: float = SHADOW) -> Array:
-        """(H,W) uint8, to be compared with CHANGED. With a `shadow` of 1, shadows count as change."""
-        return difference(lab, self._low, self._high, shadow)
-
-
-def edge_strength(lab: Array) -> Array:
-    """(H,W) uint8: how much the colour varies around each pixel."""
-    return cv2.transform(cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, None), np.array([[0.7, 1.4, 1.4]]))
+    def change(self, lab: Array, shadow: float, glare: float) -> tuple[Array, Array]:
+        """Two of (H,W) uint8, to be compared with CHANGED: with shadows counted as change, and without."""
+        return difference(lab, self._low, self._high, shadow, glare)
 
 
 class Stage:
@@ -78,6 +72,10 @@ class Stage:
         """(H,W) bool: the band along the edge of frame `t`."""
         return rim(self.valid[t], 3)
 
+    def sample(self, count: int) -> Array:
+        """At most so many frames, evenly spread."""
+        return np.unique(np.linspace(0, len(self) - 1, count).round().astype(int))
+
     @functools.cached_property
     def edges(self) -> Array:
         return np.stack([edge_strength(frame) for frame in self.lab])
@@ -86,13 +84,9 @@ class Stage:
     def stirs(self) -> Array:
         """(T,H,W) bool: the pixels that differ from the frame before or the frame after."""
         stirs = np.zeros(self.valid.shape, bool)
-        looks = map(self.look, self.lab)
-        earlier = next(looks)
-        for t, later in enumerate(looks):
-            # Each is held against the other, since a pixel that has only been dimmed passes one of the tests.
-            change = np.minimum(earlier.change(later.lab, 0.85), later.change(earlier.lab, 0.85))
+        for t in range(len(self) - 1):
+            _, change = self.look(self.lab[t]).change(self.lab[t + 1], 0.85, 1.18)
             stirs[t : t + 2] |= (change > 0.7 * CHANGED) & self.valid[t] & self.valid[t + 1]
-            earlier = later
         return stirs
 
     @functools.cached_property

@@ -1,0 +1,57 @@
+"""Finds the gripper that rides with a wrist camera."""
+
+import cv2
+import numpy as np
+
+from motionshards.geometry.masks import distance_to
+from motionshards.models.manipulation import regions
+from motionshards.models.manipulation.colours import counts_of, log_ratio, relit, shares, shares_of
+from motionshards.models.manipulation.outlines import outlined_roughly
+from motionshards.models.manipulation.stage import Stage
+from motionshards.schema.arrays import Array
+
+
+def gripper_masks(stage: Stage, stays: Array, passes: Array, reach: Array | None) -> Array:
+    """(T,H,W) bool. `stays` and `passes` are as `riding` gives them."""
+    frames, side = stage.sample(12), stage.side(0)
+    bins = stage.bins[frames]
+    usual = _usual_place(stage, stays, passes)
+    if reach is not None:
+        usual |= (reach == 2).mean(axis=0) > 0.5
+    if not usual.any():
+        return np.zeros(stage.valid.shape, bool)
+    # What the gripper holds rides along too, but lies at its far end.
+    depth_px = distance_to(side)
+    root = usual & (depth_px <= 0.6 * depth_px[usual].max())
+    by_colour = log_ratio(relit(shares(bins[:, root]), 0.3), shares(bins[:, ~regions.grown(usual, 8)]))
+    beyond = (distance_to(usual) / np.sqrt(stage.area)).astype(np.float32)
+    by_place = np.where(usual, np.float32(0.3), np.maximum(-0.2 - 7 * beyond, -1.1 - beyond))
+
+    def mask_at(t: int) -> Array:
+        odds = np.clip(0.6 * by_colour, -2, 2).take(stage.bins[t]) + by_place
+        if t < len(passes):
+            odds -= 0.5 * passes[t]
+        mask = outlined_roughly(odds, stage.edges[t], 8)
+        return regions.touching(mask, side & (beyond < 0.3), 4)
+
+    for _ in range(3):
+        rough = np.stack([mask_at(t) for t in frames])
+        by_colour = log_ratio(relit(shares(bins[rough & (depth_px <= 0.8 * depth_px[usual].max())]), 0.3), shares(bins[~rough]))
+    often = cv2.blur(rough.mean(axis=0, dtype=np.float32), (9, 9))
+    by_place = 0.5 * by_place + 1.2 * often - 0.9
+    return np.stack([mask_at(t) for t in range(len(stage))])
+
+
+def _usual_place(stage: Stage, stays: Array, passes: Array) -> Array:
+    """(H,W) bool: where the colours that stay put while the scene goes by are most of the time."""
+    staying, passing = (shares_of(counts_of(stage.bins[:-1][each])) for each in (stays, passes))
+    by_colour = np.clip(log_ratio(staying, passing), -2, 2)
+    frames = stage.sample(16)
+    usual_look = stage.look(np.median(stage.lab[frames], axis=0).astype(np.uint8))
+    unrest = np.mean([np.minimum(usual_look.change(stage.lab[t], 0.8, 1.25)[1], 24) for t in frames], axis=0)
+    stayed, passed = stays.sum(axis=0), passes.sum(axis=0)
+    odds = 0.5 * by_colour.take(stage.bins[frames]).mean(axis=0) + (stayed - 2 * passed) / (stayed + passed + 4.0)
+    odds += np.clip(0.3 - unrest / max(unrest.mean(), 1), -1, 0.3)
+    mean_edges = cv2.morphologyEx(usual_look.lab[..., 0], cv2.MORPH_GRADIENT, None)
+    mask = outlined_roughly(odds.astype(np.float32), mean_edges, 12)
+    return regions.touching(regions.touching(mask, stage.side(0), 4), stayed > 2 * passed + 2, 20)
