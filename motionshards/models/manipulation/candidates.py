@@ -6,9 +6,10 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.colours import counts_of, log_ratio, relit, shares, shares_of
-from motionshards.models.manipulation.outlines import box_around, edge_strength, outlined, signed_distance
+from motionshards.models.manipulation.colours import counts_of, likeness, log_ratio, relit, shares, shares_of
+from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
 from motionshards.models.manipulation.pixels import CHANGED
 from motionshards.models.manipulation.scene import Scene
 from motionshards.models.manipulation.stage import Stage
@@ -17,7 +18,7 @@ from motionshards.schema.arrays import Array
 _SMALLEST, _LARGEST = 6e-4, 0.12
 """Shares of the picture."""
 _VANISHING_EDGE = 9
-_REFINED = 3
+_REFINED = 5
 """So many of the best proposals get a careful outline."""
 
 
@@ -29,6 +30,8 @@ class Candidate:
     cues: dict[str, float]
     leaves: int
     """The first step at which it is covered or gone."""
+    cleared: int
+    """The first step at which its place is fairly clear."""
     gone: int
     """The step that best shows its place without it."""
 
@@ -53,9 +56,10 @@ class Anchor:
                 shown |= new
         self.valid &= shown
         self._side = regions.rim(shown, 2)
-        self.edges, look = edge_strength(self.lab), stage.look(self.lab)
+        self.edges, look = stage.edges_of(self.lab), stage.look(self.lab)
         self.plain, self.unshaded = np.stack([look.change(stage.lab[t], 0.55, 1.6) for t in frames], axis=1) * self.valid
         self._agent = agent[frames].reshape(len(frames), -1)
+        self._depth_px = distance_to(self._side)
         self._ridges = cv2.dilate(self.edges, None)
         self._edges = stage.edges[frames].reshape(len(frames), -1)
         moving = np.stack([counts_of(stage.bins[t][scene.solid[t] & stage.stirs[t]]) for t in frames])
@@ -84,8 +88,8 @@ class Anchor:
             key = tuple(side // 2 for side in cv2.boundingRect(mask.view(np.uint8)))
             if key not in judged:
                 judged[key] = self.judged(mask)
-        best = _apart(list(judged.values()))[:_REFINED]
-        return _apart([self._better(each) for each in best if each.score > 0.05])
+        best = _apart(list(judged.values()), 0.6)[:_REFINED]
+        return _apart([self._better(each) for each in best if each.score > max(0.04, 0.2 * best[0].score)], 0)
 
     def _better(self, candidate: Candidate) -> Candidate:
         mask = self._refined(candidate)
@@ -109,7 +113,7 @@ class Anchor:
         rests = self.plain[: self._step_after(0.1) + 1].max(axis=0) < CHANGED
         for step in count * 2 // 3, count - 1:
             solid = self._solid(step) & self._solid(step - max(count // 10, 1))
-            enclosed = regions.filled(regions.closed(self._vanishing(step) & rests, 2))
+            enclosed = regions.shrunk(regions.filled(regions.closed(self._vanishing(step) & rests, 2)), 1)
             for mask in solid, solid & rests, enclosed:
                 for piece in regions.pieces(regions.opened(regions.closed(mask)), least, most):
                     yield regions.filled(piece)
@@ -135,9 +139,9 @@ class Anchor:
         solid = self._solid(candidate.gone)[box]
         # What goes with the thing is unchanged until then, and is never seen again.
         early = self.plain[max(candidate.leaves - 3, 0) // 2][box] > CHANGED
-        again = self.plain[candidate.gone :, box[0], box[1]] < 0.5 * CHANGED
-        again = (again & self.valid[candidate.gone :, box[0], box[1]]).mean(axis=0)
-        by_change = np.where(changed, 0.1 + 0.4 * solid, -0.8) - 0.7 * early - 0.5 * again
+        later = np.s_[candidate.cleared :, box[0], box[1]]
+        again = ((self.plain[later] < 0.5 * CHANGED) & self.valid[later]).mean(axis=0)
+        by_change = np.where(changed, 0.1 + 0.4 * solid, -0.8) - 0.7 * early - np.minimum(3 * again, 0.6)
         by_place = np.clip(signed_distance(rough) / (2 * radius_px + 4), -2, 0.2)
         others = 0.6 * shares(self.stage.bins[t][box]) + 0.4 * self.agent_shares(candidate.leaves)
         mask = rough
@@ -155,7 +159,7 @@ class Anchor:
         dimming = (own[:, :1] + 41) / (surface[:, :1] + 41)
         tint = np.abs(own[:, 1:] - 128 - dimming * (surface[:, 1:] - 128)).sum(axis=1)
         darker = (surface[:, 0] - own[:, 0]).mean()
-        return max(_ramp(tint.mean(), 2, 7), _ramp(own_edge / max(darker, 1), 0.2, 0.65))
+        return max(_ramp(tint.mean(), 2, 7), _ramp(own_edge / max(darker, 1), 0.1, 0.45))
 
     def _leak(self, mask: Array, own: Array) -> float:
         """The share of the outline across which the thing's colours go on, as they do from a part of an arm."""
@@ -178,7 +182,11 @@ class Anchor:
         contact = self._agent[:, ring].mean(axis=1)
         clean *= 1.05 - contact
         best = int(np.minimum(clean, np.roll(clean, 1)).argmax())
-        leaves = int(np.argmax(gone > 0.4 * gone[best]))
+        cleared = int(np.argmax(clean >= 0.5 * clean[best]))
+        upset = np.minimum(unshaded[:, outline], CHANGED).mean(axis=1)
+        leaves = int(np.argmax((gone >= 0.4 * gone[best]) & (upset >= 0.4 * upset[best])))
+        around = relit(shares(self.bins.ravel()[ring]), 0.5)
+        behind = shares(self.stage.bins[self.frames[best]].ravel()[inner])
 
         counts = counts_of(self.bins.ravel()[inner])
         own, agent = shares_of(counts), self.agent_shares(leaves)
@@ -188,6 +196,9 @@ class Anchor:
             "gone": _ramp(gone[best], 0.3, 0.9) * _ramp(gone[best:].mean(), 0.2, 0.8),
             "bare": _ramp(contact[best], 0.8, 0.1),
             "apart": _ramp(contact[: max(leaves, 1)].min(), 0.9, 0.05),
+            "reveals": _ramp(likeness(around, behind), -0.1, 0.55),
+            "compact": _ramp(regions.solidity(mask), 0.2, 0.92),
+            "central": _ramp(self._depth_px.ravel()[inner].mean() / np.sqrt(self.stage.area), -0.05, 0.14),
             "ring": _ramp(ring_stays[best], 0.1, 0.85),
             "fades": _ramp(fades[best], -0.15, 0.55),
             "sharp": _ramp(own_edge, 4, 16) * _ramp(np.quantile(self._ridges.ravel()[outline], 0.15) / own_edge, -0.6, 0.9),
@@ -200,13 +211,13 @@ class Anchor:
             "inside": _ramp((wider & self._side).sum() / np.sqrt(len(inner)), 3, 0),
             "size": _ramp(np.sqrt(len(inner) / self.stage.area), 0, 0.05),
         }
-        return Candidate(mask, float(np.prod(list(cues.values()))), cues, leaves, best)
+        return Candidate(mask, float(np.prod(list(cues.values()))), cues, leaves, cleared, best)
 
 
-def _apart(candidates: list[Candidate]) -> list[Candidate]:
+def _apart(candidates: list[Candidate], most_iou: float) -> list[Candidate]:
     kept: list[Candidate] = []
     for candidate in sorted(candidates, key=lambda each: -each.score)[:20]:
-        if not any((candidate.mask & other.mask).any() for other in kept):
+        if not any(regions.iou(candidate.mask, other.mask) > most_iou for other in kept):
             kept.append(candidate)
     return kept
 

@@ -8,7 +8,7 @@ from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import log_ratio, relit, shares
 from motionshards.models.manipulation.motion import runs
-from motionshards.models.manipulation.outlines import box_around, edge_strength, outlined, signed_distance
+from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
 from motionshards.models.manipulation.pixels import CHANGED
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
@@ -84,7 +84,7 @@ def _held(stage: Stage, gripper: Array, zone: Array, stays: Array, passes: Array
     by_motion = np.where(on_fingers, 0, 2 * stayed) - 4 * passed - np.maximum(unrest - 3, 0) / 6
     by_motion -= 0.15 + distance_to(zone) / (0.5 * np.sqrt(stage.area))
     by_motion[fingers] = -1
-    edges, bins = edge_strength(mean), stage.bins[(start + end) // 2]
+    edges, bins = stage.edges_of(mean), stage.bins[(start + end) // 2]
     mask = regions.touching(by_motion > 0.5, zone)
     for _ in range(2):
         others = ~regions.grown(mask, 3) & (fingers | (by_motion < -0.3))

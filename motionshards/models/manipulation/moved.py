@@ -30,7 +30,7 @@ def moved_things(stage: Stage, scene: Scene, agent: Array) -> list[tuple[Array, 
         if found and candidate.score < min(found[0][1], 0.5):
             continue
         pursuit = Pursuit(anchor, candidate)
-        score = candidate.score * min(pursuit.support / 0.6, 1)
+        score = candidate.score * min(pursuit.support / 0.6, 1) * (1 if anchor.frame == 0 else 0.8)
         if os.environ.get("V"):
             print(f"     {anchor.frame} {candidate.score:.2f} sup {pursuit.support:.2f} home{pursuit.last_at_home}", regions.centre(candidate.mask).round(), *(f'{k}{v:.1f}' for k,v in candidate.cues.items() if v<.85))
         if score > (0.5 if found and found[0][1] > score else 0.1):

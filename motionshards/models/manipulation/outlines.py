@@ -7,15 +7,19 @@ from motionshards.models.manipulation.pixels import relax
 from motionshards.schema.arrays import Array
 
 Box = tuple[slice, slice]
-_EDGE = 14
+_EDGE = 11
 """An edge of this strength halves the cost of an outline."""
 _COSTS = (0.06 + 1 / (1 + (np.arange(256) / _EDGE) ** 2)).astype(np.float32)
 
 
-def edge_strength(lab: Array) -> Array:
-    """(H,W) uint8: how much the colour varies around each pixel. In the dark, less is needed."""
-    steps = cv2.transform(cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, None), np.array([[0.7, 1.2, 1.2]]))
-    return cv2.divide(steps, cv2.extractChannel(lab, 0) // 2 + 60, scale=120)
+def edge_strength(lab: Array, gain: float = 1) -> Array:
+    """(H,W) uint8: how sharply the colour changes around each pixel. In the dark, less is needed.
+
+    A shadow's edge is a ramp, which rises twice as far over twice the distance, so most of that is taken off.
+    """
+    near, far = (cv2.morphologyEx(lab, cv2.MORPH_GRADIENT, np.ones((side, side), np.uint8)) for side in (3, 5))
+    steps = cv2.transform(cv2.addWeighted(near, 1.5, far, -0.55, 0), np.array([[0.7, 1.2, 1.2]]))
+    return cv2.divide(steps, cv2.extractChannel(lab, 0) // 2 + 75, scale=140 * gain)
 
 
 def softly_outlined(odds: Array, edges: Array, stiffness: float) -> Array:

@@ -12,7 +12,7 @@ _BLACK = np.float32(41)
 
 
 @compiled
-def difference(lab: Array, low: Array, high: Array, shadow: float, glare: float) -> tuple[Array, Array]:
+def difference(lab: Array, low: Array, high: Array, shadow: float, glare: float, gain: float) -> tuple[Array, Array]:
     """Two of (H,W) uint8: how far each pixel lies outside the range from `low` to `high`.
 
     The first takes a pixel as it is. The second allows for shadows that have come or gone, and that scale a
@@ -35,8 +35,8 @@ def difference(lab: Array, low: Array, high: Array, shadow: float, glare: float)
             off = max(min(least, dimming * least) - value, value - max(most, dimming * most), zero)
             chroma += np.float32(10) * off * off
         off, beyond = weight * (light - nearest), weight * (light - dimming * nearest)
-        plain[place] = min(np.sqrt(chroma + off * off), np.float32(255))
-        unshaded[place] = min(np.sqrt(chroma + beyond * beyond), np.float32(255))
+        plain[place] = min(np.float32(gain) * np.sqrt(chroma + off * off), np.float32(255))
+        unshaded[place] = min(np.float32(gain) * np.sqrt(chroma + beyond * beyond), np.float32(255))
     return plain.reshape(lab.shape[:2]), unshaded.reshape(lab.shape[:2])
 
 
@@ -86,7 +86,7 @@ def relax(odds: Array, cost: Array, steps: int) -> Array:
     ahead[:count] = mask
     # With these shifted views every loop indexes by its counter alone, so that it is vectorised.
     ahead_right, ahead_below, across_own, down_own = ahead[1:], ahead[row:], across[1:], down[row:]
-    dual_step = np.float32(cost.max())
+    dual_step = np.float32(0.2 * cost.max())
     primal_step = np.float32(0.125) / dual_step
     for _ in range(steps):
         for at in range(count):

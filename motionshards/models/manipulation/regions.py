@@ -62,6 +62,16 @@ def rim(mask: Array, width: int = 2) -> Array:
     return mask & ~cv2.erode(mask.view(np.uint8), _disc(width), borderValue=0).view(bool)
 
 
+def iou(first: Array, second: Array) -> float:
+    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+
+
+def solidity(mask: Array) -> float:
+    """The share of its convex hull that a mask fills."""
+    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    return np.count_nonzero(mask) / (cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1)
+
+
 def centre(mask: Array) -> Array:
     """(2,) x and y, of a mask that is not empty."""
     moments = cv2.moments(mask.view(np.uint8), True)

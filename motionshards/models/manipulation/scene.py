@@ -7,15 +7,15 @@ import numpy as np
 
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import log_ratio, shares
-from motionshards.models.manipulation.outlines import box_around, edge_strength
+from motionshards.models.manipulation.outlines import box_around
 from motionshards.models.manipulation.pixels import CHANGED, commonest
 from motionshards.models.manipulation.stage import Look, Stage
 from motionshards.schema.arrays import Array
 
 _SAMPLES = 16
 """So many frames decide what the empty scene looks like, and which colours are whose."""
-_NEW_EDGE = 20
-_SHADOWS = 0.45, 1.3
+_NEW_EDGE = 14
+_SHADOWS = 0.45, 1.15
 """The empty scene has few shadows of its own, so a surface is seldom much lighter than there."""
 
 
@@ -39,8 +39,8 @@ def _solid(edges: Array, old_edges: Array, plain: Array, unshaded: Array) -> Arr
     return (unshaded > 1.3 * CHANGED) | (near_new_edge & (plain > 1.3 * CHANGED))
 
 
-def _edges_of(look: Look) -> Array:
-    return cv2.dilate(edge_strength(look.lab), None)
+def _edges_of(stage: Stage, look: Look) -> Array:
+    return cv2.dilate(stage.edges_of(look.lab), None)
 
 
 def empty_scene(stage: Stage) -> Scene:
@@ -49,7 +49,7 @@ def empty_scene(stage: Stage) -> Scene:
     lab, bins, stirs, valid = stage.lab[frames], stage.bins[frames], stage.stirs[frames], stage.valid[frames]
     weights = valid * np.where(stirs, np.float32(0.3), np.float32(1))
     look = stage.look(commonest(lab[::2], weights[::2]))
-    edges, moving, still = _edges_of(look), [], []
+    edges, moving, still = _edges_of(stage, look), [], []
     for t in frames:
         plain, unshaded = look.change(stage.lab[t], *_SHADOWS)
         moving.append(stage.bins[t][regions.shrunk(_solid(stage.edges[t], edges, plain, unshaded), 1) & stage.stirs[t]])
@@ -60,7 +60,7 @@ def empty_scene(stage: Stage) -> Scene:
     weights *= np.stack([cv2.blur(unlike_agent.take(each), (3, 3)) for each in bins])
     look = stage.look(commonest(lab, weights))
     plain, unshaded = np.stack([look.change(frame, *_SHADOWS) for frame in stage.lab], axis=1) * stage.valid
-    edges = _edges_of(look)
+    edges = _edges_of(stage, look)
     solid = np.stack([_solid(stage.edges[t], edges, plain[t], unshaded[t]) for t in range(len(stage))])
     return Scene(look, plain, unshaded, solid, moving_shares, still_shares)
 
@@ -69,7 +69,7 @@ def without(stage: Stage, scene: Scene, place: Array, t: int) -> Scene:
     """The scene as frame `t` shows it at `place`, where it may have held an object that lay there for long."""
     look = stage.look(np.where(place[..., None], stage.lab[t], scene.look.lab))
     box = box_around(place, 3)
-    part, edges = stage.look(look.lab[box].copy()), _edges_of(look)[box]
+    part, edges = stage.look(look.lab[box].copy()), _edges_of(stage, look)[box]
     plain, unshaded, solid = scene.plain.copy(), scene.unshaded.copy(), scene.solid.copy()
     for t in range(len(stage)):
         plain[t][box], unshaded[t][box] = np.stack(part.change(stage.lab[t][box].copy(), *_SHADOWS)) * stage.valid[t][box]

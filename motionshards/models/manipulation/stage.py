@@ -11,6 +11,8 @@ from motionshards.models.manipulation.pixels import CHANGED, difference
 from motionshards.models.manipulation.regions import rim
 from motionshards.schema.arrays import Array, Size
 
+_CONTRAST = 45
+"""Where even the strong edges are fainter than this, smaller changes count."""
 _MARGIN = 0.12
 """The stage reaches at most this share of the picture beyond the reference frame."""
 
@@ -18,8 +20,8 @@ _MARGIN = 0.12
 class Look:
     """A picture against which others are held. Its edges may be off by a pixel, or by half of one."""
 
-    def __init__(self, lab: Array, is_exact: bool) -> None:
-        self.lab = lab
+    def __init__(self, lab: Array, is_exact: bool, gain: float) -> None:
+        self.lab, self._gain = lab, gain
         self._low, self._high = cv2.erode(lab, None), cv2.dilate(lab, None)
         if is_exact:
             self._low = cv2.addWeighted(self._low, 0.3, lab, 0.7, 0)
@@ -27,7 +29,7 @@ class Look:
 
     def change(self, lab: Array, shadow: float, glare: float) -> tuple[Array, Array]:
         """Two of (H,W) uint8, to be compared with CHANGED: with shadows counted as change, and without."""
-        return difference(lab, self._low, self._high, shadow, glare)
+        return difference(lab, self._low, self._high, shadow, glare, self._gain)
 
 
 class Stage:
@@ -44,8 +46,10 @@ class Stage:
             self.lab = np.stack([self.onto(t, frame, cv2.BORDER_REPLICATE) for t, frame in enumerate(self.lab)])
             self.valid = np.stack([self.onto(t, each.view(np.uint8)) > 0 for t, each in enumerate(self.valid)])
         _even_exposure(self.lab, self.valid)
-        table = palette(self.lab)
-        self.bins = np.stack([colour_bins(frame, table) for frame in self.lab])
+        contrast = np.quantile([edge_strength(self.lab[t]) for t in self.sample(3)], 0.97)
+        self._gain = float(np.clip(np.sqrt(_CONTRAST / max(contrast, 1)), 1, 1.7))
+        self._palette = palette(self.lab)
+        self.bins = np.stack([self.bins_of(frame) for frame in self.lab])
         self.area = self.frame_size[0] * self.frame_size[1]
         self._flows: dict[tuple[int, int], Array] = {}
 
@@ -66,7 +70,13 @@ class Stage:
         return cv2.warpPerspective(ids, self._to_stage[t], self.frame_size, None, flags, cv2.BORDER_REPLICATE)
 
     def look(self, lab: Array) -> Look:
-        return Look(lab, self.is_fixed)
+        return Look(lab, self.is_fixed, self._gain)
+
+    def bins_of(self, lab: Array) -> Array:
+        return colour_bins(lab, self._palette)
+
+    def edges_of(self, lab: Array) -> Array:
+        return edge_strength(lab, self._gain)
 
     def side(self, t: int) -> Array:
         """(H,W) bool: the band along the edge of frame `t`."""
@@ -78,7 +88,7 @@ class Stage:
 
     @functools.cached_property
     def edges(self) -> Array:
-        return np.stack([edge_strength(frame) for frame in self.lab])
+        return np.stack([self.edges_of(frame) for frame in self.lab])
 
     @functools.cached_property
     def stirs(self) -> Array:
