@@ -24,17 +24,20 @@ _MASK_SIDE = "256"
 
 
 def look(footage: Footage, model: None, settings: Settings) -> Findings:
+    """The user's boxes and points are followed here, unless a segmenter will do that."""
     objects = footage.camera.objects
     if objects.read_masks:
-        return survey(footage, Named(objects.names, objects.roles, objects.read_masks, "given"))
-    return survey(footage)
+        return survey(footage, Named(objects.names, objects.roles, objects.read_masks))
+    if objects.prompts and not settings.segmenter:
+        return survey(footage, Named(objects.names, objects.roles, prompts=objects.prompts))
+    return survey(footage, Named())
 
 
 def found_masks(clip: Clip, found: Findings) -> Array:
     """(T,H,W) ids at the stored size. A frame's ids depend on no other frame of the clip."""
     masks, rows = KeyMasks(tuple(found.notes["size"]), found.by_frame), clip.fields["frame_index"]
     size, keys = scaled_size(clip.size, _MASK_SIDE), sorted(found.by_frame)
-    travelling = {id for id, role in enumerate(found.notes["found_roles"], 1) if role != AGENT}
+    travelling = {id for id, role in enumerate(found.notes["roles"], 1) if role != AGENT}
     ids = np.zeros(clip.rgb.shape[:3], np.uint8)
     for start, end in itertools.pairwise([*keys, keys[-1] + 1]):
         frames = np.flatnonzero((rows >= start) & (rows < end))
@@ -47,27 +50,34 @@ def found_masks(clip: Clip, found: Findings) -> Array:
     return ids
 
 
-def with_objects(clip: Clip, found: Findings) -> Clip:
-    """Adds `object_moving`, and says in `meta` what the ids of the masks are."""
-    roles, rows = found.notes["object_roles"], clip.fields["frame_index"]
+def with_objects(clip: Clip, found: Findings, count: int, source: str) -> Clip:
+    """Adds `object_moving`, and says in `meta` what the first `count` ids are, which are those of the clip's masks."""
+    names, roles, rows = found.notes["names"][:count], found.notes["roles"][:count], clip.fields["frame_index"]
     moved = [id for id, role in enumerate(roles, 1) if role == OBJECT]
     moving = np.zeros((len(rows), len(moved)), bool)
     for id, first, last in found.arrays["spans"].tolist():
         if id in moved:
             moving[:, moved.index(id)] |= (rows >= first) & (rows <= last)
-    meta = {name: found.notes[name] for name in ("object_names", "object_roles", "mask_source", "mount")}
-    agent_found = AGENT in (*roles, *found.notes["found_roles"])
-    return clip.with_fields(object_moving=moving).with_meta(**meta, agent_found=agent_found, moved_objects=moved)
+    return clip.with_fields(object_moving=moving).with_meta(
+        object_names=names,
+        object_roles=roles,
+        moved_objects=moved,
+        mask_source=source,
+        mount=found.notes["mount"],
+        agent_found=AGENT in roles or clip.agent is not None,
+    )
 
 
 def add_objects(clip: Clip, model: None, settings: Settings) -> Clip:
     found = clip.findings["manipulation"]
-    ids, is_given = found_masks(clip, found), found.notes["mask_source"] == "given"
+    ids, roles, is_given = found_masks(clip, found), found.notes["roles"], "masks" in clip.fields
     if not (is_given or settings.segmenter):
-        return with_objects(clip.with_fields(masks=ids), found)
-    if AGENT in found.notes["found_roles"]:
-        clip = dataclasses.replace(clip, agent=ids == 1)
-    return with_objects(clip, found) if is_given else clip
+        return with_objects(clip.with_fields(masks=ids), found, len(roles), "found")
+    if AGENT in roles:
+        clip = dataclasses.replace(clip, agent=ids == roles.index(AGENT) + 1)
+    if is_given:
+        return with_objects(clip, found, len(clip.meta["object_names"]), "given")
+    return clip
 
 
 LABELLER = Labeller(

@@ -52,8 +52,9 @@ def segment_camera(footage: Footage, model: Segmenter, settings: Settings) -> Fi
     def read_masks(frames: Array, size: Size) -> Array:
         return np.stack([resize_ids(masks[frame], size) for frame in frames])
 
-    found = survey(footage, Named(names, roles, read_masks, source), outline.key_frames)
-    return Findings({"spans": found.arrays["spans"]}, found.notes, masks.compressed)
+    found = survey(footage, Named(names, roles, read_masks, outline.key_frames))
+    notes = {**found.notes, "count": len(names), "source": source}
+    return Findings({"spans": found.arrays["spans"]}, notes, masks.compressed)
 
 
 def _filled_in(clip: Clip, masks: KeyMasks, every: int) -> Array:
@@ -78,7 +79,7 @@ def add_masks(clip: Clip, model: None, settings: Settings) -> Clip:
     if not found.notes:
         return clip
     masks = _filled_in(clip, KeyMasks(clip.label_size, found.by_frame), settings.segment_every or 1)
-    return with_objects(clip.with_fields(masks=masks), found)
+    return with_objects(clip.with_fields(masks=masks), found, found.notes["count"], found.notes["source"])
 
 
 LABELLER = Labeller(

@@ -1,13 +1,15 @@
-"""The agent's shape, as rounded bones between its keypoints and joints."""
+"""The agent's shape, as rounded bones along a robot's links or between a person's keypoints."""
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
-from motionshards.geometry.camera import project, resize_intrinsics, transform
+from motionshards.geometry.camera import project, resize_intrinsics
 from motionshards.labels.footage import Footage
+from motionshards.labels.robot_links import robot_capsules
+from motionshards.models.manipulation.records import BEYOND_REACH, ON_BONE, WITHIN_REACH
 from motionshards.schema.arrays import Array, Size
 
 _NEAREST_M = 0.03
@@ -16,12 +18,6 @@ _FINGERS = ("IndexFinger", "MiddleFinger", "RingFinger", "LittleFinger")
 _FOREARM_M = 0.3
 _ELBOW_M = {"right": (0.25, 0.4, 0.0), "left": (-0.25, 0.4, 0.0)}
 """Where an elbow usually is, in the axes of a camera on the head."""
-_FRANKA = ((0, 0.333, 0), (0, 0, -1), (0, 0.316, 1), (0.0825, 0, 1), (-0.0825, 0.384, -1), (0, 0, 1), (0.088, 0, 1))
-"""For each joint, Franka's Denavit-Hartenberg a and d in metres, and alpha in quarter turns."""
-_FRANKA_FLANGE_M = 0.107
-_TIPS = ("left_fingertip", "right_fingertip")
-_PALM_M = 0.08
-"""How far a Robotiq gripper's body reaches beyond the flange."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,23 +31,18 @@ class Bone:
 
 
 def agent_reach(footage: Footage, frames: Array, size: Size) -> Array | None:
-    """(T,H,W) uint8: 2 on the bones' cores, 1 where else the agent may be, and 0 beyond. None without keypoints."""
-    camera = footage.camera
-    if camera.keypoints is None or camera.cam_to_world is None or camera.intrinsics is None:
+    """(T,H,W) uint8: ON_BONE, WITHIN_REACH or BEYOND_REACH. None if neither a robot nor keypoints are known."""
+    camera, skeleton = footage.camera, _bones(footage, frames)
+    if not skeleton or camera.intrinsics is None:
         return None
-    angles = {**footage.episode.state, **camera.state}.get("joint_positions")
-    skeleton = bones(
-        camera.keypoints.names,
-        camera.keypoints.poses[frames],
-        camera.cam_to_world[frames],
-        None if angles is None else angles[frames],
-    )
-    reach = np.zeros((len(frames), size[1], size[0]), np.uint8)
-    for image, beads in zip(
-        reach, _beads(skeleton, resize_intrinsics(camera.intrinsics, camera.size, size)), strict=True
-    ):
+    reach = np.full((len(frames), size[1], size[0]), BEYOND_REACH, np.uint8)
+    intrinsics = resize_intrinsics(camera.intrinsics, camera.size, size)
+    for image, beads in zip(reach, _beads(skeleton, intrinsics), strict=True):
         x, y, radius, slack = beads[np.abs(beads[:, :2]).max(axis=1, initial=0) < 10 * max(size)].T
-        for value, radii_px in (1, radius + 1.5 * slack), (2, 0.6 * radius):
+        for value, radii_px in (
+            (WITHIN_REACH, radius + 1.5 * slack),
+            (ON_BONE, np.maximum(radius - 0.5 * slack, 0.4 * radius)),
+        ):
             for *centre, radius_px in np.rint([x, y, radii_px]).astype(int).T.tolist():
                 cv2.circle(image, centre, radius_px, value, -1)
     return reach
@@ -68,23 +59,17 @@ def _beads(skeleton: list[Bone], intrinsics: Array) -> list[Array]:
     return [frame[rows].astype(np.float32) for frame, rows in zip(beads, clear, strict=True)]
 
 
-def bones(names: Sequence[str], poses: Array, cam_to_world: Array, angles: Array | None) -> list[Bone]:
-    """From the keypoints' `poses` in the world, (T,K,4,4), and a Franka's joint `angles` if there are any."""
-
-    def seen_from_camera(points: Array) -> Array:
-        return ((points - cam_to_world[:, None, :3, 3]) @ cam_to_world[:, :3, :3]).swapaxes(0, 1)
-
-    joints = dict(zip(names, seen_from_camera(poses[..., :3, 3]), strict=True))
-    if {"flange", *_TIPS} <= joints.keys():
-        tips = [joints[name] for name in _TIPS]
-        flange = poses[:, names.index("flange")]
-        [palm] = seen_from_camera(transform(flange, np.array([[0, 0, _PALM_M]])))
-        arm = seen_from_camera(_franka_joints(angles, flange))
-        return [
-            Bone(joints["flange"], palm, 0.045, 0.02),
-            *(Bone(palm + tip - sum(tips) / 2, tip, 0.012, 0.015) for tip in tips),
-            *(Bone(start, end, 0.06, 0.03) for start, end in zip(arm, [*arm[1:], joints["flange"]], strict=True)),
-        ]
+def _bones(footage: Footage, frames: Array) -> list[Bone]:
+    capsules = robot_capsules(footage.findings.get("calibration"), frames)
+    if capsules is not None:
+        radii_m = np.nan_to_num(capsules[..., 6]).max(axis=0)
+        return [Bone(capsules[:, n, :3], capsules[:, n, 3:6], radius_m, 0.025) for n, radius_m in enumerate(radii_m)]
+    camera = footage.camera
+    if camera.keypoints is None or camera.cam_to_world is None:
+        return []
+    cam_to_world, points = camera.cam_to_world[frames], camera.keypoints.poses[frames][..., :3, 3]
+    seen = (points - cam_to_world[:, None, :3, 3]) @ cam_to_world[:, :3, :3]
+    joints = dict(zip(camera.keypoints.names, seen.swapaxes(0, 1), strict=True))
     hands = [bone for side in _ELBOW_M if f"{side}IndexFingerKnuckle" in joints for bone in _hand(side, joints)]
     return hands or [Bone(joint, joint, 0.02, 0.02) for joint in joints.values()]
 
@@ -108,20 +93,3 @@ def _hand(side: str, joints: dict[str, Array]) -> Iterator[Bone]:
 
 def _unit(vectors: Array) -> Array:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
-
-
-def _franka_joints(angles: Array | None, flange: Array) -> Array:
-    """(T,8,3): the base and the seven joints. NaN where the angles do not lead to the `flange` (T,4,4)."""
-    places = np.zeros((len(flange), 8, 3))
-    if angles is None or angles.shape != (len(flange), len(_FRANKA)):
-        return places * np.nan
-    axes = np.tile(np.eye(3), (len(flange), 1, 1))
-    for joint, (a_m, d_m, quarters) in enumerate(_FRANKA):
-        x, y, z = axes.transpose(2, 0, 1)
-        if quarters:
-            y, z = quarters * z, -quarters * y
-        places[:, joint + 1] = places[:, joint] + a_m * x + d_m * z
-        cos, sin = np.cos(angles[:, joint, None]), np.sin(angles[:, joint, None])
-        axes = np.stack([cos * x + sin * y, cos * y - sin * x, z], axis=-1)
-    miss_m = np.linalg.norm(places[:, -1] + _FRANKA_FLANGE_M * axes[..., 2] - flange[:, :3, 3], axis=-1)
-    return np.where((miss_m < 0.03)[:, None, None], places, np.nan)

@@ -38,7 +38,7 @@ def automatic_prompts(footage: Footage, outline: Outline) -> list[Prompted]:
     found = footage.findings["manipulation"]
     masks = KeyMasks(tuple(found.notes["size"]), found.by_frame)
     prompted = [Prompted(name, AGENT, prompt) for name, prompt in outline.agent.items()]
-    for id, (name, role) in enumerate(zip(found.notes["object_names"], found.notes["object_roles"], strict=True), 1):
+    for id, (name, role) in enumerate(zip(found.notes["names"], found.notes["roles"], strict=True), 1):
         areas = {frame: np.count_nonzero(masks[frame] == id) for frame in sorted(found.by_frame)}
         if (role == AGENT and outline.agent) or not any(areas.values()):
             continue

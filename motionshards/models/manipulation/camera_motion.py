@@ -25,6 +25,9 @@ class Step:
     """How far the homography moves a typical corner."""
 
 
+NO_STEP = Step(np.eye(3), 1.0, 0.0)
+
+
 def corners(grey: Array) -> Array:
     """(N,2) float32: the most textured pixel of each cell that has any texture, so that no one thing outvotes."""
     rows, columns = grey.shape[0] // _CELL_PX, grey.shape[1] // _CELL_PX
@@ -63,7 +66,7 @@ def steps_between(grey: Array) -> list[Step]:
         points, landed = _tracked(first, second, chosen, 3)
         stays = np.linalg.norm(landed - points, axis=1) < _STILL_PX
         if len(points) < 8 or stays.mean() > 0.6:
-            steps.append(Step(np.eye(3), 1.0, 0.0))
+            steps.append(NO_STEP)
             continue
         homography = _fitted(points, landed)
         travel_px = np.linalg.norm(cv2.perspectiveTransform(points[None], homography)[0] - points, axis=1)

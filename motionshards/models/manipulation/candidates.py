@@ -57,7 +57,9 @@ class Anchor:
         self.valid &= shown
         self._side = regions.rim(shown, 2)
         self.edges, look = stage.edges_of(self.lab), stage.look(self.lab)
-        self.plain, self.unshaded = np.stack([look.change(stage.lab[t], 0.55, 1.6) for t in frames], axis=1) * self.valid
+        self.plain, self.unshaded = (
+            np.stack([look.change(stage.lab[t], 0.55, 1.6) for t in frames], axis=1) * self.valid
+        )
         self._agent = agent[frames].reshape(len(frames), -1)
         self._depth_px = distance_to(self._side)
         self._ridges = cv2.dilate(self.edges, None)
@@ -100,7 +102,9 @@ class Anchor:
 
     def _solid(self, step: int) -> Array:
         """(H,W) bool: where the anchor differs from a later frame in a way that no shadow does."""
-        return (self.unshaded[step] > CHANGED) | (regions.grown(self._vanishing(step), 1) & (self.plain[step] > CHANGED))
+        return (self.unshaded[step] > CHANGED) | (
+            regions.grown(self._vanishing(step), 1) & (self.plain[step] > CHANGED)
+        )
 
     def _vanishing(self, step: int) -> Array:
         """(H,W) bool: the anchor's edges that a later frame lacks."""
@@ -155,7 +159,9 @@ class Anchor:
 
     def _unlike_shadow(self, inner: Array, gone: int, own_edge: float) -> float:
         """A shadow is darker than the surface, of the same hue, and soft at its edge."""
-        own, surface = (lab.reshape(-1, 3)[inner].astype(np.float32) for lab in (self.lab, self.stage.lab[self.frames[gone]]))
+        own, surface = (
+            lab.reshape(-1, 3)[inner].astype(np.float32) for lab in (self.lab, self.stage.lab[self.frames[gone]])
+        )
         dimming = (own[:, :1] + 41) / (surface[:, :1] + 41)
         tint = np.abs(own[:, 1:] - 128 - dimming * (surface[:, 1:] - 128)).sum(axis=1)
         darker = (surface[:, 0] - own[:, 0]).mean()
@@ -201,7 +207,8 @@ class Anchor:
             "central": _ramp(self._depth_px.ravel()[inner].mean() / np.sqrt(self.stage.area), -0.05, 0.14),
             "ring": _ramp(ring_stays[best], 0.1, 0.85),
             "fades": _ramp(fades[best], -0.15, 0.55),
-            "sharp": _ramp(own_edge, 4, 16) * _ramp(np.quantile(self._ridges.ravel()[outline], 0.15) / own_edge, -0.6, 0.9),
+            "sharp": _ramp(own_edge, 4, 16)
+            * _ramp(np.quantile(self._ridges.ravel()[outline], 0.15) / own_edge, -0.6, 0.9),
             "solid": self._unlike_shadow(inner, best, own_edge),
             "rests": _ramp(self._progress[max(leaves - 1, 0)], -0.5, 0.6),
             "distinct": _ramp(own @ (own / (own + 3 * relit(agent, 0.4) + 1e-6)), -0.1, 0.75),

@@ -1,7 +1,6 @@
-"""Puts the steps together, for one stretch of frames."""
+"""Tells how a camera is mounted, and then finds the agent and the objects in the way that suits it."""
 
 import dataclasses
-from collections.abc import Mapping
 
 import cv2
 import numpy as np
@@ -9,96 +8,108 @@ import numpy as np
 from motionshards.geometry.masks import ids_in
 from motionshards.models.manipulation import camera_motion, regions
 from motionshards.models.manipulation.agent import AgentFinder
-from motionshards.models.manipulation.motion import moving_steps
-from motionshards.models.manipulation.moved import moved_things
-from motionshards.models.manipulation.scene import empty_scene, without
-from motionshards.models.manipulation.stage import Stage
+from motionshards.models.manipulation.camera_motion import Step
 from motionshards.models.manipulation.gripper import gripper_masks
-from motionshards.models.manipulation.held import held_things
+from motionshards.models.manipulation.held import carried_masks, held_things
+from motionshards.models.manipulation.motion import moving_past, moving_steps
+from motionshards.models.manipulation.moved import Moved, moved_things, seeded_masks
+from motionshards.models.manipulation.records import ON_BONE, Found, Thing, Told
+from motionshards.models.manipulation.scene import empty_scene, without
+from motionshards.models.manipulation.stage import Stage, share_on_stage
 from motionshards.schema.arrays import Array
 
-_FEWEST_FRAMES = 6
-_SHORTEST_SIDE_PX = 48
+FEWEST_FRAMES = 6
+_SHORTEST_SIDE_PX = 40
+_RIDER_SHARE = 0.035
+"""Before a wrist camera, at least this share of the picture is edges that ride with it."""
+_ROAMING = 0.24
+"""A camera roams, as one that is carried about does, if the picture moves by this share of its size in a second."""
+_SURE, _PROOF_OF_AGENT = 0.22, 0.45
+"""From these scores, a thing is surely a moved object, and what moved it is an agent even if it does not reach in."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Told:
-    """What is known without looking."""
-
-    mount: str | None = None
-    reach: Array | None = None
-    """(T,H,W) from keypoints: 2 where the agent is, 1 where it may be, and 0 beyond."""
-    ids: Array | None = None
-    """(T,H,W): the objects' masks. No others are then sought."""
-    earlier: Mapping[int, Array] = dataclasses.field(default_factory=dict)
-    """By id, the masks in the first frame of the objects that an earlier stretch found."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Thing:
-    masks: Array
-    """(T,H,W) bool."""
-    moving: Array
-    """(T-1,) bool: whether it moves from each frame to the next."""
-    is_sure: bool = True
-    id: int | None = None
-    """None for one that is new."""
-    score: float = 0
-
-
-@dataclasses.dataclass(frozen=True)
-class Found:
-    mount: str | None
-    agent: Array
-    """(T,H,W) bool."""
-    things: list[Thing]
-
-
-def _moving(masks: Array) -> Array:
-    places = np.array([regions.centre(each) if each.any() else (np.nan, np.nan) for each in masks])
-    return (np.linalg.norm(np.diff(places, axis=0), axis=1) > 1.5) & (masks[1:] & ~masks[0]).any(axis=(1, 2))
-
-
-def find(rgb: Array, time_s: Array, told: Told) -> Found:
-    mount, nothing = told.mount, np.zeros(rgb.shape[:3], bool)
-    given = (
-        [] if told.ids is None else [Thing(told.ids == id, _moving(told.ids == id), id=id) for id in ids_in(told.ids)]
-    )
-    if len(rgb) < _FEWEST_FRAMES or min(rgb.shape[1:3]) < _SHORTEST_SIDE_PX:
-        return Found(mount, nothing, given)
+def find(rgb: Array, time_s: Array, told: Told, may_refuse: bool = False) -> Found | None:
+    """`rgb` is (T,H,W,3) uint8. With `may_refuse`, None says that a head turns too far for one stretch."""
+    if len(rgb) < FEWEST_FRAMES or min(rgb.shape[1:3]) < _SHORTEST_SIDE_PX:
+        return _unaided(rgb, time_s, told, [camera_motion.NO_STEP] * (len(rgb) - 1))
+    if told.mount == "fixed":
+        return _on_stage(Stage(rgb, time_s), told)
     grey = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in rgb])
     steps = camera_motion.steps_between(grey)
-    if mount is None and camera_motion.is_fixed(steps):
-        mount = "fixed"
-    if mount in (None, "wrist"):
+    if told.mount is None and camera_motion.is_fixed(steps):
+        return _on_stage(Stage(rgb, time_s), dataclasses.replace(told, mount="fixed"))
+    if told.mount != "head":
         stays, passes = camera_motion.riding(grey, steps)
-        if mount == "wrist" or camera_motion.rider_outline(stays, passes).mean() > 0.035:
-            stage = Stage(rgb, time_s)
-            gripper = gripper_masks(stage, stays, passes, None)
-            held = held_things(stage, gripper, stays, passes, np.array([step.travel_px for step in steps]))
-            return Found("wrist", gripper, [Thing(m, v, True, None, s) for m, v, s in held])
-    if mount is None and sum(step.travel_px for step in steps) > 45 * np.ptp(time_s):
-        return Found(None, nothing, given)
-    stage = Stage(rgb, time_s, None if mount == "fixed" else camera_motion.to_reference(grey, steps))
-    scene = empty_scene(stage)
-    objects, things = np.zeros_like(stage.valid), given
+        if told.mount == "wrist" or camera_motion.rider_outline(stays, passes).mean() > _RIDER_SHARE:
+            return _on_wrist(Stage(rgb, time_s), told, steps, stays, passes)
+        if sum(step.travel_px for step in steps) > _ROAMING * np.sqrt(grey[0].size) * np.ptp(time_s):
+            return _unaided(rgb, time_s, told, steps)
+    to_reference = camera_motion.to_reference(grey, steps)
+    if share_on_stage(to_reference, grey.shape[:0:-1]) < 0.5:
+        return None if may_refuse else _unaided(rgb, time_s, told, steps)
+    return _on_stage(Stage(rgb, time_s, to_reference), told)
 
-    def off(masks: Array) -> Array:
-        return np.stack([stage.off(t, mask.view(np.uint8)) for t, mask in enumerate(masks)]).view(bool)
 
-    agent = AgentFinder(stage, scene, objects, None).masks()
-    best = 0.0
-    for masks, score, pursuit in moved_things(stage, scene, agent):
-        if things and score < 0.5:
-            continue
-        best = max(best, score)
-        objects |= masks
-        place = regions.grown(pursuit.home, 6) & ~agent[pursuit.anchor.frames[pursuit.candidate.gone]] | regions.grown(pursuit.home, 1)
-        scene = without(stage, scene, place, pursuit.anchor.frames[pursuit.candidate.gone])
-        things.append(Thing(off(masks), moving_steps(stage, masks), score > 0.2, None, score))
-    if things:
-        agent = AgentFinder(stage, scene, objects, None).masks() & ~objects
-    agent = off(agent)
-    if best < 0.45 and (agent & regions.rim(~nothing[0], 3)).any(axis=(1, 2)).mean() < 0.3:
-        return Found(mount, nothing, things if told.ids is not None else [])
-    return Found(mount or "head", agent, things)
+def _given(told: Told) -> dict[int, Array]:
+    if told.ids is None:
+        return {}
+    return {id: told.ids == id for id in ids_in(told.ids)}
+
+
+def _carried(stage: Stage, told: Told, agent: Array, steps: list[Step]) -> list[Thing]:
+    """The objects that are known already, before a camera whose frames cannot be laid over each other."""
+    known = _given(told) | {seed.id: carried_masks(stage, agent, seed.mask, seed.frame)[0] for seed in told.seeds}
+    return [Thing(masks, moving_past(masks, steps), id) for id, masks in known.items()]
+
+
+def _unaided(rgb: Array, time_s: Array, told: Told, steps: list[Step]) -> Found:
+    """The pictures tell nothing here, so only what was told is kept."""
+    agent = np.zeros(rgb.shape[:3], bool) if told.reach is None else told.reach == ON_BONE
+    if min(rgb.shape[1:3]) < _SHORTEST_SIDE_PX:
+        told = dataclasses.replace(told, seeds=())
+    if told.ids is None and not told.seeds:
+        return Found(told.mount, agent, [])
+    return Found(told.mount, agent, _carried(Stage(rgb, time_s), told, agent, steps))
+
+
+def _on_wrist(stage: Stage, told: Told, steps: list[Step], stays: Array, passes: Array) -> Found:
+    gripper = gripper_masks(stage, stays, passes, told.reach)
+    things = _carried(stage, told, gripper, steps)
+    if told.seeks_objects:
+        travel_px = np.array([step.travel_px for step in steps])
+        things += held_things(stage, gripper, stays, passes, travel_px, told.grips, things)
+    return Found("wrist", gripper, things)
+
+
+def _on_stage(stage: Stage, told: Told) -> Found:
+    """The agent is found twice: first to judge the candidates by, and then without the objects."""
+    reach = None if told.reach is None else stage.all_onto(told.reach)
+    scene, objects = empty_scene(stage), np.zeros_like(stage.valid)
+    agent = AgentFinder(stage, scene, objects, reach).masks()
+    moved = [Moved(stage.all_onto(masks), id=id) for id, masks in _given(told).items()]
+    moved += [Moved(seeded_masks(stage, scene, agent, seed), id=seed.id) for seed in told.seeds]
+    if told.seeks_objects:
+        moved += moved_things(stage, scene, agent, reach, told.grips, moved)
+    if moved:
+        for each in moved:
+            objects |= each.masks
+            for place, t in each.vacated:
+                scene = without(stage, scene, regions.grown(place, 1) | (regions.grown(place, 6) & ~agent[t]), t)
+        agent = AgentFinder(stage, scene, objects, reach).masks() & ~objects
+
+    reaches_in = np.mean([(agent[t] & stage.side(t)).any() for t in range(len(stage))]) >= 0.2
+    is_proven = any(each.score >= _PROOF_OF_AGENT for each in moved) or (reach is not None and reach.any())
+    if not (reaches_in or is_proven):
+        agent[:] = False
+        moved = [each for each in moved if each.id is not None]
+    things = [
+        Thing(
+            stage.all_off(each.masks),
+            moving_steps(stage, each.masks),
+            each.id,
+            each.id is not None or each.score >= _SURE,
+        )
+        for each in moved
+    ]
+    mount = told.mount or ("head" if agent.any() else None)
+    return Found(mount, stage.all_off(agent), things)

@@ -17,6 +17,15 @@ _HIDDEN_FIT = 0.12
 """A place that the agent covers fits this well, since the thing may be behind it."""
 
 
+def masks_at_home(anchor: Anchor, home: Array, last: int) -> Array:
+    """(T,H,W) bool, in the order of the anchor's frames: what is not covered of `home` up to the step `last`."""
+    masks, box = np.zeros(anchor.plain.shape, bool), box_around(home, 2)
+    for step in range(last + 1):
+        covered = regions.opened(anchor.unshaded[step][box] > 1.5 * CHANGED)
+        masks[step][box] = home[box] & anchor.valid[step][box] & ~covered
+    return masks
+
+
 class Pursuit:
     """A candidate's path through the anchor's frames, which is cheap to find, and then its masks."""
 
@@ -44,7 +53,9 @@ class Pursuit:
         telling = change[gone] > CHANGED
         if telling.sum() < 0.2 * len(telling):
             telling[:] = True
-        same = (change[:, telling] < 0.4 * np.maximum(change[gone, telling], CHANGED)) & self.anchor.valid[:, self.home][:, telling]
+        same = (change[:, telling] < 0.4 * np.maximum(change[gone, telling], CHANGED)) & self.anchor.valid[
+            :, self.home
+        ][:, telling]
         # A thing that has begun to move is still where it was for the most part, but no longer at its outline.
         stays = same.mean(axis=1) > 0.7
         return int(np.flatnonzero(stays[: gone + 1])[-1]) if stays[: gone + 1].any() else 0
@@ -115,11 +126,7 @@ class Pursuit:
     def masks(self) -> Array:
         """(T,H,W) bool, in the order of the anchor's frames."""
         anchor, stage = self.anchor, self.anchor.stage
-        masks = np.zeros(anchor.plain.shape, bool)
-        box = box_around(self.home, 2)
-        for step in range(self.last_at_home + 1):
-            covered = regions.opened(anchor.unshaded[step][box] > 1.5 * CHANGED)
-            masks[step][box] = self.home[box] & anchor.valid[step][box] & ~covered
+        masks = masks_at_home(anchor, self.home, self.last_at_home)
         shape, own = self.home, self._own
         for place in range(1, len(self.path)):
             step, t = self.last_at_home + place, anchor.frames[self.last_at_home + place]

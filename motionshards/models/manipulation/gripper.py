@@ -7,6 +7,7 @@ from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import counts_of, log_ratio, relit, shares, shares_of
 from motionshards.models.manipulation.outlines import outlined_roughly
+from motionshards.models.manipulation.records import ON_BONE
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
 
@@ -17,7 +18,7 @@ def gripper_masks(stage: Stage, stays: Array, passes: Array, reach: Array | None
     bins = stage.bins[frames]
     usual = _usual_place(stage, stays, passes)
     if reach is not None:
-        usual |= (reach == 2).mean(axis=0) > 0.5
+        usual |= (reach == ON_BONE).mean(axis=0) > 0.5
     if not usual.any():
         return np.zeros(stage.valid.shape, bool)
     # What the gripper holds rides along too, but lies at its far end.
@@ -36,7 +37,9 @@ def gripper_masks(stage: Stage, stays: Array, passes: Array, reach: Array | None
 
     for _ in range(3):
         rough = np.stack([mask_at(t) for t in frames])
-        by_colour = log_ratio(relit(shares(bins[rough & (depth_px <= 0.8 * depth_px[usual].max())]), 0.3), shares(bins[~rough]))
+        by_colour = log_ratio(
+            relit(shares(bins[rough & (depth_px <= 0.8 * depth_px[usual].max())]), 0.3), shares(bins[~rough])
+        )
     often = cv2.blur(rough.mean(axis=0, dtype=np.float32), (9, 9))
     by_place = 0.5 * by_place + 1.2 * often - 0.9
     return np.stack([mask_at(t) for t in range(len(stage))])

@@ -6,52 +6,61 @@ import numpy as np
 from motionshards.geometry.flow import warp
 from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.colours import log_ratio, relit, shares
-from motionshards.models.manipulation.motion import runs
+from motionshards.models.manipulation.colours import likeness, log_ratio, relit, shares
 from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
 from motionshards.models.manipulation.pixels import CHANGED
+from motionshards.models.manipulation.records import Thing
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
 
-import os
 _TRAVEL_PX = 40
 """A hold is judged over frames in which the scene goes by this far."""
 _MOVING_PX_S = 4
-_MOST_HOLDS = 4
+_SHORTEST_CARRY_PX = 8
+_MOST_TRIES = 5
+_DOUBTFUL, _SURE = 0.22, 0.3
 
 
-def held_things(stage: Stage, gripper: Array, stays: Array, passes: Array, travel_px: Array) -> list[tuple[Array, Array, float]]:
-    zones = _between_fingers(stage, gripper)
+def held_things(
+    stage: Stage, gripper: Array, stays: Array, passes: Array, travel_px: Array, grips: Array | None, known: list[Thing]
+) -> list[Thing]:
+    """`stays` and `passes` are as `riding` gives them, and `travel_px` is how far the scene goes at each step."""
+    zone = _between_fingers(stage, gripper)
     free = ~np.stack([regions.grown(mask, 4) for mask in gripper])
-    loose = stays & free[:-1] & free[1:] & zones
+    loose = stays & free[:-1] & free[1:] & zone
     # An edge stays by chance now and then, but hardly in two steps running.
-    counts = np.append((loose[1:] & loose[:-1]).sum(axis=(1, 2)), 0) / stage.area
-    counts = np.convolve(counts, np.ones(3) / 3, "same")
-    things = []
-    for _ in range(_MOST_HOLDS):
-        t = int(counts.argmax())
-        if counts[t] < 0.001:
+    promise = np.append((loose[1:] & loose[:-1]).sum(axis=(1, 2)), 0) / stage.area
+    promise = np.convolve(promise, np.ones(3) / 3, "same")
+    if grips is not None and grips.any():
+        promise[~grips[:-1]] *= 0.2
+    things = list(known)
+    for _ in range(_MOST_TRIES):
+        t = int(promise.argmax())
+        if promise[t] < 0.001:
             break
         start, end = _span(travel_px, t)
-        mask, score = _held(stage, gripper, zones, stays, passes, start, end)
-        counts[max(start - 1, 0) : end + 1] = 0
-        if os.environ.get("V"):
-            print("    ", t, start, end, mask.mean().round(3), round(score, 2))
-        if score < 0.25:
+        promise[max(start - 1, 0) : end + 1] = 0
+        mask, score = _riding_mask(stage, gripper, zone, stays, passes, start, end)
+        if score < _DOUBTFUL or any((mask & other.masks[t]).any() for other in things):
             continue
-        masks, holding = _followed(stage, gripper, mask, t)
-        if any((masks[t] & other[t]).any() for other, _, _ in things):
-            continue
-        counts[holding[:-1]] = 0
-        speed_px_s = travel_px / np.diff(stage.time_s) * (holding[1:] & holding[:-1])
-        moving = speed_px_s > max(_MOVING_PX_S, 0.2 * np.quantile(speed_px_s[start:end], 0.5))
-        for first, last in runs(moving):
-            moving[first:last] = travel_px[first:last].sum() > 8
-        for first, last in runs(~moving):
-            if first and last < len(moving) and last - first < 3:
-                moving[first:last] = True
-        things.append((masks, moving, score))
-    return things
+        masks, holding = carried_masks(stage, gripper, mask, t)
+        promise[holding[:-1]] = 0
+        moving = _moving(holding, travel_px, stage.time_s, slice(start, end))
+        if moving.any():
+            things.append(Thing(masks, moving, is_sure=score >= _SURE))
+    return things[len(known) :]
+
+
+def _moving(holding: Array, travel_px: Array, time_s: Array, judged: slice) -> Array:
+    """(T-1,) bool. A thing that is held moves when the camera does, by more than a tremble."""
+    speed_px_s = travel_px / np.diff(time_s) * (holding[1:] & holding[:-1])
+    moving = speed_px_s > max(_MOVING_PX_S, 0.2 * np.median(speed_px_s[judged]))
+    for first, last in regions.runs(moving):
+        moving[first:last] = travel_px[first:last].sum() > _SHORTEST_CARRY_PX
+    for first, last in regions.runs(~moving):
+        if first and last < len(moving) and last - first < 3:
+            moving[first:last] = True
+    return moving
 
 
 def _between_fingers(stage: Stage, gripper: Array) -> Array:
@@ -59,7 +68,7 @@ def _between_fingers(stage: Stage, gripper: Array) -> Array:
     usual, depth_px = gripper.mean(axis=0) > 0.2, distance_to(stage.side(0))
     if not usual.any():
         return usual
-    tips = usual & (depth_px > 0.7 * depth_px[usual].max())
+    tips = usual & (depth_px >= 0.7 * depth_px[usual].max())
     hull = cv2.convexHull(cv2.findNonZero(tips.view(np.uint8)))
     between = cv2.fillConvexPoly(np.zeros(usual.shape, np.uint8), hull, 1).view(bool)
     return distance_to(between) < 0.12 * np.sqrt(stage.area)
@@ -72,8 +81,10 @@ def _span(travel_px: Array, t: int) -> tuple[int, int]:
     return start, end
 
 
-def _held(stage: Stage, gripper: Array, zone: Array, stays: Array, passes: Array, start: int, end: int) -> tuple[Array, float]:
-    """The mask of what rides from one frame to another, and from 0 to 1 how plainly it does."""
+def _riding_mask(
+    stage: Stage, gripper: Array, zone: Array, stays: Array, passes: Array, start: int, end: int
+) -> tuple[Array, float]:
+    """What rides from one frame to another, and from 0 to 1 how plainly it does. In their mean, only it is sharp."""
     frames = stage.lab[start : end + 1]
     mean = frames.mean(axis=0, dtype=np.float32).astype(np.uint8)
     look = stage.look(mean)
@@ -89,7 +100,7 @@ def _held(stage: Stage, gripper: Array, zone: Array, stays: Array, passes: Array
     for _ in range(2):
         others = ~regions.grown(mask, 3) & (fingers | (by_motion < -0.3))
         by_colour = np.clip(log_ratio(shares(bins[mask]), shares(bins[others])), -2, 2).take(bins)
-        mask = regions.opened(outlined(by_motion + 0.2 * by_colour, edges, 4) & ~fingers)
+        mask = regions.opened(outlined(by_motion + 0.2 * by_colour, edges, 3) & ~fingers)
         mask = regions.filled(next(regions.pieces(regions.touching(mask, zone)), mask & zone))
     outline = regions.rim(mask, 2) & ~on_fingers & ~stage.side(0)
     if mask.sum() < 0.006 * stage.area or not outline.any() or not (regions.grown(mask, 3) & on_fingers).any():
@@ -97,36 +108,38 @@ def _held(stage: Stage, gripper: Array, zone: Array, stays: Array, passes: Array
     return mask, float(stayed[outline].mean() - passed[mask].mean())
 
 
-def _followed(stage: Stage, gripper: Array, mask: Array, middle: int) -> tuple[Array, Array]:
-    """The thing's masks, (T,H,W), and whether it is held in each frame, (T,)."""
-    masks, holding = np.zeros_like(gripper), np.zeros(len(stage), bool)
+def carried_masks(stage: Stage, agent: Array, mask: Array, middle: int) -> tuple[Array, Array]:
+    """Carries the `mask` of one frame along the flow both ways, for as long as it keeps its colours.
+
+    Gives the masks, (T,H,W), and the frames around that one in which it keeps its place in the picture, (T,).
+    """
+    masks, holding = np.zeros_like(agent), np.zeros(len(stage), bool)
     masks[middle], holding[middle] = mask, True
     first = shares(stage.bins[middle][mask])
     for way, frames in (-1, range(middle - 1, -1, -1)), (1, range(middle + 1, len(stage))):
         own = first
         for t in frames:
-            last = masks[t - way]
+            expected = masks[t - way]
             _, change = stage.look(stage.lab[t - way]).change(stage.lab[t], 0.8, 1.25)
-            carried = warp(last.view(np.uint8), stage.flow(t, t - way)) > 0
-            if (change[last] > 0.7 * CHANGED).mean() < 0.1:
-                expected = last
-            else:
-                expected = carried
-            if holding[t - way]:
-                drift = 1 - (expected & mask).sum() / (expected | mask).sum()
-                holding[t] = drift < 0.3
+            if (change[expected] > 0.7 * CHANGED).sum() > 0.1 * expected.sum():
+                expected = warp(expected.view(np.uint8), stage.flow(t, t - way)) > 0
             if not expected.any():
                 break
-            radius_px = np.sqrt(expected.sum() / np.pi)
-            box = box_around(expected, radius_px + 4)
-            bins, inside = stage.bins[t][box], signed_distance(expected[box])
-            by_colour = np.clip(log_ratio(relit(own, 0.3), shares(bins[inside < -2])), -2, 2).take(bins)
-            odds = 0.5 * by_colour + np.clip(inside / (0.15 * radius_px + 1), -3, 1) - 1.5 * gripper[t][box]
-            found = regions.opened(outlined(odds, stage.edges[t][box], 4))
-            masks[t][box] = regions.filled(regions.touching(found, expected[box]))
-            now = shares(stage.bins[t][masks[t]])
-            if masks[t].sum() < 0.001 * stage.area or np.sqrt(now * relit(first, 0.5)).sum() < 0.4:
-                masks[t], holding[t] = False, False
+            found = _fitted(stage, t, expected, own, agent[t])
+            now = shares(stage.bins[t][found])
+            if found.sum() < 0.001 * stage.area or likeness(now, relit(first, 0.5)) < 0.4:
                 break
+            masks[t], holding[t] = found, holding[t - way] and regions.iou(expected, mask) > 0.6
             own = 0.6 * first + 0.4 * now
     return masks, holding
+
+
+def _fitted(stage: Stage, t: int, expected: Array, own: Array, agent: Array) -> Array:
+    radius_px = np.sqrt(expected.sum() / np.pi)
+    box = box_around(expected, radius_px + 4)
+    bins, inside_px = stage.bins[t][box], signed_distance(expected[box])
+    by_colour = np.clip(log_ratio(relit(own, 0.3), shares(bins[inside_px < -2])), -2, 2).take(bins)
+    odds = 0.5 * by_colour + np.clip(inside_px / (0.15 * radius_px + 1), -3, 1) - 1.5 * agent[box]
+    found = np.zeros_like(expected)
+    found[box] = regions.filled(regions.touching(regions.opened(outlined(odds, stage.edges[t][box], 3)), expected[box]))
+    return found

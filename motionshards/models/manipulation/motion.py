@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 from motionshards.models.manipulation import regions
+from motionshards.models.manipulation.camera_motion import Step
 from motionshards.models.manipulation.outlines import box_around
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
@@ -32,7 +33,9 @@ def _has_moved(stage: Stage, masks: Array, first: int, second: int) -> bool:
     misfits = np.minimum(apart, _WORST).mean(axis=1)
     if not stage.is_fixed:  # The frames are laid over each other only to about a pixel.
         misfits[0] = misfits[:9].min()
-    return bool(misfits[1:].min() < misfits[0] - 0.5 or (misfits[0] > 0.6 * _WORST and common < 0.7 * masks[second].sum()))
+    return bool(
+        misfits[1:].min() < misfits[0] - 0.5 or (misfits[0] > 0.6 * _WORST and common < 0.7 * masks[second].sum())
+    )
 
 
 def moving_steps(stage: Stage, masks: Array) -> Array:
@@ -47,16 +50,21 @@ def moving_steps(stage: Stage, masks: Array) -> Array:
         if _has_moved(stage, masks, rest, t) and (rest == earlier or _has_moved(stage, masks, max(rest, t - 5), t)):
             moving[earlier:t], rest = True, t
         earlier = t
-    for start, end in runs(~moving):
+    for start, end in regions.runs(~moving):
         if start and end < len(moving) and stage.time_s[end] - stage.time_s[start] <= _SHORTEST_REST_S:
             moving[start:end] = True
-    for start, end in runs(moving):
+    for start, end in regions.runs(moving):
         if masks[start].any() and masks[end].any() and end - start < 3:
             travel_px = np.linalg.norm(regions.centre(masks[end]) - regions.centre(masks[start]))
             moving[start:end] = travel_px > _SHORTEST_MOVE_PX
     return moving
 
 
-def runs(flags: Array) -> list[list[int]]:
-    """The first index of each run of true values, and the one after its last."""
-    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()
+def moving_past(masks: Array, steps: list[Step]) -> Array:
+    """The same off a stage: whether the thing departs from the scene's motion by more than parallax would."""
+    moving = np.zeros(len(steps), bool)
+    for t, step in enumerate(steps):
+        if masks[t].any() and masks[t + 1].any():
+            if_still = cv2.perspectiveTransform(regions.centre(masks[t])[None, None], step.homography).ravel()
+            moving[t] = np.linalg.norm(regions.centre(masks[t + 1]) - if_still) > 1.5 + 0.5 * step.travel_px
+    return moving

@@ -5,34 +5,102 @@ import dataclasses
 import numpy as np
 
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.candidates import Anchor
-from motionshards.models.manipulation.colours import likeness, shares
-from motionshards.models.manipulation.following import Pursuit
+from motionshards.models.manipulation.candidates import Anchor, Candidate
+from motionshards.models.manipulation.following import Pursuit, masks_at_home
+from motionshards.models.manipulation.records import ON_BONE, Seed
 from motionshards.models.manipulation.scene import Scene
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
 
-import os
-_WORTH_FOLLOWING = 0.1
+_FIRST, _FURTHER = 0.16, 0.5
+"""The score that the best candidate needs, and that any other needs. Most episodes have one object."""
+_ARRIVAL = 0.8
+"""An arm often ends up resting somewhere new, so a thing of the last frame counts for less than one of the first."""
 
 
-def moved_things(stage: Stage, scene: Scene, agent: Array) -> list[tuple[Array, float, Pursuit]]:
+@dataclasses.dataclass(frozen=True)
+class Moved:
+    masks: Array
+    """(T,H,W) bool, on the stage."""
+    score: float = 0
+    vacated: tuple[tuple[Array, int], ...] = ()
+    """Each place where it rests, and a frame that shows the place without it."""
+    id: int | None = None
+
+
+def seeded_masks(stage: Stage, scene: Scene, agent: Array, seed: Seed) -> Array:
+    """(T,H,W) bool, both ways from the seed's frame."""
+    masks = np.zeros_like(agent)
+    masks[seed.frame] = home = stage.onto(seed.frame, seed.mask.view(np.uint8)) > 0
+    for frames in np.arange(seed.frame, len(stage)), np.arange(seed.frame, -1, -1):
+        if len(frames) > 2 and home.any():
+            anchor = Anchor(stage, scene, agent, frames)
+            candidate = anchor.judged(home)
+            if candidate.cues["gone"] > 0.3:
+                masks[frames] = Pursuit(anchor, candidate).masks()
+            else:
+                masks[frames] = masks_at_home(anchor, home, len(frames) - 1)
+    return masks
+
+
+def moved_things(
+    stage: Stage, scene: Scene, agent: Array, reach: Array | None, grips: Array | None, known: list[Moved]
+) -> list[Moved]:
+    """The things that leave the place where they were first, or arrive where they are last. The best comes first."""
     frames = np.arange(len(stage))
     anchors = Anchor(stage, scene, agent, frames), Anchor(stage, scene, agent, frames[::-1])
-    offers = [(anchor, each) for anchor in anchors for each in anchor.candidates()]
-    offers.sort(key=lambda offer: -offer[1].score * (1 if offer[0].frame == 0 else 0.7))
-    found = []
-    for anchor, candidate in offers[:4]:
-        if candidate.score < _WORTH_FOLLOWING:
-            break
-        if any((masks[[anchor.frame, anchor.frames[candidate.gone]]] & candidate.mask).any() for masks, _, _ in found):
-            continue
-        if found and candidate.score < min(found[0][1], 0.5):
+    offers = [(_score(anchor, each, reach, grips), anchor, each) for anchor in anchors for each in anchor.candidates()]
+    offers.sort(key=lambda offer: -offer[0])
+    found: list[Moved] = []
+    for score, anchor, candidate in offers:
+        best = max((each.score for each in found), default=_FIRST)
+        if score < min(best, _FURTHER) or any(_explains(each.masks, anchor, candidate) for each in (*known, *found)):
             continue
         pursuit = Pursuit(anchor, candidate)
-        score = candidate.score * min(pursuit.support / 0.6, 1) * (1 if anchor.frame == 0 else 0.8)
-        if os.environ.get("V"):
-            print(f"     {anchor.frame} {candidate.score:.2f} sup {pursuit.support:.2f} home{pursuit.last_at_home}", regions.centre(candidate.mask).round(), *(f'{k}{v:.1f}' for k,v in candidate.cues.items() if v<.85))
-        if score > (0.5 if found and found[0][1] > score else 0.1):
-            found.append((pursuit.masks()[np.argsort(anchor.frames)], score, pursuit))
-    return sorted(found, key=lambda each: -each[1])
+        support = pursuit.support
+        masks, vacated = pursuit.masks()[anchor.frames], [(candidate.mask, int(anchor.frames[candidate.gone]))]
+        for other_score, other_anchor, other in offers:
+            if (
+                other_anchor is not anchor
+                and other_score > _FIRST
+                and regions.iou(masks[other_anchor.frame], other.mask) > 0.2
+            ):
+                score = 1 - (1 - score) * (1 - 0.5 * other_score)
+                vacated.append((other.mask, int(other_anchor.frames[other.gone])))
+                masks, support = _from_both_ends(masks, pursuit, other_anchor, other)
+                break
+        score *= min(0.25 + support / 0.7, 1)
+        found.append(Moved(masks, score, tuple(vacated)))
+    found.sort(key=lambda each: -each.score)
+    return [each for place, each in enumerate(found) if each.score >= (_FURTHER if place or known else _FIRST)]
+
+
+def _score(anchor: Anchor, candidate: Candidate, reach: Array | None, grips: Array | None) -> float:
+    score = candidate.score * (1 if anchor.frame == 0 else _ARRIVAL)
+    if reach is not None:
+        score *= np.interp((reach[anchor.frame][candidate.mask] == ON_BONE).mean(), (0.2, 0.7), (1, 0.1))
+    # A thing may be pushed, so one that is gone before the gripper has closed is only less likely.
+    if grips is not None and anchor.frame == 0 and grips.any() and not grips[: candidate.cleared + 2].any():
+        score *= 0.5
+    return float(score)
+
+
+def _explains(masks: Array, anchor: Anchor, candidate: Candidate) -> bool:
+    """Whether a candidate is a thing that is known already, or only a place that this thing comes to cover."""
+    return bool((masks[[anchor.frame, anchor.frames[candidate.gone]]] & candidate.mask).any())
+
+
+def _from_both_ends(masks: Array, pursuit: Pursuit, anchor: Anchor, candidate: Candidate) -> tuple[Array, float]:
+    """The masks and their support, for a thing that was also found at its other end.
+
+    It is followed from there too if it was not seen well on the way, as when it is turned over.
+    """
+    if pursuit.support > 0.7:
+        return masks, pursuit.support
+    other = Pursuit(anchor, candidate)
+    if other.support <= pursuit.support:
+        return masks, pursuit.support
+    own = pursuit.anchor.frames[: pursuit.last_at_home + 1]
+    both = other.masks()[anchor.frames]
+    both[own] = masks[own]
+    return both, other.support

@@ -3,6 +3,8 @@
 import cv2
 import numpy as np
 
+from motionshards.models.manipulation import regions
+from motionshards.models.manipulation.colours import colour_bins, log_ratio, palette, shares, to_lab
 from motionshards.models.manipulation.pixels import relax
 from motionshards.schema.arrays import Array
 
@@ -49,3 +51,26 @@ def signed_distance(mask: Array) -> Array:
     """(H,W) float32: pixels from the outline, positive inside."""
     inner, outer = (cv2.distanceTransform(each.astype(np.uint8), cv2.DIST_L2, 3) for each in (mask, ~mask))
     return np.clip(inner - outer, -999, 999)
+
+
+def pointed_out(rgb: Array, points: Array, box: Array | None) -> Array:
+    """(H,W) bool: the thing in a box (x0, y0, x1, y1), or else around some points (P,2), by its colours."""
+    lab = to_lab(rgb)
+    bins = colour_bins(lab, palette(lab[None]))
+    core, limit = np.zeros((2, *bins.shape), np.uint8)
+    for point in np.rint(points).astype(int).tolist():
+        cv2.circle(core, point, 2, 1, cv2.FILLED)
+        cv2.circle(limit, point, min(bins.shape) // 4, 1, cv2.FILLED)
+    if box is not None:
+        corners = box.reshape(2, 2)
+        middle = (corners + corners.mean(axis=0)) / 2
+        limit[:] = 0
+        for image, (first, second) in (core, middle), (limit, corners):
+            cv2.rectangle(image, np.rint(first).astype(int), np.rint(second).astype(int), 1, cv2.FILLED)
+    inside, mask = limit > 0, core > 0
+    around = shares(bins[regions.grown(inside, 8) & ~inside])
+    for _ in range(2):
+        by_colour = np.clip(log_ratio(shares(bins[mask]), around), -2, 2).take(bins)
+        odds = np.where(inside, 0.5 * by_colour + core, -4)
+        mask = regions.touching(outlined(odds, edge_strength(lab), 2) | (core > 0), core > 0)
+    return regions.filled(mask)

@@ -82,7 +82,11 @@ def relax(odds: Array, cost: Array, steps: int) -> Array:
             if y < height - 1:
                 below[y * row + x] = max(cost[y, x], cost[y + 1, x])
     mask = np.minimum(np.maximum(np.float32(0.5) + np.float32(0.5) * gain, np.float32(0)), np.float32(1))
-    ahead, across, down = np.zeros(count + row, np.float32), np.zeros(count + 1, np.float32), np.zeros(count + row, np.float32)
+    ahead, across, down = (
+        np.zeros(count + row, np.float32),
+        np.zeros(count + 1, np.float32),
+        np.zeros(count + row, np.float32),
+    )
     ahead[:count] = mask
     # With these shifted views every loop indexes by its counter alone, so that it is vectorised.
     ahead_right, ahead_below, across_own, down_own = ahead[1:], ahead[row:], across[1:], down[row:]

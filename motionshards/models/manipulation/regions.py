@@ -81,3 +81,8 @@ def centre(mask: Array) -> Array:
 def shifted(image: Array, step: Array) -> Array:
     """A float32 picture, moved by `step` pixels in x and y."""
     return cv2.warpAffine(image, np.array([[1.0, 0, step[0]], [0, 1.0, step[1]]]), image.shape[::-1])
+
+
+def runs(flags: Array) -> list[list[int]]:
+    """For booleans (T,): the first index of each run of true values, and the one after its last."""
+    return np.flatnonzero(np.diff(flags, prepend=False, append=False)).reshape(-1, 2).tolist()

@@ -72,6 +72,8 @@ def without(stage: Stage, scene: Scene, place: Array, t: int) -> Scene:
     part, edges = stage.look(look.lab[box].copy()), _edges_of(stage, look)[box]
     plain, unshaded, solid = scene.plain.copy(), scene.unshaded.copy(), scene.solid.copy()
     for t in range(len(stage)):
-        plain[t][box], unshaded[t][box] = np.stack(part.change(stage.lab[t][box].copy(), *_SHADOWS)) * stage.valid[t][box]
+        plain[t][box], unshaded[t][box] = (
+            np.stack(part.change(stage.lab[t][box].copy(), *_SHADOWS)) * stage.valid[t][box]
+        )
         solid[t][box] = _solid(stage.edges[t][box], edges, plain[t][box], unshaded[t][box])
     return dataclasses.replace(scene, look=look, plain=plain, unshaded=unshaded, solid=solid)

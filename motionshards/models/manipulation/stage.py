@@ -44,7 +44,7 @@ class Stage:
         if to_reference is not None:
             self._to_stage, self.size = _placed(to_reference, self.frame_size)
             self.lab = np.stack([self.onto(t, frame, cv2.BORDER_REPLICATE) for t, frame in enumerate(self.lab)])
-            self.valid = np.stack([self.onto(t, each.view(np.uint8)) > 0 for t, each in enumerate(self.valid)])
+            self.valid = self.all_onto(self.valid)
         _even_exposure(self.lab, self.valid)
         contrast = np.quantile([edge_strength(self.lab[t]) for t in self.sample(3)], 0.97)
         self._gain = float(np.clip(np.sqrt(_CONTRAST / max(contrast, 1)), 1, 1.7))
@@ -62,12 +62,24 @@ class Stage:
             return image
         return cv2.warpPerspective(image, self._to_stage[t], self.size, borderMode=border)
 
-    def off(self, t: int, ids: Array) -> Array:
-        """An id image on the stage, in frame `t`."""
+    def all_onto(self, images: Array) -> Array:
+        """Masks or ids of all the frames, (T,H,W), on the stage."""
         if self._to_stage is None:
-            return ids
-        flags = cv2.INTER_NEAREST | cv2.WARP_INVERSE_MAP
-        return cv2.warpPerspective(ids, self._to_stage[t], self.frame_size, None, flags, cv2.BORDER_REPLICATE)
+            return images
+        pairs = zip(images.view(np.uint8), self._to_stage, strict=True)
+        return np.stack([cv2.warpPerspective(*pair, self.size, flags=cv2.INTER_NEAREST) for pair in pairs]).view(
+            images.dtype
+        )
+
+    def all_off(self, masks: Array) -> Array:
+        """Masks on the stage, (T,H,W) bool, in their own frames."""
+        if self._to_stage is None:
+            return masks
+        pairs, flags = zip(masks.view(np.uint8), self._to_stage, strict=True), cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+        return (
+            np.stack([cv2.warpPerspective(*pair, self.frame_size, None, flags, cv2.BORDER_REPLICATE) for pair in pairs])
+            > 0
+        )
 
     def look(self, lab: Array) -> Look:
         return Look(lab, self.is_fixed, self._gain)
@@ -111,6 +123,13 @@ class Stage:
             first, second = (cv2.extractChannel(self.lab[t], 0) for t in (source, target))
             self._flows[source, target] = self._solver.calc(first, second, None)[::2, ::2].copy()
         return cv2.resize(self._flows[source, target], self.size)
+
+
+def share_on_stage(to_reference: Array, size: Size) -> float:
+    """The least share of any frame that a stage would hold."""
+    points = (np.indices((8, 8)).reshape(2, -1).T[None] + 0.5) / 8 * size
+    placed = np.stack([cv2.perspectiveTransform(points, each)[0] for each in to_reference]) / size
+    return float((np.abs(placed - 0.5) < 0.5 + _MARGIN).all(axis=-1).mean(axis=1).min())
 
 
 def _placed(to_reference: Array, size: Size) -> tuple[Array, Size]:

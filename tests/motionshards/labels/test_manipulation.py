@@ -7,7 +7,7 @@ import pytest
 
 from motionshards import label
 from motionshards.geometry.masks import pixels_at
-from motionshards.labels.objects.names import role_of
+from motionshards.labels.objects.roster import role_of
 from motionshards.schema.fields import AGENT, BACKGROUND, OBJECT
 from tests.object_scenes import COLOUR_SEGMENTER, decoded, joined_masks, labelled, write_annotation, write_images
 from tests.pick_and_place import LIFTED, PLACED, RATE_HZ, iou, pick_and_place

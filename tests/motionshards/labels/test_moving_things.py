@@ -9,7 +9,6 @@ import pytest
 from motionshards.clip import Clip, EpisodeTag
 from motionshards.errors import EpisodeError
 from motionshards.geometry.masks import pixels_at
-from motionshards.labels.skeleton import bones
 from motionshards.labels.tracks import add_tracks
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
@@ -17,8 +16,6 @@ from motionshards.models.interfaces import Tracks
 from motionshards.rendering.tabletop import painted_texture
 from motionshards.schema.fields import BACKGROUND, UNKNOWN
 from motionshards.settings import Settings
-from motionshards.sources.droid.gripper import NAMES, keypoints
-from motionshards.sources.droid.trajectory import poses_from_vectors
 
 FRAMES, SIZE = 14, (200, 128)
 WALL = painted_texture(0, 512, (150, 125, 100))
@@ -72,17 +69,6 @@ def test_a_clip_in_which_nothing_moves_gets_uniform_queries_and_no_moving_role(p
     fields = tracked(clip).fields
     np.testing.assert_array_equal(fields["queries"], tracked(clip, aim="uniform").fields["queries"])
     assert not fields["tracks_role"].any()
-
-
-def test_a_real_arms_bones_run_from_its_base_to_its_flange(shared):
-    with np.load(shared("data/droid/episodes/1/steps.npz")) as steps:
-        vectors, angles, gripper = (steps[f"observation.state.{x}_position"] for x in ("cartesian", "joint", "gripper"))
-    poses = keypoints(poses_from_vectors(vectors), gripper).poses
-    cam_to_world = np.tile(np.eye(4), (len(poses), 1, 1))
-    arm = bones(NAMES, poses, cam_to_world, angles)[3:]
-    assert not arm[0].start.any()
-    np.testing.assert_allclose(np.linalg.norm(arm[-1].end - arm[-1].start, axis=1), 0.107, atol=1e-3)
-    assert np.isnan(bones(NAMES, poses, cam_to_world, angles + 0.5)[3].end).all()
 
 
 def held(queries, confidence=None):
