@@ -1,4 +1,4 @@
-"""What the search for the agent and the objects is told, and what it finds. All arrays are for one stretch of frames."""
+"""What the search for the agent and the objects is told about a stretch of frames, and what it finds there."""
 
 import dataclasses
 from collections.abc import Sequence
