@@ -10,6 +10,8 @@ from motionshards.schema.fields import BACKGROUND
 
 _NEIGHBOUR = 3
 """A thing reaches as far from its tracks as they usually lie from their third nearest fellow."""
+_MOST_REACH = 0.03
+"""As a share of the picture's shorter side, so that a few scattered tracks do not claim the table between them."""
 
 
 def from_masks(clip: Sample, t: int) -> Array:
@@ -20,14 +22,15 @@ def from_masks(clip: Sample, t: int) -> Array:
 
 
 def from_tracks(clip: Sample, t: int) -> Array:
-    """(H,W) uint8: 255 at the pixels whose nearest visible track is close by and is not the background's."""
+    """(H,W) uint8: 255 at the pixels whose nearest visible track is close by and lies on the agent or an object."""
     shown, size = clip["tracks_visible"][t], clip["meta"]["size"]
     xy, roles = clip["tracks"][t, shown], clip["tracks_role"][shown]
     things = clip["tracks_object"][shown] if "tracks_object" in clip else roles
+    counts = (roles != BACKGROUND) & (things > 0)  # A mover that belongs to nothing is mostly a shadow.
     reach_px = np.zeros(len(xy) + 1)  # The last is for a frame without any track.
-    for thing in np.unique(things[roles != BACKGROUND]):
-        own = np.flatnonzero((things == thing) & (roles != BACKGROUND))
+    for thing in np.unique(things[counts]):
+        own = np.flatnonzero((things == thing) & counts)
         if len(own) > _NEIGHBOUR:
             reach_px[own] = np.median(KDTree(xy[own]).query(xy[own], [_NEIGHBOUR + 1])[0])
     distance_px, nearest = KDTree(xy).query(pixel_grid(size))
-    return (distance_px < reach_px[nearest]) * np.uint8(255)
+    return (distance_px < reach_px[nearest].clip(max=_MOST_REACH * min(size))) * np.uint8(255)
