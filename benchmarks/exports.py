@@ -36,7 +36,7 @@ def repeated(dataset: Path, folder: Path, times: int) -> Path:
         members |= {"frame_index.npy": npy_bytes(frames), "time.npy": npy_bytes(frames / 30)}
         members[META] = json_bytes(json.loads(members[META]) | {"key": key})
         samples.append(({**entry, "key": key, "first_frame": int(frames[0])}, members))
-    shard = write_shard_files(str(folder), shard.component, shard.split, 0, samples)
+    shard = write_shard_files(str(folder), shard.path, samples)
     (folder / INDEX).write_bytes(dataclasses.replace(index, shards=(shard,)).to_bytes())
     return folder
 

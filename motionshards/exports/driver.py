@@ -131,7 +131,7 @@ def export(
         storage.remove_unfinished(each_folder)
 
     for field, consequence in layout.wants.items():
-        if count := sum(field not in sample.fields for episode in episodes for sample in episode.clips):
+        if count := sum(field not in clip.fields for episode in episodes for clip in episode.clips):
             notes.append(f"{count:,} samples have no {field}: {consequence}")
     files, skipped = sum(each.files for each in done), sum(each.files for each in done if each.skipped)
     counts = f"{folder}: {files - skipped:,} files written, {skipped:,} already complete"

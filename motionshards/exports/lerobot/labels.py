@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -68,8 +69,9 @@ def label_rows(
         # A clip's motions count from its first frame, and these from the first row. A clip without any ends the chain.
         if number == first:
             so_far = {name: np.linalg.inv(clip[name][start]) for name in motions if name in clip}
-        chained = {name: clip[name] @ before for name, before in so_far.items() if name in clip}
-        clip = {name: values for name, values in clip.items() if name not in motions} | chained
+        in_clip = {name: clip.pop(name) for name in motions if name in clip}
+        chained = {name: in_clip[name] @ before for name, before in so_far.items() if name in in_clip}
+        clip |= chained
         so_far = {name: values[-1] for name, values in chained.items()}
         if TRACKS not in clip:
             clip |= {TRACKS: np.zeros((len(own) + 1, 0, 2)), VISIBLE: np.zeros((len(own) + 1, 0), bool)}
@@ -79,10 +81,20 @@ def label_rows(
         while row < len(frames) and frames[row] <= own[-1]:
             ahead = (frames[row : row + options.track_horizon + 1] - own[0]) // camera.stride
             labels = _of_frame(clip, ahead[0], blanks, keypoints)
+            labels |= {name + "_step": _step(in_clip.get(name, ()), ahead, blanks[name][1]) for name in motions}
             if of_tracks:
                 labels |= _of_slots(tracks, ahead, slots.at(ahead[0]), blanks, options.track_horizon)
             yield labels
             row += 1
+
+
+def _step(motions: Any, ahead: Array, blank: Array) -> Array:
+    """The motion from this row to the next, which is known even where an earlier clip has ended the chain."""
+    step = blank.copy()
+    if len(ahead) > 1 and ahead[1] < len(motions):
+        found = motions[ahead[1]] @ np.linalg.inv(motions[ahead[0]])
+        step[: len(found)] = found
+    return step
 
 
 def _with_futures(clip: Sample, following: Sample | None, names: Sequence[str]) -> Sample:

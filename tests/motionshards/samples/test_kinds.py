@@ -69,6 +69,17 @@ def test_an_export_holds_the_new_fields_in_one_world(tmp_path):
     np.testing.assert_allclose(np.array(rows["labels.front.turn"])[:, 0], true_motion(range(13)), atol=1e-6)
 
 
+def test_steps_of_motion_outlast_a_clip_without_any(tmp_path):
+    samples = list(robot_clips("e", 9, moved_objects=[1]))
+    samples[0]["object_motion"] = np.full((5, 1, 4, 4), np.nan)
+    samples[1]["object_motion"] = (true_motion(range(4, 9)) @ np.linalg.inv(true_motion([4])))[:, None]
+    export(str(write_dataset(tmp_path / "in", samples)), "lerobot", str(tmp_path / "out"), ExportOptions())
+    rows = pq.read_table(tmp_path / "out/data/chunk-000/file-000.parquet").to_pydict()
+    assert np.isnan(rows["labels.front.object_motion"]).all()
+    steps = np.array(rows["labels.front.object_motion_step"])[4:8, 0]
+    np.testing.assert_allclose(transform(steps, true_corners(range(4, 8))), true_corners(range(5, 9)), atol=1e-5)
+
+
 def test_a_field_without_a_kind_is_not_augmented(tmp_path):
     write(tmp_path, ADDED | {"corners": "frame"})
     with pytest.raises(UsageError, match="the kind of corners is not stated"):
