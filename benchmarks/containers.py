@@ -54,7 +54,7 @@ def _decoder(files: Sequence[bytes]) -> Callable[[], Iterator[Any]]:
 
 def _frames(source: str, folder: Path) -> Iterator[Frame]:
     [ref] = find(source, folder)
-    for camera in get_source(source).open(ref, reading_of(Settings())).cameras:
+    for camera in get_source(source).open(ref, reading_of(Settings(rlds_depth_scale=0.001))).cameras:
         yield from camera.read(FrameRequest(np.arange(FRAMES), camera.size, camera.size, depth=bool(camera.own_depth)))
 
 

@@ -9,6 +9,7 @@ from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 from scipy.spatial.transform import Rotation
 
 START_NS = 1_700_000_000 * 10**9
+_VIDEO = "foxglove_msgs/msg/CompressedVideo"
 FORMATS = ("bag", "lz4", "db3", "mcap", "zstd files", "zstd messages", "ros1 mcap", "unindexed mcap")
 
 
@@ -17,6 +18,8 @@ def _types(is_ros1):
     types = get_typestore(Stores.ROS1_NOETIC if is_ros1 else Stores.ROS2_HUMBLE)
     if "tf2_msgs/msg/TFMessage" not in types.types:
         types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
+    stamp = "time" if is_ros1 else "builtin_interfaces/Time"
+    types.register(get_types_from_msg(f"{stamp} timestamp\nstring frame_id\nuint8[] data\nstring format", _VIDEO))
     return types
 
 
@@ -80,6 +83,20 @@ def transform(time_s, parent, child, pose):
 def joint_state(time_s, **positions):
     values = {"header": _header(time_s, ""), "name": positions, "position": list(positions.values())}
     return "sensor_msgs/msg/JointState", values
+
+
+def video_packet(time_s, frame, data, format):
+    stamp = _header(time_s, frame)["stamp"]
+    return _VIDEO, {"timestamp": stamp, "frame_id": frame, "format": format, "data": np.frombuffer(data, np.uint8)}
+
+
+def stamped_pose(time_s, parent, pose, child=None):
+    """Odometry if it names its child, and otherwise a PoseStamped."""
+    moved = bare_transform(pose)[1]
+    header, pose = _header(time_s, parent), {"position": moved["translation"], "orientation": moved["rotation"]}
+    if child is None:
+        return "geometry_msgs/msg/PoseStamped", {"header": header, "pose": pose}
+    return "nav_msgs/msg/Odometry", {"header": header, "child_frame_id": child, "pose": {"pose": pose}}
 
 
 def _serialised(messages, is_ros1):

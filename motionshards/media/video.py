@@ -9,7 +9,7 @@ from typing import Any
 import av
 import numpy as np
 from av.video.frame import PictureType
-from av.video.reformatter import Interpolation, VideoReformatter
+from av.video.reformatter import VideoReformatter
 
 from motionshards import storage
 from motionshards.errors import EpisodeError
@@ -20,6 +20,7 @@ from motionshards.media.levels import bits_in_use
 from motionshards.media.orientation import Orientation
 from motionshards.media.video_packets import INDEXED_CONTAINERS, container_kind, nominal_rate, read_packets, stamp_of
 from motionshards.media.video_pictures import (
+    SCALING,
     deinterlaced,
     first_field,
     first_plane,
@@ -44,8 +45,6 @@ _OPTIONS = {
     "protocol_whitelist": "file",
     "max_pixels": str(limits.MAX_FRAME_PIXELS),
 }
-# Without the last two, swscale's colours are about 1.5 levels too dark.
-_SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
 _FRAMES_FOR_BITS = 30
 _MOST_HELD_FRAMES = 5
 
@@ -272,7 +271,7 @@ class Video:
             if self._bits:
                 rgb = as_rgb(first_plane(frame), self.uri, self._bits, assumed="bits_assumed" in self.meta)
                 return resize_image(rgb, stored)
-            return scalers[size].reformat(frame, *stored, "rgb24", interpolation=_SCALING, threads=1).to_ndarray()
+            return scalers[size].reformat(frame, *stored, "rgb24", interpolation=SCALING, threads=1).to_ndarray()
 
         for frame in self._frames(indices):
             upright = {size: self.orientation.image(scaled(frame, size)) for size in scalers}

@@ -8,9 +8,17 @@ from fractions import Fraction
 import av
 import numpy as np
 from av.video.frame import PictureType
+from av.video.reformatter import Interpolation
 
 from motionshards.media.orientation import Orientation
 from motionshards.schema.arrays import Array, Size
+
+# Without the last two, swscale's colours are about 1.5 levels too dark.
+SCALING = Interpolation.AREA | Interpolation.FULL_CHR_H_INT | Interpolation.ACCURATE_RND
+
+
+def rgb_of(frame: av.VideoFrame) -> Array:
+    return frame.reformat(format="rgb24", interpolation=SCALING, threads=1).to_ndarray()
 
 
 def orientation_of(frame: av.VideoFrame) -> Orientation:

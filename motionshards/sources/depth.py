@@ -144,6 +144,8 @@ def _placed(depth: Depth, first: Array, camera: Camera, stated: Calibration) -> 
         return dataclasses.replace(depth, sensor=_stated_sensor(first, camera, stated))
     if stated.depth_registered:
         return dataclasses.replace(depth, sensor=None)
+    if depth.sensor and camera.intrinsics is None:
+        raise NoDepth("cannot be registered, since its camera has no intrinsics")
     if depth.sensor is None and (stated.depth_registered is False or not depth.is_registered):
         raise NoDepth(
             'is not known to lie on its camera\'s pixels; in a --calibration file, state "depth_registered": true, or '

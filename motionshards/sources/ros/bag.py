@@ -10,6 +10,7 @@ import tempfile
 import time
 import weakref
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any
 
 import zstandard
@@ -29,6 +30,8 @@ from motionshards.storage.local_copies import local_path
 from motionshards.storage.text import read_text
 
 IMAGE, COMPRESSED_IMAGE = "sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage"
+FOXGLOVE = ("foxglove_msgs/msg/CompressedVideo", "foxglove_msgs/msg/CompressedImage")
+PICTURES = (IMAGE, COMPRESSED_IMAGE, *FOXGLOVE)
 TRANSFORMS = ("tf2_msgs/msg/TFMessage", "tf/msg/tfMessage")
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _READERS = {
@@ -44,6 +47,9 @@ def _types(serialisation: str) -> Typestore:
     types = get_typestore(Stores.ROS1_NOETIC if serialisation == "ros1" else Stores.ROS2_HUMBLE)
     for name in set(TRANSFORMS) - types.types.keys():
         types.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", name))
+    stamp = "time" if serialisation == "ros1" else "builtin_interfaces/Time"
+    for name in FOXGLOVE:
+        types.register(get_types_from_msg(f"{stamp} timestamp\nstring frame_id\nuint8[] data\nstring format", name))
     return types
 
 
@@ -110,28 +116,39 @@ class Bag:
             self._unpacked[uri] = path
         return self._unpacked[uri]
 
-    def messages(self, wanted: Wanted) -> Messages:
-        """The messages of the wanted channels, file by file. Raises EpisodeError, which names the file at fault."""
+    def messages(self, wanted: Wanted, from_ns: int | None = None) -> Messages:
+        """The messages of the wanted channels, file by file. Raises EpisodeError, which names the file at fault.
+
+        Those that were recorded before `from_ns` may be skipped.
+        """
         found: collections.Counter[Channel] = collections.Counter()
         reported_s = time.monotonic()
         for uri in self._files:
             read, remedy = _READERS[uris.suffix(uri.lower().removesuffix(".zstd"))]
             with _blaming(uri, remedy):
-                for channel, recorded_ns, data in read(self._local(uri), wanted):
+                for channel, recorded_ns, data in read(self._local(uri), wanted, from_ns):
                     found[channel] += 1
                     if time.monotonic() > reported_s + 0.2:
                         still_working()
                         reported_s = time.monotonic()
                     yield channel, recorded_ns, data
         for channel, count in found.items():
-            if count < (expected := self._expected[channel.topic]):
+            expected = self._expected[channel.topic]
+            if count < expected and from_ns is None:
                 raise EpisodeError(
                     f"{self.where} is cut short: it has {count} messages of {channel.topic}, "
                     f"but its {METADATA} says {expected}; ros2 bag reindex keeps what was written"
                 )
 
     def parse(self, channel: Channel, data: bytes) -> Any:
-        """The message as an object with the fields of its type."""
+        """The message as an object with the fields of its type. Foxglove's pictures get those of a CompressedImage."""
+        message = self._parsed(channel, data)
+        if channel.type not in FOXGLOVE:
+            return message
+        header = SimpleNamespace(stamp=message.timestamp, frame_id=message.frame_id)
+        return SimpleNamespace(header=header, format=message.format, data=message.data)
+
+    def _parsed(self, channel: Channel, data: bytes) -> Any:
         types = _types(channel.serialisation)
         try:
             if channel.serialisation == "cdr":

@@ -17,9 +17,12 @@ from motionshards.schema.arrays import Array
 from motionshards.sources.base import Reading
 from motionshards.sources.depth import NoDepth
 from motionshards.sources.depth_names import words
+from motionshards.sources.frames.description import Calibration
+from motionshards.sources.frames.pose_files import AXES
 from motionshards.sources.ros import realsense
 from motionshards.sources.ros.settings import NONE, topic_name
-from motionshards.sources.ros.survey import Stream, Survey
+from motionshards.sources.ros.streams import Stream, without_transport
+from motionshards.sources.ros.survey import Survey
 from motionshards.sources.ros.views import View, view_of
 from motionshards.sources.timeline import SAME_SHUTTER, partners
 
@@ -65,7 +68,7 @@ class Pairing:
     def __init__(self, survey: Survey, where: str, reading: Reading) -> None:
         self._survey, self._where, self._reading = survey, where, reading
         self._colours, self._depths = (
-            _one_copy_each(stream for stream in survey.streams.values() if stream.kind == kind)
+            _one_copy_each(stream for stream in survey.images.streams.values() if stream.kind == kind)
             for kind in ("colour", "depth")
         )
         self.view = functools.cache(self._view)
@@ -77,9 +80,12 @@ class Pairing:
                 self._named(image, flag)
 
     def _named(self, topic: str, flag: str) -> Stream:
-        streams = self._survey.streams
+        streams = self._survey.images.streams
         if found := streams.get(topic) or next((each for each in streams.values() if each.base == topic), None):
             return found
+        for faulty, error in self._survey.images.faults.items():
+            if topic in (faulty, without_transport(faulty)):
+                raise error
         raise EpisodeError(f"{self._where} has no image topic {topic} ({flag}); it has {', '.join(sorted(streams))}")
 
     def _chosen_for(self, stream: Stream, pairs: Sequence[tuple[str, str]] | None) -> str | None:
@@ -109,7 +115,7 @@ class Pairing:
                     f"it has {', '.join(sorted(infos)) or 'none'}"
                 )
             return None if chosen == NONE else chosen
-        frames = {each.frame for each in self._survey.streams.values()} - {stream.frame}
+        frames = {each.frame for each in self._survey.images.streams.values()} - {stream.frame}
         for beside in (f"{stream.base}/camera_info", f"{stream.base.rpartition('/')[0]}/camera_info"):
             # `/camera/rgb` and `/camera/depth` lie beside one `/camera/camera_info`, whose frame says whose it is.
             if beside in infos and not (
@@ -131,30 +137,53 @@ class Pairing:
         """Whether an image topic of that frame lies beside the CameraInfo."""
         folder = info_topic.rpartition("/")[0]
         return any(
-            each.frame == frame and each.base.rpartition("/")[0] == folder for each in self._survey.streams.values()
+            each.frame == frame and each.base.rpartition("/")[0] == folder
+            for each in self._survey.images.streams.values()
         )
 
-    def _view(self, stream: Stream) -> View | None:
+    def stated(self, stream: Stream) -> Calibration:
+        return self._reading.calibration.of(stream.topic)
+
+    def _view(self, stream: Stream, like: Stream | None = None) -> View | None:
+        """`like` is the camera to which a depth stream is aligned, whose entry in --calibration then holds for both."""
+        stated = self.stated(like or stream) if like or stream.kind != "depth" else Calibration()
         if (topic := self.info_topic(stream)) is None:
-            return None
+            if stated.intrinsics is None or like:
+                return None
+            return View(stream.size, np.array(stated.intrinsics), None, np.eye(4), None)
         info, where = self._survey.infos[topic], f"{self._where}: {topic}"
         if info.changes:
             raise EpisodeError(
                 f"{where} changes its intrinsics during the recording; build without them by --ros-camera-info none"
             )
-        return view_of(info.message, stream.base, stream.size, where)
+        return view_of(info.message, stream.base, stream.size, where, stated)
 
-    def mount(self, stream: Stream) -> tuple[str, Array]:
-        """A stream's frame in the transform tree, and the (4,4) from its picture's axes to that frame."""
-        frame, view = self._survey.tree.optical_frame(stream.frame), self.view(stream)
+    def mount(self, stream: Stream, axes: str | None = None) -> tuple[str, Array]:
+        """A stream's frame in the transform tree, and the (4,4) from its picture's axes to that frame's `axes`."""
+        frame, view = stream.frame if axes else self._survey.tree.optical_frame(stream.frame), self.view(stream)
+        to_axes = rigid(AXES[axes or "opencv"], np.zeros(3))
         if view is None:
-            return frame, np.eye(4)
+            return frame, to_axes
         # Both eyes of a stereo pair may name the left one's frame.
         is_shared = view.offset_m and any(
             other is not stream and other.frame == stream.frame and self._baseline_m(other, stream)
             for other in self._colours
         )
-        return frame, view.to_frame @ rigid(np.eye(3), np.array([(view.offset_m or 0) if is_shared else 0, 0, 0]))
+        shift_m = np.array([(view.offset_m or 0) if is_shared else 0, 0, 0])
+        return frame, to_axes @ view.to_frame @ rigid(np.eye(3), shift_m)
+
+    def other_in_frame(self, stream: Stream) -> Stream | None:
+        """Another camera that names the same frame, as copies of a driver do when they keep its default."""
+        folder = stream.base.rpartition("/")[0] + "/"
+        for other in self._colours:
+            other_folder = other.base.rpartition("/")[0] + "/"
+            if other.frame != stream.frame or folder.startswith(other_folder) or other_folder.startswith(folder):
+                continue
+            is_calibrated_apart = self.info_topic(other) not in (None, self.info_topic(stream))
+            is_twin = other.base.removeprefix(other_folder) == stream.base.removeprefix(folder)
+            if (is_calibrated_apart or is_twin) and not (self._is_right(stream) or self._is_right(other)):
+                return other
+        return None
 
     def _baseline_m(self, left: Stream, right: Stream) -> float | None:
         """The distance between two rectified eyes of one pair, or None if they are not that."""
@@ -182,9 +211,9 @@ class Pairing:
         return topic is not None and self._survey.infos[topic].is_of_right_eye
 
     def _says_aligned(self, depth: Stream, colour: Stream) -> bool:
-        if depth.frame == colour.frame:
+        if depth.frame and depth.frame == colour.frame:
             return True
-        if any(depth.frame == other.frame for other in self._colours):
+        if depth.frame and any(depth.frame == other.frame for other in self._colours):
             return False
         if target := re.search(r"depth_to_([a-z]+\d*)", depth.topic.lower()):
             return target[1] in re.split(r"[/_]", colour.topic.lower())
@@ -196,19 +225,32 @@ class Pairing:
         frames = partners(colour.stamps_ns, depth.stamps_ns)
         if (frames < 0).all():
             raise NoDepth(f"no stamp of {depth.topic} is within half a frame of one of {colour.topic}")
-        own, target, tree = self.view(depth), self.view(colour), self._survey.tree
-        (frame, mount), (target_frame, target_mount) = self.mount(depth), self.mount(colour)
-        if self._says_aligned(depth, colour):
-            is_displaced = abs(target_mount[0, 3] - mount[0, 3]) > 1e-4
+        stated, tree = self.stated(colour), self._survey.tree
+        if stated.depth_registered or stated.depth_intrinsics:
+            return Partner(depth, frames)
+        is_nameless = not depth.frame and not colour.frame
+        is_aligned = self._says_aligned(depth, colour) or (is_nameless and is_chosen)
+        own, target = self.view(depth, colour if is_aligned else None), self.view(colour)
+        frame, mount = self.mount(depth, None if "optical" in depth.frame else stated.pose_axes)
+        target_frame, target_mount = self.mount(colour, stated.pose_axes)
+        if is_aligned or (is_nameless and own and target and target.shows_the_same(own)):
+            is_displaced = np.abs(target_mount[:3, 3] - mount[:3, 3]).max() > 1e-4
             is_same = own is None or target is None or target.shows_the_same(own)
             if is_same and not is_displaced and same_shape(depth.size, colour.size):
                 return Partner(depth, frames)
             poses = np.tile(np.eye(4), (len(frames), 1, 1)) if depth.frame or is_same else None
+        elif stated.pose_axes is None and (frame.endswith("link") or target_frame.endswith("link")):
+            raise NoDepth(
+                f"{depth.topic} is not aligned to {colour.topic}, and their frames may not be optical ones; "
+                'state "pose_axes" in a --calibration file'
+            )
         else:
             poses = tree.poses(frame, target_frame, colour.stamps_ns) if tree.joins(frame, target_frame) else None
         if own is None or target is None:
             lacking = depth if own is None else colour
             raise NoDepth(f"{depth.topic} is not aligned to {colour.topic}, and {lacking.topic} has no CameraInfo")
+        if own.doubt or np.isnan(mount + target_mount).any():
+            raise NoDepth(f"{depth.topic} is not aligned to {colour.topic}, and a CameraInfo of theirs is in doubt")
         if poses is None or np.isnan(poses).all():
             raise NoDepth(
                 f"{depth.topic} is not aligned to {colour.topic}, and no transform joins their frames, "

@@ -2,14 +2,20 @@
 
 import re
 import struct
+import zlib
+from types import SimpleNamespace
 from typing import Any
 
+import av
 import cv2
 import numpy as np
+import zstandard
 
 from motionshards.errors import EpisodeError
-from motionshards.media.encoded import PNG, decode_pixels
+from motionshards.media.encoded import JPEG, PNG, decode_pixels
 from motionshards.media.frame_size import check_frame_size
+from motionshards.media.video_pictures import rgb_of
+from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 
 _BAYER = {
@@ -40,7 +46,9 @@ _ENCODINGS: dict[str, tuple[str, int, int | None]] = {
     "64fc1": ("f8", 1, None),
 }
 """Each encoding's type of number, its channels, and OpenCV's code for making it RGB."""
-_VIDEO_CODECS = re.compile(r"h\.?26[45]|hevc|av1|vp[89]|theora|ffmpeg")
+_STILL_FORMATS = re.compile(r"jpe?g|png|tiff?|bmp|webp|compresseddepth|^zstd$")
+_ZSTD_HEADER = struct.Struct("<IIBII")
+"""What the `zstd` transport puts first: height, width, is_bigendian, step, and the length of the encoding's name."""
 _DEPTH_HEADER = struct.Struct("<iff")
 """What `compressedDepth` puts before the image: a format, and the two numbers that undo its coding of floats."""
 
@@ -52,7 +60,7 @@ def encoding_of(message: Any) -> str:
 def is_readable(message: Any) -> bool:
     if hasattr(message, "encoding"):
         return message.encoding.lower() in _ENCODINGS
-    return not _VIDEO_CODECS.search(message.format.lower())
+    return bool(_STILL_FORMATS.search(message.format.lower())) or bytes(message.data[:8]).startswith((JPEG, PNG))
 
 
 def _raw(message: Any, where: str) -> Array:
@@ -89,19 +97,44 @@ def _compressed_depth(data: memoryview, stated: str, where: str) -> Array:
         return np.where(pixels > 0, np.float32(scale) / (pixels.astype(np.float32) - np.float32(offset)), np.nan)
 
 
+def _unpacked(data: memoryview, where: str) -> Any:
+    """The Image in a message of the `zstd` transport, which despite its name has been written with gzip."""
+    try:
+        height, width, is_bigendian, step, length = _ZSTD_HEADER.unpack_from(data)
+        check_frame_size(where, (width, height))
+        rest, most = data[_ZSTD_HEADER.size :], min(2 * height * step, limits.MAX_TABLE_BYTES) + 1
+        encoding, packed = bytes(rest[:length]).decode(), rest[length:]
+        if packed[:4] == zstandard.FRAME_HEADER:
+            raw = zstandard.ZstdDecompressor().stream_reader(packed).read(most)
+        else:
+            raw = zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(packed, most)
+    except (struct.error, zlib.error, zstandard.ZstdError, UnicodeDecodeError) as error:
+        raise EpisodeError(f"{where} is cut short or damaged: {error}") from error
+    pixels = np.frombuffer(raw, np.uint8)
+    return SimpleNamespace(
+        height=height, width=width, is_bigendian=is_bigendian, step=step, encoding=encoding, data=pixels
+    )
+
+
 def _compressed(message: Any, where: str) -> Array:
     """The format reads like `rgb8; jpeg compressed bgr8`: the camera's encoding, the codec, and what it was given."""
     data, stated = memoryview(message.data), message.format.lower()
+    if stated == "zstd":
+        return decode(_unpacked(data, where), where)
     if "compresseddepth" in stated and data[: len(PNG)] != PNG:
         return _compressed_depth(data, stated, where)
     pixels = decode_pixels(data, where)
     if pixels.ndim == 2:
         return cv2.cvtColor(pixels, _BAYER[stated[6:10]]) if stated[6:10] in _BAYER else pixels
-    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if "compressed rgb" in stated else pixels
+    # A codec takes what it is given for BGR. The TIFF codec is given the camera's own order, and names no other.
+    was_given_rgb = "compressed rgb" in stated or re.fullmatch(r"rgba?\d+; tiff compressed\s*", stated)
+    return cv2.cvtColor(pixels, cv2.COLOR_BGR2RGB) if was_given_rgb else pixels
 
 
 def decode(message: Any, where: str) -> Array:
     """RGB or RGBA, or (H,W) for one channel, in the type of number that the message holds."""
+    if isinstance(message, av.VideoFrame):
+        return rgb_of(message)
     if not is_readable(message):
         raise EpisodeError(f"{where} has the encoding {encoding_of(message)!r}, which cannot be read")
     try:

@@ -2,23 +2,49 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 from motionshards.errors import EpisodeError
 from motionshards.media.images import as_rgb, resize_image, sized_frame
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Frame, FrameRequest
-from motionshards.sources.ros.bag import COMPRESSED_IMAGE, IMAGE, Bag
+from motionshards.sources.ros.bag import PICTURES, Bag
 from motionshards.sources.ros.pairing import Partner
 from motionshards.sources.ros.pixels import decode
 from motionshards.sources.ros.settings import RosSettings
-from motionshards.sources.ros.survey import Stream, stamp_ns
+from motionshards.sources.ros.streams import Stream, stamp_ns
+from motionshards.sources.ros.video import Decoder
 
+Key = tuple[str, int]
+"""A topic and a stamp."""
+_WATCHED_FRAMES = 12
 _LONGEST_LAG_S = 2.0
 """Partners that were recorded further apart get a pass over the bag each, so that few messages wait in memory."""
+
+
+def _pictures(bag: Bag, streams: Collection[Stream], from_ns: int, settings: RosSettings) -> Iterator[tuple[Key, Any]]:
+    """The streams' messages, or the frames of those that are videos."""
+    topics = {stream.topic for stream in streams}
+    decoders = {stream.topic: Decoder(stream.codec) for stream in streams if stream.codec}
+    messages: Any = bag.messages(
+        lambda each: each.topic in topics and each.type in PICTURES, 0 if decoders else from_ns
+    )
+    with contextlib.closing(messages):
+        for channel, recorded_ns, data in messages:
+            message = bag.parse(channel, data)
+            if not len(message.data):
+                continue
+            stamp = stamp_ns(message.header, recorded_ns, settings)
+            if decoder := decoders.get(channel.topic):
+                yield from (((channel.topic, frame.pts or 0), frame) for frame in decoder.push(stamp, message.data))
+            else:
+                yield (channel.topic, stamp), message
+    for topic, decoder in decoders.items():
+        yield from (((topic, frame.pts or 0), frame) for frame in decoder.flush())
 
 
 def _pick(bag: Bag, wanted: Mapping[Stream, Array], settings: RosSettings) -> Iterator[dict[Stream, Any]]:
@@ -26,22 +52,31 @@ def _pick(bag: Bag, wanted: Mapping[Stream, Array], settings: RosSettings) -> It
     rows = [
         [(stream.topic, int(stream.stamps_ns[at])) if at >= 0 else None for at in ats] for stream, ats in wanted.items()
     ]
-    topics, missing = {stream.topic for stream in wanted}, {key for keys in rows for key in keys}
-    held: dict[tuple[str, int] | None, Any] = {}
-    messages: Any = bag.messages(lambda channel: channel.topic in topics and channel.type in (IMAGE, COMPRESSED_IMAGE))
-    with contextlib.closing(messages):
+    missing = {key for keys in rows for key in keys}
+    from_ns = min(int(stream.recorded_ns[ats[ats >= 0]].min(initial=2**62)) for stream, ats in wanted.items())
+    held: dict[Key | None, Any] = {}
+    pictures: Any = _pictures(bag, wanted, from_ns, settings)
+    with contextlib.closing(pictures):
         for keys in zip(*rows, strict=True):
             while not all(key is None or key in held for key in keys):
-                if (found := next(messages, None)) is None:
+                key, picture = next(pictures, (None, None))
+                if key is None:
                     raise EpisodeError(f"{bag.where} changed while it was being read")
-                channel, recorded_ns, data = found
-                message = bag.parse(channel, data)
-                if (key := (channel.topic, stamp_ns(message.header, recorded_ns, settings))) in missing and len(
-                    message.data
-                ):
+                if key in missing:
                     missing.remove(key)
-                    held[key] = message
+                    held[key] = picture
             yield {stream: held.pop(key, None) for stream, key in zip(wanted, keys, strict=True)}
+
+
+def _check_one_camera(thumbnails: Sequence[Array], where: str) -> None:
+    """Two cameras on one topic take turns: a frame is unlike the next, but like the one after."""
+    with np.errstate(all="ignore"):
+        likeness = np.corrcoef(np.reshape(thumbnails, (len(thumbnails), -1)))
+    turns = (np.diagonal(likeness, 1)[:-1] < 0.5) & (np.diagonal(likeness, 2) > 0.9)
+    if turns.mean() > 0.25:
+        raise EpisodeError(
+            f"{where} takes turns between two views, so two nodes publish it; leave it out with --cameras"
+        )
 
 
 def _pixels(stream: Stream, message: Any, index: int) -> Array:
@@ -80,9 +115,14 @@ class Reader:
     def read(self, request: FrameRequest) -> Iterator[Frame]:
         depth, right = self.depth if request.depth else None, self.right if request.right else None
         colour = self.colour
+        thumbnails: list[Array] = []
         rows = self._messages(request.indices, [partner for partner in (depth, right) if partner])
         for index, messages in zip(request.indices.tolist(), rows, strict=True):
             frame = sized_frame(_rgb(colour, messages[colour], index), request, colour.size, colour.where)
+            if len(thumbnails) < _WATCHED_FRAMES:
+                thumbnails.append(cv2.resize(frame.rgb, (32, 24), interpolation=cv2.INTER_NEAREST))
+                if len(thumbnails) == _WATCHED_FRAMES:
+                    _check_one_camera(thumbnails, colour.where)
             if depth and messages[depth.stream] is not None:
                 raw = _pixels(depth.stream, messages[depth.stream], depth.frames[index])
                 frame = dataclasses.replace(frame, raw_depth=raw)

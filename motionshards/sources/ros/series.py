@@ -13,6 +13,8 @@ from motionshards.sources.timeline import usual_step
 LONGEST_GAP_S = 0.5
 """Values are not interpolated across a longer silence, unless the topic is always that slow."""
 _SLOW_GAPS = 3
+_FASTEST_TURNAROUND = 2
+"""In metres or radians a second."""
 _HELD_NUMBERS = 2**14
 _EPOCH_NS = 10**15
 """Stamps past this, about 12 days, count from 1970. A zero among them is a stamp that was never filled in."""
@@ -61,3 +63,27 @@ def between(stamps_ns: Array, wanted_ns: Array) -> tuple[Array, Array, Array]:
     longest_ns = max(LONGEST_GAP_S * 1e9, _SLOW_GAPS * usual_step(stamps_ns))
     is_known = (past_ns >= 0) & (past_ns <= gap_ns) & (gap_ns <= longest_ns)
     return before, after, np.where(is_known, past_ns / np.maximum(gap_ns, 1), np.nan)
+
+
+def wraps(steps: Array) -> Array:
+    """Where a wheel or a wrist passes from π to -π."""
+    return np.abs(np.abs(steps) - 2 * np.pi) < 1
+
+
+def has_two_publishers(stamps_ns: Array, values: Array, least_jump: float) -> bool:
+    """Whether (N,K) readings keep leaping away and straight back, as they do when two nodes take turns.
+
+    A body that turns round has been moving that way before, and noise is smaller than `least_jump`.
+    """
+    order = np.argsort(stamps_ns, kind="stable")
+    time_s = (stamps_ns[order] - stamps_ns[order[0]]) / 1e9
+    pauses_s, leaps = np.diff(time_s), np.zeros(max(0, len(order) - 3), bool)
+    for column in values.T:
+        steps = np.diff(column[order])
+        steps[wraps(steps)] = 0
+        before, away, back = steps[:-2], steps[1:-1], steps[2:]
+        is_sudden = np.abs(away) > np.maximum(
+            least_jump, _FASTEST_TURNAROUND * np.minimum(pauses_s[1:-1], pauses_s[2:])
+        )
+        leaps |= is_sudden & (np.abs(away + back) < np.abs(away) / 4) & (before * away < away**2 / 2)
+    return bool(leaps.sum() >= max(2, time_s[-1] / 4))

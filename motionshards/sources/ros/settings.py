@@ -34,6 +34,15 @@ def _pairs(value: Any) -> tuple[tuple[str, str], ...]:
     return tuple(sorted(pairs.items()))
 
 
+def _posed_frames(value: Any) -> tuple[tuple[str, str], ...]:
+    if isinstance(value, str):
+        value = [each.partition("=")[::2] for each in listed(value)]
+    pairs = {topic_name(topic): frame.strip().lstrip("/") for topic, frame in dict(value).items()}
+    if not pairs or not all(pairs.values()):
+        raise ValueError("expected pairs such as /mocap/pose=camera_link")
+    return tuple(sorted(pairs.items()))
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RosSettings(Declared):
     ros_depth: tuple[tuple[str, str], ...] | None = setting(
@@ -49,7 +58,19 @@ class RosSettings(Declared):
         metavar="TOPICS",
     )
     ros_joints: tuple[str, ...] | None = setting(
-        None, "ROS: the JointState topics to keep, or none; all by default.", _topics, metavar="TOPICS"
+        None,
+        "ROS: the topics of numbers to keep as state, or none; by default every JointState.",
+        _topics,
+        metavar="TOPICS",
+    )
+    ros_action: tuple[str, ...] | None = setting(
+        None, "ROS: the command topics to keep as actions.", _topics, metavar="TOPICS"
+    )
+    ros_poses: tuple[tuple[str, str], ...] | None = setting(
+        None,
+        "ROS: which frame's pose a PoseStamped or Odometry topic gives, as TOPIC=FRAME pairs.",
+        _posed_frames,
+        metavar="PAIRS",
     )
     ros_world_frame: str | None = setting(
         None,
@@ -65,7 +86,7 @@ class RosSettings(Declared):
     )
     ros_clock: str = setting(
         "header",
-        "ROS: time messages by their header stamps, or by when they were recorded: header or recorded.",
-        one_of("header", "recorded"),
+        "ROS: time messages by their stamps (header), by those though their clocks differ (unchecked), or as recorded.",
+        one_of("header", "unchecked", "recorded"),
         metavar="CLOCK",
     )

@@ -132,7 +132,7 @@ def test_topics_that_are_not_frames_are_named_and_left_out(tmp_path):
         "/camera/depth/compressed": packet(encoded(".jpg", RGB[..., 0]), "16UC1; jpeg compressed mono8"),
         "/camera/confidence": DEPTHS["32FC1"],
     }
-    assert "/camera/video (h264)" in reason(clip_of(tmp_path / "alone", others))
+    assert "/camera/video (h264 without a keyframe)" in reason(clip_of(tmp_path / "alone", others))
     [clip] = clip_of(tmp_path, {"/camera/rgb": COLOURS["rgb8"], **others})
     assert clip.depth_m is None
     assert clip.absent.keys() >= {f"topic {topic}" for topic in others}

@@ -274,7 +274,7 @@ def test_a_flag_settles_a_choice_of_depth(episode):
 
 
 def stereo(name):
-    raw = {"k": WIDE_K, "d": [0.1, 0, 0, 0, 0], "r": pose(turn=(0, 0.02, 0))[:3, :3]}
+    raw = {"k": K * [[0.8, 1, 1], [1, 0.8, 1], [1, 1, 1]], "d": [0.1, 0, 0, 0, 0], "r": pose(turn=(0, 0.02, 0))[:3, :3]}
     right = colour(f"/stereo/right/{name}", baseline_m=0.12, **raw)
     shifted = [
         (t, right[0][1], image(t, OPTICAL, np.roll(FRAMES[n], -4, axis=1), "rgb8"))
@@ -333,7 +333,8 @@ def test_a_calibration_that_cannot_be_the_images_names_its_topic(episode):
 
 
 def test_poses_are_unknown_outside_the_transforms_and_across_a_long_silence(episode):
-    [camera] = episode(colour(times=[0, 0.1, 0.5, 1.0, 1.1, 1.2]) + motion([0.05, 0.1, 0.15, 0.95, 1.05, 1.15])).cameras
+    messages = colour(times=[0, 0.1, 0.5, 1.0, 1.1, 1.2]) + motion([0.05, 0.1, 0.15, 0.95, 1.05, 1.15])
+    [camera] = episode(messages, ros_clock="unchecked").cameras
     assert np.isnan(camera.cam_to_world).all(axis=(1, 2)).tolist() == [True, False, True, False, False, True]
 
 
