@@ -24,6 +24,7 @@ lint: $(TEST_ENV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 format: $(TEST_ENV)
 	$(BIN)/ruff check --fix .

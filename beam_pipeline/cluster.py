@@ -15,8 +15,8 @@ from beam_pipeline.progress import plain_errors, wait_for
 from beam_pipeline.runners import Runner
 from motionshards.building.job import Job
 from motionshards.building.planning.search import Found
-from motionshards.dataset.keys import stable_hash
 from motionshards.errors import UsageError
+from motionshards.hashing import stable_hash
 from motionshards.schema.declare import flag_name, flags_of
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import uris

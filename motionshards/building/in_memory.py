@@ -20,7 +20,7 @@ from motionshards.schema.fields import STORABLE
 from motionshards.settings import Settings
 from motionshards.settings.samples import SampleSettings
 from motionshards.settings.tracks import TrackSettings
-from motionshards.sources import get_source
+from motionshards.sources import PLAIN_SOURCE, get_source
 from motionshards.sources.arrays import camera_of_frames, with_arrays
 from motionshards.storage import uris
 
@@ -41,7 +41,7 @@ def _model(row: Labeller, settings: Settings) -> Any:
 
 
 def _video(path: str | os.PathLike[str], settings: Settings) -> Camera:
-    return get_source("video").open(EpisodeRef(uris.absolute(path), ()), reading_of(settings)).cameras[0]
+    return get_source(PLAIN_SOURCE).open(EpisodeRef(uris.absolute(path), ()), reading_of(settings)).cameras[0]
 
 
 def _cutter(camera: Camera, name: str, settings: Settings) -> Cutter:
@@ -54,7 +54,7 @@ def _cutter(camera: Camera, name: str, settings: Settings) -> Cutter:
     for field, why in plan.labels.absent.items():
         if field in (settings.store or ()) or field not in STORABLE:
             raise UsageError(f"{field} cannot be made: {why}")
-    return Cutter(EpisodeTag(name, samples=1), "video", episode, plan, settings)
+    return Cutter(EpisodeTag(name, samples=1), PLAIN_SOURCE, episode, plan, settings)
 
 
 def label(

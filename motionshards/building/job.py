@@ -6,11 +6,10 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from motionshards.building.reading import reading_of
-from motionshards.dataset.keys import stable_hash
+from motionshards.building.reading import inputs_of_source, reading_of
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.errors import UsageError
-from motionshards.labels.inputs import inputs_of_source
+from motionshards.hashing import stable_hash
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.plug_ins import added_fields
 from motionshards.labels.table import labellers, plan_labels
@@ -72,7 +71,7 @@ class Job:
     @property
     def may_cut_episodes(self) -> bool:
         """False if what is made of a frame depends on all the frames before it, so that no range can start midway."""
-        return self.settings.depth != "zed"
+        return not self.settings.depth_needs_earlier_frames
 
     @property
     def roles(self) -> tuple[Role, ...]:
@@ -94,16 +93,12 @@ def as_json(value: Any) -> Any:
 
 
 def _check(source_name: str, settings: Settings, never_given: Mapping[str, str]) -> None:
-    source = get_source(source_name)
     for name, why in never_given.items():
         if name in (settings.store or ()):
             raise UsageError(f"--store {name}: {why}")
         if name not in STORABLE:
             raise UsageError(f"--labeller cannot provide {name}: {why}")
-    if (settings.depth == "stereo" and not source.has_depth) or (settings.depth == "zed" and not source.reads_svo):
-        raise UsageError(f"--depth {settings.depth}: the {source_name} source has no such recordings")
-    if source.cameras and (unknown := sorted(set(settings.cameras or ()) - set(source.cameras))):
-        raise UsageError(f"--cameras {unknown[0]}: the {source_name} source has {', '.join(source.cameras)}")
+    get_source(source_name).check_reading(source_name, reading_of(settings))
 
 
 def _version(row: Labeller, settings: Settings) -> str:

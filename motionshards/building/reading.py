@@ -2,11 +2,11 @@
 
 import functools
 
-from motionshards.labels.inputs import EVERYTHING
+from motionshards.labels.inputs import EVERYTHING, NO_ROBOT, Inputs
 from motionshards.labels.table import plan_labels
 from motionshards.models.devices import local_devices
 from motionshards.settings import Settings
-from motionshards.sources.base import Reading
+from motionshards.sources.base import Reading, Source
 
 
 def reading_of(settings: Settings) -> Reading:
@@ -21,3 +21,13 @@ def reading_of(settings: Settings) -> Reading:
         stores=settings.stores,
         devices=functools.partial(local_devices, settings.device),
     )
+
+
+def inputs_of_source(name: str, source: Source, calibrated: bool = False) -> Inputs:
+    """The most that any of a source's episodes can offer."""
+    no_depth = "" if source.has_depth else f"the {name} source has no depth"
+    return EVERYTHING | {
+        "intrinsics": "" if source.has_intrinsics or calibrated else f"the {name} source has no intrinsics",
+        **dict.fromkeys(("recorded_depth", "right"), no_depth),
+        "known_robot": "" if source.has_robot else NO_ROBOT,
+    }

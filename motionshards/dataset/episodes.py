@@ -104,7 +104,7 @@ def open_episodes(
         uri: The dataset's folder, local or remote.
         split: The one split to read, such as "train"; by default all of them.
         components: The names of the components to read; by default all of them.
-        filters: Choose samples as in the loaders: `keep`, `exclude`, `quality`, `timesteps`, `poses` and `metric`.
+        filters: Choose samples as in the loaders: `keep`, `exclude`, `quality`, `poses`, `metric`, `found` and so on.
     """
     uri, chosen = uris.absolute(uri), SampleFilter.of(**filters)
     index = read_index(uri)

@@ -1,18 +1,8 @@
-"""Names and choices that follow from a hash, and so are the same on every machine."""
+"""The names of samples."""
 
-import hashlib
-import json
 import re
 
-
-def stable_hash(*values: object) -> str:
-    """64 hex digits from JSON values."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
-
-
-def fraction(*values: object) -> float:
-    """An evenly spread number in [0, 1)."""
-    return int(stable_hash(*values)[:13], 16) / 16**13
+from motionshards.hashing import stable_hash
 
 
 def slug(text: str, length: int) -> str:

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from motionshards import storage
-from motionshards.dataset.keys import stable_hash
 from motionshards.errors import DatasetError
+from motionshards.hashing import stable_hash
 
 CHECKSUM = "checksum"
 

@@ -15,7 +15,6 @@ from tqdm import tqdm
 from motionshards import storage
 from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.index import read_index
-from motionshards.dataset.keys import stable_hash
 from motionshards.dataset.reader import choose_shards, training_split
 from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
@@ -24,6 +23,7 @@ from motionshards.exports.layout import Layout, Task, Written
 from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
+from motionshards.hashing import stable_hash
 from motionshards.storage import uris
 from motionshards.storage.text import printable
 from motionshards.wording import readable

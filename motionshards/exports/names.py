@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterable, Mapping
 from pathlib import PurePosixPath
 from typing import TypeVar
 
-from motionshards.dataset.keys import slug, stable_hash
+from motionshards.dataset.keys import slug
+from motionshards.hashing import stable_hash
 
 K = TypeVar("K", bound=Hashable)
 _PLAIN_PART = re.compile(r"\w[\w .,:+=@()-]*(?<![ .])")

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from motionshards import storage
-from motionshards.dataset.keys import stable_hash
 from motionshards.dataset.members import json_bytes
 from motionshards.errors import UsageError
 from motionshards.exports.output import Output
+from motionshards.hashing import stable_hash
 from motionshards.storage import uris
 
 RECORD = "export.json"

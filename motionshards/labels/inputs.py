@@ -5,13 +5,12 @@ Besides fields, the names are `recorded_depth`, `recorded_scene_flow`, `right` (
 """
 
 from motionshards.schema.episode import Camera, Episode
-from motionshards.sources.base import Source
 
 Inputs = dict[str, str]
 """For each name, the reason why it is missing; an empty reason means that it is there."""
 
 _ALWAYS = dict.fromkeys(("meta", "frame_index", "time", "rgb", "dense_geometry"), "")
-_NO_ROBOT = "there is no --robot"
+NO_ROBOT = "there is no --robot"
 _KEYPOINTS = ("keypoints", "keypoints_visible", "keypoint_poses")
 EVERYTHING = _ALWAYS | dict.fromkeys(
     ("intrinsics", "cam_to_world", "recorded_depth", "right", *_KEYPOINTS, "action", "state"), ""
@@ -28,18 +27,8 @@ def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
         "right": no_pair if camera.baseline_m is None else "",
         "dense_geometry": camera.why_no_scene_flow or "",
         **dict.fromkeys(_KEYPOINTS, "" if camera.keypoints else "the recording has no keypoints"),
-        "known_robot": "" if episode.robot else _NO_ROBOT,
+        "known_robot": "" if episode.robot else NO_ROBOT,
         "robot_links": "" if camera.has_robot_links else "the camera is not calibrated to a robot",
         "action": "" if episode.action or camera.action else "the recording has no actions",
         "state": "" if episode.state or camera.state else "the recording has no state",
-    }
-
-
-def inputs_of_source(name: str, source: Source, calibrated: bool = False) -> Inputs:
-    """The most that any of a source's episodes can offer."""
-    no_depth = "" if source.has_depth else f"the {name} source has no depth"
-    return EVERYTHING | {
-        "intrinsics": "" if source.has_intrinsics or calibrated else f"the {name} source has no intrinsics",
-        **dict.fromkeys(("recorded_depth", "right"), no_depth),
-        "known_robot": "" if source.has_robot else _NO_ROBOT,
     }

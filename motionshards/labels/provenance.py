@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from motionshards.clip import Clip, LabelPlan, Reused
-from motionshards.dataset.keys import stable_hash
+from motionshards.hashing import stable_hash
 from motionshards.labels.table import labellers
 from motionshards.schema.fields import FIELDS
 from motionshards.settings import Settings

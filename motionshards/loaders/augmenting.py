@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from motionshards.arguments import share, whole_number
-from motionshards.dataset.keys import fraction
 from motionshards.errors import UsageError
+from motionshards.hashing import fraction
 from motionshards.samples.framing import check_framing, reframed
 from motionshards.samples.sample import Sample, fields_in
 from motionshards.schema.arrays import Size

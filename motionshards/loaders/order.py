@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.dataset.keys import stable_hash
+from motionshards.hashing import stable_hash
 from motionshards.loaders.parts import OPEN_SHARDS, locate, starts_of
 from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array

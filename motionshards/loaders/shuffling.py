@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motionshards.dataset.keys import stable_hash
+from motionshards.hashing import stable_hash
 from motionshards.schema.arrays import Array
 
 

@@ -4,8 +4,8 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 
 from motionshards.dataset.clips import BuiltClips, Clips
-from motionshards.dataset.keys import stable_hash
 from motionshards.errors import UsageError
+from motionshards.hashing import stable_hash
 
 Snapshot = Mapping[str, str]
 """For each component, the number of its shards and a hash of them. It names no path, so a dataset may move."""

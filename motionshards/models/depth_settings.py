@@ -59,6 +59,11 @@ class DepthSettings(ModelSettings):
             raise UsageError(f"--min-depth {self.min_depth:g} must be below --max-depth {self.max_depth:g}")
 
     @property
+    def depth_needs_earlier_frames(self) -> bool:
+        """The ZED SDK filters its depth over time."""
+        return self.depth == "zed"
+
+    @property
     def depth_is_predicted(self) -> bool:
         """Whether a chosen model gives the depth, whatever the recording has."""
         return self.depth not in _UNPREDICTED

@@ -8,6 +8,8 @@ if TYPE_CHECKING:
 
 SOURCES = ("frames", "droid", "lerobot", "nuscenes", "egodex", "rlds", "ros", "video")
 """A folder that several recognise goes to the first."""
+PLAIN_SOURCE = "video"
+"""Its files may also lie among another source's, which then has them."""
 
 
 def get_source(name: str) -> "Source":

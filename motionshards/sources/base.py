@@ -5,7 +5,7 @@ import functools
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from motionshards.errors import EpisodeError
+from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema.episode import Episode, EpisodeRef
 from motionshards.sources.calibration_file import CalibrationFile
 from motionshards.sources.settings import SourceSettings
@@ -93,3 +93,11 @@ class Source:
     """Checks this source's settings, raising UsageError, and gives the hashes of the files that they name."""
     check_machine: Callable[[Reading], None] = lambda reading: None
     """Raises UsageError if this machine lacks a package that the settings make this source need."""
+
+    def check_reading(self, name: str, reading: Reading) -> None:
+        """Raises UsageError if the build asks for what no episode of this source has."""
+        if (reading.depth == "stereo" and not self.has_depth) or (reading.depth == "zed" and not self.reads_svo):
+            raise UsageError(f"--depth {reading.depth}: the {name} source has no such recordings")
+        unknown = sorted(set(reading.cameras or ()) - set(self.cameras))
+        if self.cameras and unknown:
+            raise UsageError(f"--cameras {unknown[0]}: the {name} source has {', '.join(self.cameras)}")

@@ -17,11 +17,11 @@ from motionshards import storage
 from motionshards.clip import EpisodeTag
 from motionshards.dataset.failures import read_failures
 from motionshards.dataset.index import Index, Shard
-from motionshards.dataset.keys import stable_hash
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.dataset.manifest import SampleEntry, read_manifest
 from motionshards.dataset.members import fields_stored, json_bytes
 from motionshards.errors import DatasetError
+from motionshards.hashing import stable_hash
 from motionshards.storage import uris
 from motionshards.storage.streams import open_stream
 from motionshards.storage.threads import read_ahead
@@ -60,6 +60,7 @@ def census(outcomes: Iterable[Outcome]) -> dict[str, Any]:
     kinds = collections.Counter(written=0, rejected=0, failed=0)
     absent: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     verdicts: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    in_episodes: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     fields: set[str] = set()
     frames = 0
     for outcome in outcomes:
@@ -70,12 +71,14 @@ def census(outcomes: Iterable[Outcome]) -> dict[str, Any]:
             absent[field][why] += 1
         for topic, cameras in outcome.verdicts.items():
             verdicts[topic].update(cameras)
+            in_episodes[topic].update(cameras.keys())
     return {
         "episodes": dict(kinds),
         "frames": frames,
         "fields": sorted(fields),
         "absent": {field: dict(counts) for field, counts in absent.items()},
         "outcomes": {topic: dict(counts) for topic, counts in verdicts.items()},
+        "episode_outcomes": {topic: dict(counts) for topic, counts in in_episodes.items()},
     }
 
 

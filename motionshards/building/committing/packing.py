@@ -13,12 +13,12 @@ from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
 from motionshards.building.running.staging import Staging
 from motionshards.dataset.index import Index, Shard, find_index
-from motionshards.dataset.keys import stable_hash
 from motionshards.dataset.layout import ComponentFiles, shard_path
 from motionshards.dataset.manifest import SampleEntry, listed_of, shard_by_manifest
 from motionshards.dataset.members import META, json_bytes
 from motionshards.dataset.tar import END_BYTES
 from motionshards.dataset.writer import write_shard_files
+from motionshards.hashing import stable_hash
 from motionshards.labels.finishing import finished_meta
 from motionshards.storage import uris
 

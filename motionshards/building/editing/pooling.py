@@ -21,12 +21,13 @@ from motionshards.building.resuming import stray_shards
 from motionshards.dataset import layout
 from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.index import Index, Shard, find_index, read_index
-from motionshards.dataset.keys import sample_key, stable_hash
+from motionshards.dataset.keys import sample_key
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members, shard_by_manifest
 from motionshards.dataset.members import META, json_bytes
 from motionshards.dataset.writer import write_shard_files
 from motionshards.errors import UsageError
+from motionshards.hashing import stable_hash
 from motionshards.settings.run import RunOptions
 from motionshards.storage import uris
 from motionshards.storage.text import printable

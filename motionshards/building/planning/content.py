@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from motionshards import storage
 from motionshards.building.committing.ledger import BY_ENDS
 from motionshards.clip import EpisodeTag
-from motionshards.dataset.keys import stable_hash
+from motionshards.hashing import stable_hash
 from motionshards.schema.episode import EpisodeRef
 from motionshards.sources.base import Source
 from motionshards.storage import Entry

@@ -15,8 +15,8 @@ from motionshards.building.planning.spool import Spool
 from motionshards.building.running.reusing import with_old_shards
 from motionshards.clip import EpisodeTag
 from motionshards.dataset.index import Index, find_index
-from motionshards.dataset.keys import fraction, stable_hash
 from motionshards.errors import UsageError
+from motionshards.hashing import fraction, stable_hash
 from motionshards.schema.episode import EpisodeRef
 from motionshards.sources import get_source
 from motionshards.sources.annotations.matching import Matches, with_annotations

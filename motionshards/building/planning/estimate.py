@@ -12,7 +12,7 @@ from motionshards.building.running.camera_plan import CameraPlan, query_count
 from motionshards.building.running.decoding import cutters_of, open_episode, with_provenance
 from motionshards.building.running.faults import as_failure
 from motionshards.building.running.reusing import reuse_line
-from motionshards.dataset.keys import fraction
+from motionshards.hashing import fraction
 from motionshards.labels.footage import Footage
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.episode import EpisodeRef

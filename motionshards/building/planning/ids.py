@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from motionshards.building.planning.moves import old_ids, with_extension
 from motionshards.building.planning.recordings import Recordings
 from motionshards.clip import EpisodeTag
-from motionshards.dataset.keys import stable_hash
+from motionshards.hashing import stable_hash
 from motionshards.schema.episode import EpisodeRef
 from motionshards.storage import uris
 

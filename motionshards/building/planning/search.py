@@ -16,7 +16,7 @@ from motionshards.building.reading import reading_of
 from motionshards.errors import UsageError
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
-from motionshards.sources import SOURCES, get_source
+from motionshards.sources import PLAIN_SOURCE, SOURCES, get_source
 from motionshards.sources.base import Folder
 from motionshards.storage import Entry, uris
 
@@ -118,12 +118,12 @@ class Finder:
                 layouts.add(layout)
             if not (layout and get_source(layout).owns_subfolders):
                 pending.extend(reversed(list(self._subfolders(search))))
-        datasets = sorted(layouts - {"video"})
+        datasets = sorted(layouts - {PLAIN_SOURCE})
         if len(datasets) > 1:
             raise UsageError(f"{searches[0].input} holds {' and '.join(datasets)} recordings; choose with --source")
         if not layouts:
             raise UsageError(f"{searches[0].input} holds no recording of a known source ({', '.join(SOURCES)})")
-        return datasets[0] if datasets else "video"
+        return datasets[0] if datasets else PLAIN_SOURCE
 
     def step(self, source_name: str, search: Search) -> list[Found]:
         """The episodes of one folder, and the subfolders to search next."""
@@ -134,9 +134,9 @@ class Finder:
             by_file = self._by_file(source_name, search.folder)
             refs = list({ref.location: ref for name in sorted(search.only) for ref in by_file.get(name, ())}.values())
         other = None if search.in_episode else self._layout(search)
-        if other and other != source_name and not (refs and other == "video"):
+        if other and other != source_name and not (refs and other == PLAIN_SOURCE):
             self.others[other].append(search.folder)
-        search = dataclasses.replace(search, in_episode=search.in_episode or bool(refs and other != "video"))
+        search = dataclasses.replace(search, in_episode=search.in_episode or bool(refs and other != PLAIN_SOURCE))
         return [*(_named(ref, search.root) for ref in refs), *(() if owned else self._subfolders(search))]
 
     def expand(self, source: str, found: Sequence[Found], until_searches: int | None = None) -> Spool[Found]:

@@ -9,7 +9,7 @@ from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
 from motionshards.building.running.staging import Staging
 from motionshards.clip import EpisodeTag
-from motionshards.dataset.keys import stable_hash
+from motionshards.hashing import stable_hash
 from motionshards.storage import uris
 
 _HASH_BYTES = 32

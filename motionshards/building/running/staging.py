@@ -20,12 +20,12 @@ from motionshards import storage
 from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
 from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
-from motionshards.dataset.keys import stable_hash
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.dataset.members import encode_members, json_bytes
 from motionshards.dataset.state import checked, signed
 from motionshards.dataset.tar import tar_size
 from motionshards.errors import StagingError
+from motionshards.hashing import stable_hash
 from motionshards.labels.running import stored_fields
 from motionshards.schema.fields import ATTACHMENTS
 from motionshards.storage import uris

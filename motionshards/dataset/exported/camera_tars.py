@@ -13,9 +13,10 @@ import numpy as np
 from motionshards import storage
 from motionshards.dataset.clips import Clips, Fetched, Rows
 from motionshards.dataset.exported.damage import naming_damage
-from motionshards.dataset.keys import sample_key, stable_hash
+from motionshards.dataset.keys import sample_key
 from motionshards.dataset.manifest import SampleEntry
 from motionshards.dataset.members import decode_image
+from motionshards.hashing import stable_hash
 from motionshards.samples.sample import Sample
 from motionshards.storage import uris
 

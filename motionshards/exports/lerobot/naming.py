@@ -4,8 +4,8 @@ import collections
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from motionshards.dataset.keys import stable_hash
 from motionshards.errors import UsageError
+from motionshards.hashing import stable_hash
 
 CHUNK_FILES = 1000
 DATA_PATHS = {

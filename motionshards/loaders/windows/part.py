@@ -7,8 +7,8 @@ import numpy as np
 from motionshards.dataset.camera import Camera
 from motionshards.dataset.clips import Clips, Fetched, Loss
 from motionshards.dataset.episodes import group_episodes, in_step
-from motionshards.dataset.keys import fraction
 from motionshards.errors import DatasetError, UsageError
+from motionshards.hashing import fraction
 from motionshards.loaders.parts import Part, locate, starts_of
 from motionshards.loaders.selection import Selection
 from motionshards.loaders.windows.placing import Rig, holds
