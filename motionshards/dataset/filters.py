@@ -14,6 +14,8 @@ from motionshards.schema.fields import CAMERA_POSE, TRACKS
 from motionshards.schema.scores import SCORES
 
 POSE_SOURCES = ("given", "calibrated", "refined", "estimated")
+_FOUND = {"agent": "agent_found", "object": "moved_objects"}
+"""The key of a manifest's entry that says whether each was found."""
 _COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _CONDITION = re.compile(r"\s*(\w+)\s*([<>]=?)\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)(\s+or unknown)?\s*")
 
@@ -53,6 +55,8 @@ class SampleFilter:
     timesteps: Collection[int] | None = None
     poses: Collection[str] | None = None
     metric: bool | None = None
+    found: Collection[str] = ()
+    """Which of `agent` and `object` must have been found in a sample's camera."""
     needs: tuple[str, ...] = ()
     """The fields that a sample must have."""
     tracks_need: tuple[str, ...] = ()
@@ -68,6 +72,7 @@ class SampleFilter:
         timesteps: int | Iterable[int] | None = None,
         poses: Iterable[str] | None = None,
         metric: bool | None = None,
+        found: Iterable[str] = (),
         tracks_need: Iterable[str] = (),
     ) -> Self:
         """From a user's arguments, which `loaders.Stream` describes."""
@@ -79,6 +84,7 @@ class SampleFilter:
             timesteps=None if timesteps is None else {whole_number("timesteps", n, 0) for n in _several(timesteps)},
             poses=None if poses is None else checked_names("source of poses", poses, POSE_SOURCES),
             metric=metric,
+            found=tuple(sorted(checked_names("thing to be found", found, _FOUND))),
             tracks_need=tuple(tracks_need),
         )
 
@@ -101,6 +107,9 @@ class SampleFilter:
             return f"samples without {', '.join(missing)}"
         if self.metric is not None and entry.get("metric_scale", True) != self.metric:
             return f"samples that are {'not ' if self.metric else ''}in metres"
+        for thing in self.found:
+            if not entry.get(_FOUND[thing]):
+                return f"samples in which no {thing} was found"
         if not all(condition.holds(entry["quality"]) for condition in self.quality):
             return f"samples that fail {', '.join(map(str, self.quality))}"
         return None

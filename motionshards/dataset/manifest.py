@@ -26,7 +26,7 @@ _LARGEST_REMOTE_GAP = 2**20
 """Members that lie this close are fetched by one read. A request to a store costs as much as a megabyte."""
 _LISTED = (
     *("key", "episode", "camera", "frame_stride", "quality", "quality_flags"),
-    *("language", "role_counts", "pose_source", "metric_scale"),
+    *("language", "role_counts", "pose_source", "metric_scale", "agent_found", "moved_objects"),
 )
 
 

@@ -21,6 +21,7 @@ from motionshards.settings import Settings
 
 _MASK_SIDE = "256"
 """The masks' edges are fitted to pictures whose shorter side is at most this."""
+_OUTCOMES = {True: "found", False: "not found"}
 
 
 def look(footage: Footage, model: None, settings: Settings) -> Findings:
@@ -58,13 +59,16 @@ def with_objects(clip: Clip, found: Findings, count: int, source: str) -> Clip:
     for id, first, last in found.arrays["spans"].tolist():
         if id in moved:
             moving[:, moved.index(id)] |= (rows >= first) & (rows <= last)
+    has_agent = AGENT in roles or clip.agent is not None
+    outcomes = {"agent": _OUTCOMES[has_agent], "object": _OUTCOMES[bool(moved)]}
     return clip.with_fields(object_moving=moving).with_meta(
         object_names=names,
         object_roles=roles,
         moved_objects=moved,
         mask_source=source,
         mount=found.notes["mount"],
-        agent_found=AGENT in roles or clip.agent is not None,
+        agent_found=has_agent,
+        outcomes={**clip.meta.get("outcomes", {}), **outcomes},
     )
 
 

@@ -13,10 +13,10 @@ from motionshards.arguments import checked_names, whole_number
 from motionshards.dataset.clips import Clips, Fetched
 from motionshards.dataset.exported import open_clips
 from motionshards.dataset.filters import SampleFilter
-from motionshards.dataset.keys import fraction
 from motionshards.dataset.members import prepare_decoders
 from motionshards.dataset.name_lists import Names
 from motionshards.errors import DatasetError, UsageError
+from motionshards.hashing import fraction
 from motionshards.loaders.augmenting import Augment
 from motionshards.loaders.fetching import fetched_ahead
 from motionshards.loaders.normalizing import Normalizer, Statistics
@@ -52,6 +52,7 @@ class Stream(IterableDataset[Sample]):
         timesteps: Reads only stored samples with this many frames, or with any of several numbers.
         poses: Reads only samples whose poses are `given`, `refined` or `estimated`, or any of a list of those.
         metric: True leaves out samples whose lengths are not in metres, and False keeps only those.
+        found: Reads only cameras in whose episode the `agent` was found, or a moved `object`, or all of a list.
         roles: Keeps only tracks whose role is `background`, `agent` or `object`, or any of a list of those.
         min_confidence: Drops tracks whose mean confidence, over the frames that show them, is below this.
         min_track_variance: Drops random tracks whose position varies less than this (px², x plus y).
@@ -80,6 +81,7 @@ class Stream(IterableDataset[Sample]):
         timesteps: int | Iterable[int] | None = None,
         poses: Iterable[str] | None = None,
         metric: bool | None = None,
+        found: Iterable[str] = (),
         roles: Roles | None = None,
         min_confidence: float = 0,
         min_track_variance: float = 0,
@@ -115,6 +117,7 @@ class Stream(IterableDataset[Sample]):
                 timesteps=timesteps,
                 poses=poses,
                 metric=metric,
+                found=found,
                 tracks_need=tracks.required,
             ),
             min_track_variance=min_track_variance,

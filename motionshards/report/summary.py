@@ -28,7 +28,9 @@ def _component_lines(dataset: str, index: Index, name: str) -> Iterator[str]:
         for why, count in reasons.items():
             yield f"  {'absent':9} {field} in {counted(count, 'episode')}: {why}"
     for topic, counts in record.get("outcomes", {}).items():
-        yield f"  {topic:9} " + ", ".join(f"{counted(count, 'camera')} {text}" for text, count in counts.items())
+        for text, cameras in counts.items():
+            in_episodes = counted(record["episode_outcomes"][topic][text], "episode")
+            yield f"  {topic:9} {text} in {in_episodes} ({counted(cameras, 'camera')})"
     if "removed" in record["episodes"]:
         yield f"  {'removed':9} {counted(record['episodes']['removed'], 'episode')}"
     if episodes["rejected"] or episodes["failed"]:
