@@ -8,9 +8,11 @@ import pytest
 from motionshards import label
 from motionshards.geometry.masks import pixels_at
 from motionshards.labels.objects.roster import role_of
+from motionshards.loaders import EvalStream
 from motionshards.schema.fields import AGENT, BACKGROUND, OBJECT
 from tests.object_scenes import COLOUR_SEGMENTER, decoded, joined_masks, labelled, write_annotation, write_images
 from tests.pick_and_place import LIFTED, PLACED, RATE_HZ, iou, pick_and_place
+from tests.support import build
 
 
 def clips_of(folder, rgb, camera=None, **settings):
@@ -39,6 +41,20 @@ def test_the_arm_and_the_block_are_found_without_help(sway_px, mount, frames_a_k
         assert (sample["tracks_role"][on_it] == role).mean() > 0.9
     moving = np.flatnonzero(sample["object_moving"][:, 0]) / frames_a_key
     assert moving[[0, -1]] == pytest.approx((LIFTED, PLACED), abs=1.5)
+
+
+def test_the_summary_counts_what_was_found_and_loaders_select_by_it(tmp_path, capsys):
+    rgb, _ = pick_and_place()
+    for name, frames in ("busy", rgb), ("still", rgb[[0] * 12]):
+        write_images(tmp_path / "in" / name / "rgb", frames)
+        cameras = {"front": {"frames": "rgb/*.png", "fps": RATE_HZ}}
+        (tmp_path / "in" / name / "episode.json").write_text(json.dumps({"cameras": cameras}))
+    assert build(tmp_path / "in", "--output", tmp_path / "out", "--store", "masks", "--workers", 1) == 0
+    said = capsys.readouterr().out
+    for line in "agent     found in 1 episode", "object    found in 1 episode", "object    not found in 1 episode":
+        assert line in said
+    for found, expected in ((), ["busy", "still"]), ("agent", ["busy"]), (["agent", "object"], ["busy"]):
+        assert [each["meta"]["episode"] for each in EvalStream(tmp_path / "out", found=found)] == expected
 
 
 def test_roles_hold_in_clips_in_which_the_block_rests_and_links_are_shared(tmp_path):
