@@ -98,6 +98,6 @@ class Source:
         """Raises UsageError if the build asks for what no episode of this source has."""
         if (reading.depth == "stereo" and not self.has_depth) or (reading.depth == "zed" and not self.reads_svo):
             raise UsageError(f"--depth {reading.depth}: the {name} source has no such recordings")
-        unknown = sorted(set(reading.cameras or ()) - set(self.cameras))
+        unknown = sorted(set(reading.cameras or ()) - set(self.cameras or ()))
         if self.cameras and unknown:
             raise UsageError(f"--cameras {unknown[0]}: the {name} source has {', '.join(self.cameras)}")
