@@ -50,7 +50,7 @@ class Stream(IterableDataset[Sample]):
         exclude: Leaves these samples and episodes out. It takes the same forms as `keep`.
         quality: Conditions on the scores that must all hold, such as `valid_flow>=0.8`.
         timesteps: Reads only stored samples with this many frames, or with any of several numbers.
-        poses: Reads only samples whose poses are `given`, `refined` or `estimated`, or any of a list of those.
+        poses: Reads only samples whose poses are `given`, `calibrated`, `refined` or `estimated`, or any of a list.
         metric: True leaves out samples whose lengths are not in metres, and False keeps only those.
         found: Reads only cameras in whose episode the `agent` was found, or a moved `object`, or all of a list.
         roles: Keeps only tracks whose role is `background`, `agent` or `object`, or any of a list of those.
@@ -105,10 +105,10 @@ class Stream(IterableDataset[Sample]):
         if fetch_ahead_mb is None:
             fetch_ahead_mb = _REMOTE_FETCH_AHEAD_MB if any(map(uris.is_remote, self._datasets)) else 0
         self._fetch_ahead_bytes = whole_number("fetch_ahead_mb", fetch_ahead_mb, 0) * 2**20
-        found = [clips for dataset in self._datasets for clips in open_clips(dataset, split)]
+        opened = [clips for dataset in self._datasets for clips in open_clips(dataset, split)]
         tracks = TrackChoice.of(roles, min_confidence, track_count)
         self._selection = Selection(
-            fields=checked_fields(fields, found),
+            fields=checked_fields(fields, opened),
             window=window,
             samples=SampleFilter.of(
                 keep=keep,
@@ -126,15 +126,15 @@ class Stream(IterableDataset[Sample]):
             normalizer=normalize if isinstance(normalize, Normalizer | None) else Normalizer(normalize),
             skip_damaged=skip_damaged,
         )
-        self._open(found, components, split)
+        self._open(opened, components, split)
         # A slot for each worker, since adding to one shared number is not atomic.
         self._skipped = torch.zeros(_WORKER_SLOTS, dtype=torch.int64, device="cpu").share_memory_()
 
-    def _open(self, found: Sequence[Clips], components: Iterable[str] | None, split: str | None) -> None:
+    def _open(self, opened: Sequence[Clips], components: Iterable[str] | None, split: str | None) -> None:
         """Makes a part of each component, and reports what gives nothing."""
         selection = self._selection
-        chosen = checked_names("component", components, {clips.component for clips in found})
-        self._parts = self._parts_of(clips for clips in found if clips.component in chosen)
+        chosen = checked_names("component", components, {clips.component for clips in opened})
+        self._parts = self._parts_of(clips for clips in opened if clips.component in chosen)
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
         selection.samples.names.warn()
