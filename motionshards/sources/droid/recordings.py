@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import re
 from collections.abc import Generator, Iterator
@@ -53,7 +54,7 @@ def read_rows(recording: Recording, pairing: Pairing, request: FrameRequest) -> 
     indices, counts = np.unique(pairing.frames_of(request.indices), return_counts=True)
     with contextlib.closing(recording.read(dataclasses.replace(request, indices=indices))) as frames:
         for count, frame in zip(counts, frames, strict=False):
-            yield from [frame] * count
+            yield from itertools.repeat(frame, count)
 
 
 def mp4_files(ref: EpisodeRef, serial: str) -> list[str]:

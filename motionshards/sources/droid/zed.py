@@ -89,9 +89,9 @@ class Svo:
 
     def _check(self, status: Any, action: str) -> None:
         if is_error(status):
-            hint = f"; put SN{self._serial}.conf in --droid-calibration" * (
-                status.name == "CALIBRATION_FILE_NOT_AVAILABLE"
-            )
+            hint = ""
+            if status.name == "CALIBRATION_FILE_NOT_AVAILABLE":
+                hint = f"; put SN{self._serial}.conf in --droid-calibration"
             raise EpisodeError(f"{self.uri}: the ZED SDK cannot {action}: {status.name}{hint}")
         if status.value < 0 and status.name not in self.warnings:
             self.warnings.add(status.name)

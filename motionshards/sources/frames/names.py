@@ -68,7 +68,9 @@ def _decimal_times(stems: Sequence[str]) -> Array | None:
 def name_times(files: Sequence[str]) -> Array | None:
     """Seconds, if the names hold Unix times or dates with times, or are decimal numbers."""
     stems = [stem(uri) for uri in files]
-    for read in (_date_times, _unix_times, _decimal_times) if len(files) > 1 else ():
+    if len(files) < 2:
+        return None
+    for read in (_date_times, _unix_times, _decimal_times):
         if (time_s := read(stems)) is not None:
             steps = np.diff(np.sort(time_s))
             if steps.min() > 0 and _STEPS_S[0] < np.median(steps) < _STEPS_S[1]:

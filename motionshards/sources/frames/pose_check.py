@@ -114,8 +114,10 @@ def best_fitting(camera: Camera, candidates: Sequence[Array]) -> int | None:
 def view_moves(camera: Camera) -> bool:
     """Whether nearly the whole picture moves at one of a few moments, which it cannot for a still camera."""
     frames = len(camera.time_s)
+    if frames < 2:
+        return False
     gap = int(np.clip(round(_GAP_S / pace_s(camera.time_s)), 1, max(1, frames // _PAIRS)))
-    for first in np.unique(np.linspace(0, frames - 1 - gap, _PAIRS + 2)[1:-1].astype(int)) if frames > 1 else ():
+    for first in np.unique(np.linspace(0, frames - 1 - gap, _PAIRS + 2)[1:-1].astype(int)):
         for pair in _pairs(camera, np.array([first, first + gap])):
             is_spread = (np.ptp(pair.start, axis=0) > np.divide(scaled_size(camera.size, _SHORT_SIDE), 2)).all()
             if is_spread and np.quantile(np.linalg.norm(pair.end - pair.start, axis=1), _LEAST_STILL_SHARE) > 1:

@@ -65,7 +65,9 @@ def placing(camera: CameraDescription, written: WrittenPoses, frames: Timing) ->
     if len(written.files) == count > 1:
         return _paired(pair(frames, Timing.of_files(written.files), camera, key))
     if count != frames.count:
-        hint = '; to pair them by time, the frames need "timestamps" on the same clock' * (written.stamps is not None)
+        hint = (
+            "" if written.stamps is None else '; to pair them by time, the frames need "timestamps" on the same clock'
+        )
         raise EpisodeError(
             f"{camera.where} has {frames.count} frames but {count} poses in {getattr(camera, key)}{hint}"
         )

@@ -76,7 +76,9 @@ def _times_in_table(table: Table) -> Array:
 def _rows_of_files(table: Table, files: Sequence[str]) -> Array | None:
     """Each file's row, if a column of the table names the files."""
     stems = [stem(uri) for uri in files]
-    for column in zip(*table.rows, strict=True) if len(set(stems)) == len(stems) == len(table.rows) else ():
+    if not len(set(stems)) == len(stems) == len(table.rows):
+        return None
+    for column in zip(*table.rows, strict=True):
         rows = {stem(cell.replace("\\", "/")): row for row, cell in enumerate(column) if not is_number(cell)}
         lost = [uri for uri, each in zip(files, stems, strict=True) if each not in rows]
         if not lost:

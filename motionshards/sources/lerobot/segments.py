@@ -50,7 +50,7 @@ def _placed_in_file(segments: list[Segment], fps: float) -> Iterable[Segment]:
         yield dataclasses.replace(
             each,
             first_frame=start,
-            file_frames=starts[-1] * in_order,
+            file_frames=starts[-1] if in_order else 0,
             file_end_s=end_s,
             overlaps=overlaps.get(each.episode),
             file_has_overlap=bool(overlaps),
@@ -70,7 +70,7 @@ def _by_time(video: Video, segment: Segment, timestamp_s: Array, fps: float) -> 
     if segment.overlaps is not None:
         raise EpisodeError(
             f"{video.uri}: the from_timestamp and to_timestamp of episodes {segment.episode} and {segment.overlaps} "
-            "overlap, and the lengths of the file's episodes do not tell where each starts"
+            "overlap, or a file_index is stale, and the lengths of the file's episodes do not tell where each starts"
         )
     # Times count from the first frame, so losing that one would shift every episode in the file.
     if video.time_s[-1] < segment.file_end_s - 1.5 / fps and video.start_s > tolerance_s:
@@ -97,7 +97,7 @@ def frames_of_rows(video: Video, segment: Segment, timestamp_s: Array, fps: floa
             raise EpisodeError(
                 f"episode {segment.episode} has {rows} rows, but its length is given as {segment.length}"
             )
-        segment = dataclasses.replace(segment, file_frames=rows * is_whole_file)
+        segment = dataclasses.replace(segment, file_frames=rows if is_whole_file else 0)
     has_no_gap = not len(steps_s) or steps_s.max() < 1.6 * np.median(steps_s)
     if not (len(video) == segment.file_frames and has_no_gap):
         return _by_time(video, segment, timestamp_s, fps)

@@ -112,7 +112,8 @@ class Shard:
         for at in range(start, max(end, start + 1), _PIECE_BYTES):
             still_working()
             wanted = min(_PIECE_BYTES, end - at)
-            piece = self._bytes(at, at + wanted + (_CHECKSUM_BYTES + _HEADER.size) * (at + wanted == end))
+            following = _CHECKSUM_BYTES + _HEADER.size if at + wanted == end else 0
+            piece = self._bytes(at, at + wanted + following)
             piece, tail = piece[:wanted], piece[wanted:]
             crc = google_crc32c.extend(crc, piece)
             record.write(piece)

@@ -86,9 +86,9 @@ def mcap_messages(path: str, wanted: Wanted, from_ns: int | None) -> Messages:
             found[stated.id] += 1
             if wanted(listed[stated.id]):
                 yield listed[stated.id], message.log_time, message.data
-        if from_ns is not None:
+        if from_ns is not None or summary.statistics is None:
             return
         # The reader passes over whatever a damaged index hides.
-        for id, count in summary.statistics.channel_message_counts.items() if summary.statistics else ():
+        for id, count in summary.statistics.channel_message_counts.items():
             if id in listed and wanted(listed[id]) and found[id] < count:
                 raise ValueError(f"it has {found[id]} of the {count} messages of {listed[id].topic}")
