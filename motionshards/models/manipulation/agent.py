@@ -66,7 +66,8 @@ class AgentFinder:
         if not self._stage.is_fixed:
             possible = regions.opened(outlined((0.5 * by_colour + 0.2) * shown, edges, 3) & shown, 2)
             for piece in regions.pieces(possible, 0.012 * self._area, 0.15 * self._area):
-                if (piece & regions.rim(shown, 16)).any() and (by_colour[piece] > 0.8).mean() > 0.3:
+                is_apart = not near[:, piece].any(axis=1).mean() >= 0.85
+                if is_apart and (piece & regions.rim(shown, 16)).any() and (by_colour[piece] > 0.8).mean() > 0.3:
                     idle |= piece
         return idle
 
@@ -87,8 +88,10 @@ class AgentFinder:
 
     def _reaching_in(self, t: int, mask: Array, idle: Array) -> Array:
         """Around the parts of `mask` that stir at some time, and that touch the picture's side or are large."""
-        count, labels = cv2.connectedComponents(regions.grown(mask, 1).view(np.uint8))
+        count, labels = cv2.connectedComponents(regions.grown(mask | self._objects[t], 2).view(np.uint8))
         area, alive = (np.bincount(labels[each], minlength=count) for each in (mask, mask & (self._stirred | idle)))
-        at_side = np.bincount(labels[regions.rim(self._valid[t], 2) | self._objects[t]], minlength=count) > 0
+        at_side = np.bincount(labels[regions.rim(self._valid[t], 2) | idle], minlength=count) > 0
         keep = (alive > 0.1 * area) & (area > np.where(at_side, 0.002, 0.008) * self._area)
+        # Beside a larger part that reaches in, a loose one is more often a shadow or something that was knocked.
+        keep &= at_side | (area > 0.7 * area[keep & at_side].max(initial=0))
         return keep.take(labels)

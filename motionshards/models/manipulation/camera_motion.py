@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from motionshards.models.manipulation.regions import grown, rim, touching
-from motionshards.schema.arrays import Array
+from motionshards.schema.arrays import Array, Size
 
 _CELL_PX = 12
 _STILL_PX = 0.3
@@ -50,12 +50,22 @@ def _tracked(first: Array, second: Array, points: Array, levels: int) -> tuple[A
 
 
 def _fitted(points: Array, landed: Array) -> Array:
+    """The homography that most points follow. It starts from a similarity, which is far quicker to draw at random."""
     if len(points) < 8:
         return np.eye(3)
-    homography, _ = cv2.findHomography(points, landed, cv2.RANSAC, 0.7, maxIters=150)
-    if homography is None or not 0.3 < np.linalg.det(homography[:2, :2]) < 3:
+    similarity, _ = cv2.estimateAffinePartial2D(points, landed, ransacReprojThreshold=1.0, maxIters=60, refineIters=0)
+    if similarity is None:
         return np.eye(3)
-    return homography
+    homography = np.vstack([similarity, (0, 0, 1)])
+    (x, y), (u, v), one, zero = points.T / 100.0, landed.T / 100.0, np.ones(len(points)), np.zeros(len(points))
+    terms = np.hstack([[x, y, one, zero, zero, zero, -u * x, -u * y], [zero, zero, zero, x, y, one, -v * x, -v * y]])
+    for outlier_px in 2, 1, 0.6:
+        off_px = np.linalg.norm(cv2.perspectiveTransform(points[None], homography)[0] - landed, axis=1)
+        weighted = terms * np.tile(1 / (1 + (off_px / outlier_px) ** 2) ** 2, 2)
+        # The ridge pulls towards no motion, which matters only where the points lie on a line.
+        change = np.linalg.solve(weighted @ terms.T + 1e-3 * np.eye(8), weighted @ np.hstack([u - x, v - y]))
+        homography = (np.eye(3) + np.append(change, 0).reshape(3, 3)) * [[1, 1, 100], [1, 1, 100], [0.01, 0.01, 1]]
+    return homography if 0.3 < np.linalg.det(homography[:2, :2]) < 3 else np.eye(3)
 
 
 def steps_between(grey: Array) -> list[Step]:
@@ -77,6 +87,14 @@ def steps_between(grey: Array) -> list[Step]:
 def is_fixed(steps: list[Step]) -> bool:
     """Whether a good part of the picture stays put, but for moments in which the arm may fill it."""
     return bool(np.quantile([step.still for step in steps], 0.2) > 0.25)
+
+
+def roams(steps: list[Step], size: Size, seconds: float) -> bool:
+    """Whether the camera is carried about or pans after something. A head that looks at its hands comes back."""
+    middle, side_px = np.array([[size]], float) / 2, np.sqrt(size[0] * size[1])
+    drift = np.sum([cv2.perspectiveTransform(middle, step.homography) - middle for step in steps], axis=0)
+    travel_px = sum(step.travel_px for step in steps)
+    return bool(travel_px > 0.28 * side_px * seconds or np.linalg.norm(drift) > side_px * max(0.08 * seconds, 0.17))
 
 
 def riding(grey: Array, steps: list[Step]) -> tuple[Array, Array]:

@@ -22,9 +22,7 @@ FEWEST_FRAMES = 6
 _SHORTEST_SIDE_PX = 40
 _RIDER_SHARE = 0.035
 """Before a wrist camera, at least this share of the picture is edges that ride with it."""
-_ROAMING = 0.24
-"""A camera roams, as one that is carried about does, if the picture moves by this share of its size in a second."""
-_SURE, _PROOF_OF_AGENT = 0.22, 0.45
+_SURE, _PROOF_OF_AGENT = 0.22, 0.6
 """From these scores, a thing is surely a moved object, and what moved it is an agent even if it does not reach in."""
 
 
@@ -35,17 +33,17 @@ def find(rgb: Array, time_s: Array, told: Told, may_refuse: bool = False) -> Fou
     if told.mount == "fixed":
         return _on_stage(Stage(rgb, time_s), told)
     grey = np.stack([cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY) for frame in rgb])
-    steps = camera_motion.steps_between(grey)
+    steps, size = camera_motion.steps_between(grey), (rgb.shape[2], rgb.shape[1])
     if told.mount is None and camera_motion.is_fixed(steps):
         return _on_stage(Stage(rgb, time_s), dataclasses.replace(told, mount="fixed"))
     if told.mount != "head":
         stays, passes = camera_motion.riding(grey, steps)
         if told.mount == "wrist" or camera_motion.rider_outline(stays, passes).mean() > _RIDER_SHARE:
             return _on_wrist(Stage(rgb, time_s), told, steps, stays, passes)
-        if sum(step.travel_px for step in steps) > _ROAMING * np.sqrt(grey[0].size) * np.ptp(time_s):
+        if camera_motion.roams(steps, size, np.ptp(time_s)):
             return _unaided(rgb, time_s, told, steps)
     to_reference = camera_motion.to_reference(grey, steps)
-    if share_on_stage(to_reference, grey.shape[:0:-1]) < 0.5:
+    if share_on_stage(to_reference, size) < 0.5:
         return None if may_refuse else _unaided(rgb, time_s, told, steps)
     return _on_stage(Stage(rgb, time_s, to_reference), told)
 

@@ -5,7 +5,9 @@ import dataclasses
 import numpy as np
 
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.candidates import Anchor, Candidate
+from motionshards.models.manipulation.anchor import Anchor
+from motionshards.models.manipulation.candidates import candidates
+from motionshards.models.manipulation.cues import Candidate, Judge
 from motionshards.models.manipulation.following import Pursuit, masks_at_home
 from motionshards.models.manipulation.records import ON_BONE, Seed
 from motionshards.models.manipulation.scene import Scene
@@ -14,6 +16,8 @@ from motionshards.schema.arrays import Array
 
 _FIRST, _FURTHER = 0.16, 0.5
 """The score that the best candidate needs, and that any other needs. Most episodes have one object."""
+_PLAIN = 0.85
+"""Once a thing of the first frame has this score, the last frame is not searched."""
 _ARRIVAL = 0.8
 """An arm often ends up resting somewhere new, so a thing of the last frame counts for less than one of the first."""
 
@@ -35,7 +39,7 @@ def seeded_masks(stage: Stage, scene: Scene, agent: Array, seed: Seed) -> Array:
     for frames in np.arange(seed.frame, len(stage)), np.arange(seed.frame, -1, -1):
         if len(frames) > 2 and home.any():
             anchor = Anchor(stage, scene, agent, frames)
-            candidate = anchor.judged(home)
+            candidate = Judge(anchor).judged(home)
             if candidate.cues["gone"] > 0.3:
                 masks[frames] = Pursuit(anchor, candidate).masks()
             else:
@@ -48,8 +52,13 @@ def moved_things(
 ) -> list[Moved]:
     """The things that leave the place where they were first, or arrive where they are last. The best comes first."""
     frames = np.arange(len(stage))
-    anchors = Anchor(stage, scene, agent, frames), Anchor(stage, scene, agent, frames[::-1])
-    offers = [(_score(anchor, each, reach, grips), anchor, each) for anchor in anchors for each in anchor.candidates()]
+
+    def offers_of(anchor: Anchor) -> list[tuple[float, Anchor, Candidate]]:
+        return [(_score(anchor, each, reach, grips), anchor, each) for each in candidates(anchor)]
+
+    offers = offers_of(Anchor(stage, scene, agent, frames))
+    if max((score for score, _, _ in offers), default=0) < _PLAIN:
+        offers += offers_of(Anchor(stage, scene, agent, frames[::-1]))
     offers.sort(key=lambda offer: -offer[0])
     found: list[Moved] = []
     for score, anchor, candidate in offers:

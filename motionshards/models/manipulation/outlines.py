@@ -26,7 +26,11 @@ def edge_strength(lab: Array, gain: float = 1) -> Array:
 
 def softly_outlined(odds: Array, edges: Array, stiffness: float) -> Array:
     """(H,W) from 0 to 1. `stiffness` is the log odds that a pixel of outline costs where there is no edge."""
-    return relax(odds.astype(np.float32), (stiffness * _COSTS).take(edges), 50)
+    cover, likely = np.zeros(odds.shape, np.float32), cv2.blur(odds.astype(np.float32), (3, 3)) > 0.1
+    if likely.any():
+        box = box_around(likely, 4)
+        cover[box] = relax(odds[box].astype(np.float32), (stiffness * _COSTS).take(edges[box]), 32)
+    return cover
 
 
 def outlined(odds: Array, edges: Array, stiffness: float) -> Array:

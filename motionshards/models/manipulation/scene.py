@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.colours import log_ratio, shares
+from motionshards.models.manipulation.colours import counts_of, log_ratio, shares
 from motionshards.models.manipulation.outlines import box_around
 from motionshards.models.manipulation.pixels import CHANGED, commonest
 from motionshards.models.manipulation.stage import Look, Stage
@@ -28,8 +28,8 @@ class Scene:
     """The same, not counting shadows."""
     solid: Array
     """(T,H,W) bool: the pixels that differ in a way that no shadow does."""
-    moving_shares: Array
-    """The colours of what moves, which is mostly the agent."""
+    moving_counts: Array
+    """(T,BINS): the colours of what moves in each frame, which is mostly the agent."""
     still_shares: Array
 
 
@@ -62,7 +62,8 @@ def empty_scene(stage: Stage) -> Scene:
     plain, unshaded = np.stack([look.change(frame, *_SHADOWS) for frame in stage.lab], axis=1) * stage.valid
     edges = _edges_of(stage, look)
     solid = np.stack([_solid(stage.edges[t], edges, plain[t], unshaded[t]) for t in range(len(stage))])
-    return Scene(look, plain, unshaded, solid, moving_shares, still_shares)
+    moving_counts = np.stack([counts_of(stage.bins[t][solid[t] & stage.stirs[t]]) for t in range(len(stage))])
+    return Scene(look, plain, unshaded, solid, moving_counts, still_shares)
 
 
 def without(stage: Stage, scene: Scene, place: Array, t: int) -> Scene:

@@ -51,7 +51,6 @@ class Stage:
         self._palette = palette(self.lab)
         self.bins = np.stack([self.bins_of(frame) for frame in self.lab])
         self.area = self.frame_size[0] * self.frame_size[1]
-        self._flows: dict[tuple[int, int], Array] = {}
 
     def __len__(self) -> int:
         return len(self.lab)
@@ -119,10 +118,8 @@ class Stage:
 
     def flow(self, source: int, target: int) -> Array:
         """(H,W,2): a rough flow from one frame to another."""
-        if (source, target) not in self._flows:
-            first, second = (cv2.extractChannel(self.lab[t], 0) for t in (source, target))
-            self._flows[source, target] = self._solver.calc(first, second, None)[::2, ::2].copy()
-        return cv2.resize(self._flows[source, target], self.size)
+        first, second = (cv2.extractChannel(self.lab[t], 0) for t in (source, target))
+        return self._solver.calc(first, second, None)
 
 
 def share_on_stage(to_reference: Array, size: Size) -> float:
