@@ -3,6 +3,7 @@
 import cv2
 import numpy as np
 
+from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import log_ratio, relit, shares
 from motionshards.models.manipulation.outlines import outlined, softly_outlined
@@ -12,10 +13,18 @@ from motionshards.models.manipulation.scene import Scene
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
 
-_BY_REACH = np.array([-0.5, 0.2, 1.8], np.float32)
+_BY_REACH = np.array([-1.8, 0.1, 1.8], np.float32)
 """The log odds that keypoints add: beyond their reach, within it, and on a bone."""
 _HALF = np.s_[:, ::2, ::2]
 _TO_STAGE = np.array([[2.0, 0, 0], [0, 2, 0]])
+
+
+def is_borne_out(stage: Stage, scene: Scene, reach: Array) -> bool:
+    """Whether the picture changes where the bones come and go. With a wrong calibration it does not."""
+    frames = stage.sample(10)
+    on_bone = reach[frames] == ON_BONE
+    passing = on_bone & (on_bone.mean(axis=0) < 0.35)
+    return bool(passing.sum() < 0.01 * stage.area or (scene.plain[frames][passing] > CHANGED).mean() > 0.3)
 
 
 class AgentFinder:
@@ -62,12 +71,13 @@ class AgentFinder:
         likely = regions.opened(outlined((0.5 * by_colour - 0.4 - 2.5 * crossed) * shown, edges, 3) & shown)
         for piece in regions.pieces(likely, 0.002 * self._area, 0.16 * self._area):
             if near[:, piece].any(axis=1).mean() >= 0.85:
-                idle |= piece
+                # Dark things behind it have a base's colours too, so it is not believed far from the joint.
+                idle |= piece & (distance_to(piece & (near.mean(axis=0) >= 0.3)) < 0.2 * np.sqrt(self._area))
         if not self._stage.is_fixed:
-            possible = regions.opened(outlined((0.5 * by_colour + 0.2) * shown, edges, 3) & shown, 2)
+            possible = regions.opened(outlined((0.5 * by_colour + 0.3) * shown, edges, 2) & shown, 2)
             for piece in regions.pieces(possible, 0.012 * self._area, 0.15 * self._area):
-                is_apart = not near[:, piece].any(axis=1).mean() >= 0.85
-                if is_apart and (piece & regions.rim(shown, 16)).any() and (by_colour[piece] > 0.8).mean() > 0.3:
+                is_apart = near[:, piece].any(axis=1).mean() < 0.85
+                if is_apart and (piece & regions.rim(shown, 18)).any() and (by_colour[piece] > 0.5).mean() > 0.25:
                     idle |= piece
         return idle
 

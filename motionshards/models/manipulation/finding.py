@@ -7,7 +7,7 @@ import numpy as np
 
 from motionshards.geometry.masks import ids_in
 from motionshards.models.manipulation import camera_motion, regions
-from motionshards.models.manipulation.agent import AgentFinder
+from motionshards.models.manipulation.agent import AgentFinder, is_borne_out
 from motionshards.models.manipulation.camera_motion import Step
 from motionshards.models.manipulation.gripper import gripper_masks
 from motionshards.models.manipulation.held import carried_masks, held_things
@@ -83,6 +83,8 @@ def _on_stage(stage: Stage, told: Told) -> Found:
     """The agent is found twice: first to judge the candidates by, and then without the objects."""
     reach = None if told.reach is None else stage.all_onto(told.reach)
     scene, objects = empty_scene(stage), np.zeros_like(stage.valid)
+    if reach is not None and not is_borne_out(stage, scene, reach):
+        reach = None
     agent = AgentFinder(stage, scene, objects, reach).masks()
     moved = [Moved(stage.all_onto(masks), id=id) for id, masks in _given(told).items()]
     moved += [Moved(seeded_masks(stage, scene, agent, seed), id=seed.id) for seed in told.seeds]
@@ -100,14 +102,11 @@ def _on_stage(stage: Stage, told: Told) -> Found:
     if not (reaches_in or is_proven):
         agent[:] = False
         moved = [each for each in moved if each.id is not None]
-    things = [
-        Thing(
-            stage.all_off(each.masks),
-            moving_steps(stage, each.masks),
-            each.id,
-            each.id is not None or each.score >= _SURE,
-        )
-        for each in moved
-    ]
+    things = []
+    for each in moved:
+        moving = moving_steps(stage, each.masks)
+        if each.departs is not None and not moving.any():
+            moving[each.departs] = True
+        things.append(Thing(stage.all_off(each.masks), moving, each.id, each.id is not None or each.score >= _SURE))
     mount = told.mount or ("head" if agent.any() else None)
     return Found(mount, stage.all_off(agent), things)

@@ -15,7 +15,7 @@ from motionshards.schema.arrays import Array
 _CELL_PX = 4
 """Of the grid on which the path is sought."""
 _HIDDEN_FIT, _FULL_FIT = 0.08, 0.45
-"""A place at the agent's far end fits this well, since the thing may be hidden there; and none fits better than this."""
+"""A place at the agent's far end fits this well, since the thing may be hidden there. None fits better than this."""
 _LEAST_LIKENESS = 0.3
 """A mask whose colours are less like the thing's is of something else."""
 

@@ -23,23 +23,23 @@ def gripper_masks(stage: Stage, stays: Array, passes: Array, reach: Array | None
         return np.zeros(stage.valid.shape, bool)
     # What the gripper holds rides along too, but lies at its far end.
     depth_px = distance_to(side)
-    root = usual & (depth_px <= 0.6 * depth_px[usual].max())
-    by_colour = log_ratio(relit(shares(bins[:, root]), 0.3), shares(bins[:, ~regions.grown(usual, 8)]))
     beyond = (distance_to(usual) / np.sqrt(stage.area)).astype(np.float32)
+    near_side = depth_px <= 0.7 * depth_px[usual].max()
+    # A finger that opens and closes has no usual place, but its colours are found beside that place and nowhere else.
+    beside, afar = shares(bins[:, near_side & (beyond < 0.2)]), shares(bins[:, beyond > 0.2])
     by_place = np.where(usual, np.float32(0.3), np.maximum(-0.2 - 7 * beyond, -1.1 - beyond))
 
     def mask_at(t: int) -> Array:
         odds = np.clip(0.6 * by_colour, -2, 2).take(stage.bins[t]) + by_place
         if t < len(passes):
             odds -= 0.5 * passes[t]
-        mask = outlined_roughly(odds, stage.edges[t], 8)
-        return regions.touching(mask, side & (beyond < 0.3), 4)
+        return regions.touching(outlined_roughly(odds, stage.edges[t], 8), side & (beyond < 0.3), 4)
 
+    rough = np.broadcast_to(usual, bins.shape)
     for _ in range(3):
+        own = 0.85 * relit(shares(bins[rough & near_side]), 0.3) + 0.15 * beside
+        by_colour = log_ratio(own, 0.97 * afar + 0.03 * shares(bins[~rough]))
         rough = np.stack([mask_at(t) for t in frames])
-        by_colour = log_ratio(
-            relit(shares(bins[rough & (depth_px <= 0.8 * depth_px[usual].max())]), 0.3), shares(bins[~rough])
-        )
     often = cv2.blur(rough.mean(axis=0, dtype=np.float32), (9, 9))
     by_place = 0.5 * by_place + 1.2 * often - 0.9
     return np.stack([mask_at(t) for t in range(len(stage))])

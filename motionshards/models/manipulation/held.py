@@ -18,7 +18,7 @@ _TRAVEL_PX = 40
 _MOVING_PX_S = 4
 _SHORTEST_CARRY_PX = 8
 _MOST_TRIES = 5
-_DOUBTFUL, _SURE = 0.22, 0.3
+_DOUBTFUL, _SURE = 0.25, 0.35
 
 
 def held_things(
@@ -28,15 +28,15 @@ def held_things(
     zone = _between_fingers(stage, gripper)
     free = ~np.stack([regions.grown(mask, 4) for mask in gripper])
     loose = stays & free[:-1] & free[1:] & zone
-    # An edge stays by chance now and then, but hardly in two steps running.
-    promise = np.append((loose[1:] & loose[:-1]).sum(axis=(1, 2)), 0) / stage.area
+    # An edge stays by chance now and then, but hardly in three steps running.
+    promise = np.pad((loose[2:] & loose[1:-1] & loose[:-2]).sum(axis=(1, 2)), 1) / stage.area
     promise = np.convolve(promise, np.ones(3) / 3, "same")
     if grips is not None and grips.any():
         promise[~grips[:-1]] *= 0.2
     things = list(known)
     for _ in range(_MOST_TRIES):
         t = int(promise.argmax())
-        if promise[t] < 0.001:
+        if promise[t] < 0.0003:
             break
         start, end = _span(travel_px, t)
         promise[max(start - 1, 0) : end + 1] = 0
@@ -103,7 +103,9 @@ def _riding_mask(
         mask = regions.opened(outlined(by_motion + 0.2 * by_colour, edges, 3) & ~fingers)
         mask = regions.filled(next(regions.pieces(regions.touching(mask, zone)), mask & zone))
     outline = regions.rim(mask, 2) & ~on_fingers & ~stage.side(0)
-    if mask.sum() < 0.006 * stage.area or not outline.any() or not (regions.grown(mask, 3) & on_fingers).any():
+    if mask.sum() < 0.012 * stage.area or not outline.any() or not (regions.grown(mask, 3) & on_fingers).any():
+        return mask, 0.0
+    if likeness(shares(bins[mask]), relit(shares(bins[fingers]), 0.5)) > 0.7:
         return mask, 0.0
     return mask, float(stayed[outline].mean() - passed[mask].mean())
 

@@ -38,7 +38,7 @@ def _shift_px(stage: Stage, masks: Array, first: int, second: int) -> int:
 def moving_steps(stage: Stage, masks: Array) -> Array:
     """(T-1,) bool: whether the thing of `masks`, (T,H,W) bool, moves from each frame to the next."""
     moving, areas = np.zeros(len(masks) - 1, bool), masks.sum(axis=(1, 2))
-    shown = np.flatnonzero(areas > 0.25 * np.quantile(areas, 0.8))
+    shown = np.flatnonzero(areas > 0.12 * np.quantile(areas, 0.8))
     # Each frame is held against the one in which the thing came to rest, so that a slow motion adds up.
     rest, has_moved = shown[:1].sum(), False
     for earlier, t in itertools.pairwise(shown):

@@ -30,6 +30,8 @@ class Moved:
     vacated: tuple[tuple[Array, int], ...] = ()
     """Each place where it rests, and a frame that shows the place without it."""
     id: int | None = None
+    departs: int | None = None
+    """The step from one frame to the next in which it is last seen to leave, or first to arrive."""
 
 
 def seeded_masks(stage: Stage, scene: Scene, agent: Array, seed: Seed) -> Array:
@@ -79,7 +81,8 @@ def moved_things(
                 masks, support = _from_both_ends(masks, pursuit, other_anchor, other)
                 break
         score *= min(0.25 + support / 0.7, 1)
-        found.append(Moved(masks, score, tuple(vacated)))
+        departs = int(anchor.frames[pursuit.last_at_home : pursuit.last_at_home + 2].min())
+        found.append(Moved(masks, score, tuple(vacated), departs=min(departs, len(stage) - 2)))
     found.sort(key=lambda each: -each.score)
     return [each for place, each in enumerate(found) if each.score >= (_FURTHER if place or known else _FIRST)]
 
