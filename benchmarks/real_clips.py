@@ -10,13 +10,14 @@ import h5py
 import numpy as np
 
 from benchmarks import baseline
-from benchmarks.scenes import FRAMES, read_rgb
+from benchmarks.scenes import FRAMES, SIZE, read_rgb
 from motionshards.building.running.camera_plan import clip_spans
 from motionshards.geometry.camera import resize_intrinsics, resize_points
 from motionshards.geometry.flow import sample
 from motionshards.labels.keypoints import project_keypoints
 from motionshards.media.frame_size import scaled_size
 from motionshards.schema.arrays import Array
+from motionshards.schema.fields import OBJECT
 
 ON_MASK_PX = 3
 _FULL_HD = (1920, 1080)
@@ -115,3 +116,51 @@ def hand_counts(joints: Joints, xy: Array, visible: Array) -> Array:
     """Of the joints in view: how many there are, are visible and right, are visible, and are visible yet 20 px off."""
     error_px, given = np.linalg.norm(xy - joints.xy, axis=-1), joints.shown & visible
     return np.sum([joints.shown, given & (error_px < joints.limit_px), given, given & (error_px > 20)], axis=(1, 2))
+
+
+@dataclasses.dataclass(frozen=True)
+class Annotated:
+    """A clip with the true paths of some points."""
+
+    rgb: Array
+    queries: Array
+    xy: Array
+    visible: Array
+    scored: Array
+    """(T,N) bool."""
+
+    def error_px(self, xy: Array) -> Array:
+        """(T,N), in pixels of a 256×256 picture."""
+        return np.linalg.norm((xy - self.xy) * 256 / np.array(self.rgb.shape[2:0:-1]), axis=-1)
+
+    def is_right(self, xy: Array, limit_px: float = 4) -> Array:
+        return self.visible & (self.error_px(xy) < limit_px)
+
+
+def tapvid_clip(folder: Path) -> Annotated:
+    """Each track is queried where it first shows, and scored after that frame."""
+    frames, truth = baseline.read_video(folder / "video.mp4", 480), np.load(folder / "truth.npz")
+    rgb = np.stack([cv2.resize(frame, SIZE, interpolation=cv2.INTER_AREA) for frame in frames])
+    shows = truth["visible"].any(axis=0)
+    xy, visible = resize_points(truth["tracks"][:, shows] - 0.5, frames.shape[2:0:-1], SIZE), truth["visible"][:, shows]
+    first = visible.argmax(axis=0)
+    queries = np.column_stack([first, xy[first, np.arange(len(first))]]).astype(np.float32)
+    return Annotated(rgb, queries, xy, visible, np.arange(len(rgb))[:, None] > first)
+
+
+def key_frames(folder: Path) -> tuple[Array, dict[int, Array]]:
+    """A manipulation clip, and the true role of each pixel in a few of its frames."""
+    rgb, masks = baseline.read_video(folder / "video.mp4"), {}
+    for path in sorted((folder / "masks").iterdir()):
+        roles = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+        masks[int(path.stem)] = cv2.resize(roles, rgb.shape[2:0:-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    return rgb, masks
+
+
+def object_clip(folder: Path, count: int = 100) -> tuple[Array, Array, dict[int, Array]]:
+    """A manipulation clip, queries inside the object's first mask eroded by 2 px, and its later masks by frame."""
+    rgb, masks = key_frames(folder)
+    first, *later = masks
+    queries = queries_on(masks[first][None] == OBJECT, count)
+    queries[:, 0] = first
+    return rgb, queries, {t: masks[t] == OBJECT for t in later}

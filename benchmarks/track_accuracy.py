@@ -33,7 +33,7 @@ def average_jaccard(error_px: Array, visible: Array, truly_visible: Array) -> fl
     return float(np.mean(hits / (visible.sum() + truly_visible.sum() - hits)))
 
 
-def _usual_queries(rgb: Array, seed: int) -> Array:
+def usual_queries(rgb: Array, seed: int) -> Array:
     size, rng = (rgb.shape[2], rgb.shape[1]), np.random.default_rng(seed)
     groups = grid_queries(5, size), random_queries(baseline.POINTS - 25, len(rgb), size, rng)
     return np.concatenate(groups, dtype=np.float32)
@@ -42,7 +42,7 @@ def _usual_queries(rgb: Array, seed: int) -> Array:
 def _score(seed: int) -> tuple[Array, list[Array]]:
     """Each method's Jaccard, share of wrong points and CPU ms a frame; and the errors and confidence of two."""
     clip = scenes.render(seed, speed=1 + 0.8 * (seed % 2))
-    queries, frames = _usual_queries(clip.rgb, seed), np.arange(len(clip.rgb))
+    queries, frames = usual_queries(clip.rgb, seed), np.arange(len(clip.rgb))
     _, true_xy, truly_visible = clip.view.tracks(queries, frames)
     scored, scores, ranked = frames[:, None] != queries[:, 0], [], []
     for method in "baseline", "fast", "best":

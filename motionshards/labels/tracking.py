@@ -5,12 +5,13 @@ import numpy as np
 from motionshards.clip import Clip
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_points
-from motionshards.geometry.masks import distance_to, pixels_at
+from motionshards.geometry.masks import distance_to, pixels_at, resize_ids
 from motionshards.labels.checks import checked_array
 from motionshards.labels.queries import Queries
+from motionshards.labels.roles import ids_and_roles
 from motionshards.models.interfaces import Tracker
-from motionshards.models.tracking.movers import Movers
 from motionshards.schema.arrays import Array
+from motionshards.schema.fields import AGENT
 from motionshards.settings import Settings
 
 _ON_MASK_PX, _LOST_PX = 1.5, 5.0
@@ -18,13 +19,13 @@ _ON_MASK_PX, _LOST_PX = 1.5, 5.0
 
 
 def follow_queries(
-    clip: Clip, queries: Queries, model: Tracker, movers: Movers | None, settings: Settings
+    clip: Clip, queries: Queries, model: Tracker, settings: Settings
 ) -> tuple[Clip, Array, Array, Array]:
     """The clip with the tracker's notes, and positions (T,N,2), visibility and confidence at the stored size."""
     shape = len(clip.rgb), len(queries.rows)
     xy, visible, confidence = np.zeros((*shape, 2), np.float32), np.zeros(shape, bool), np.zeros(shape, np.float32)
     if (tracked := queries.tracked).any():
-        clip, results = _track(clip, queries.rows[tracked], model, movers, f"--tracker {settings.tracker}")
+        clip, results = _track(clip, queries.rows[tracked], model, f"--tracker {settings.tracker}")
         xy[:, tracked], visible[:, tracked], confidence[:, tracked] = results
     if clip.meta.get("mask_source", "found") != "found":
         masks = clip.fields["masks"]
@@ -33,18 +34,19 @@ def follow_queries(
     return clip, xy, visible, confidence
 
 
-def _track(
-    clip: Clip, queries: Array, model: Tracker, movers: Movers | None, name: str
-) -> tuple[Clip, tuple[Array, ...]]:
+def _track(clip: Clip, queries: Array, model: Tracker, name: str) -> tuple[Clip, tuple[Array, ...]]:
     """Runs the model at the label size. Gives the clip with its notes, and positions, visibility and confidence."""
     # These load Numba, which planning a build has no use for.
     from motionshards.models.flow_tracker import FlowTracker
     from motionshards.models.tracking.confidence import confidence_from_pictures
+    from motionshards.models.tracking.things import Things
 
     scaled = queries.copy()
     scaled[:, 1:] = resize_points(queries[:, 1:], clip.size, clip.label_size)
     if type(model) is FlowTracker:
-        result = model.track(clip.label_rgb, scaled, clip.flow, movers)
+        ids, roles = ids_and_roles(clip)
+        things = Things(np.stack([resize_ids(frame, clip.label_size) for frame in ids]), roles == AGENT)
+        result = model.track(clip.label_rgb, scaled, clip.flow, things)
     else:
         result = model.track(clip.label_rgb, scaled.copy(), clip.flow if getattr(model, "needs_flow", True) else None)
     shape = len(clip.rgb), len(queries)

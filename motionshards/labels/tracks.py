@@ -29,7 +29,7 @@ def add_tracks(clip: Clip, model: Tracker, settings: Settings) -> Clip:
     if "queries" in clip.fields and "given" not in queries.kind:
         clip = dataclasses.replace(clip, absent={**clip.absent, "queries": _NO_QUERIES})
 
-    clip, xy, visible, confidence = follow_queries(clip, queries, model, movers, settings)
+    clip, xy, visible, confidence = follow_queries(clip, queries, model, settings)
     fields = {"queries": queries.rows, "tracks": xy, "tracks_visible": visible, "tracks_confidence": confidence}
     fields["tracks_role"] = track_roles(clip, movers, queries.rows, xy, visible, confidence)
     if "masks" in clip.fields:
@@ -58,7 +58,7 @@ def _requires(settings: Settings, available: Set[str]) -> tuple[str, ...]:
 
 LABELLER = Labeller(
     name="tracks",
-    version=3,
+    version=4,
     apply=add_tracks,
     provides=("queries", "tracks", "tracks_visible", "tracks_confidence", "tracks_role", "tracks_id", "tracks_object"),
     requires=_requires,

@@ -1,265 +1,338 @@
-"""Points as they are followed in one direction of time, and the step from one frame to the next."""
+"""Follows one point at a time through a clip, in one direction of time, and notes what each frame shows of it."""
 
-import dataclasses
-from typing import Self
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy import float32
 
-from motionshards.geometry.camera import inside
-from motionshards.geometry.flow import length, squared_length
-from motionshards.models.tracking import pursuit
-from motionshards.models.tracking.frames import Frame, Pair
-from motionshards.models.tracking.motion import object_step, step_at, towards_movers, with_background
-from motionshards.models.tracking.patches import Match, Patches, shifted
+from motionshards.models.tracking import looks
+from motionshards.models.tracking.background import with_background
+from motionshards.models.tracking.compiled import SOURCES, compiled, inner
+from motionshards.models.tracking.patches import align
+from motionshards.models.tracking.poses import Pose, clamped, moved_to, norm, squared
+from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 
 # Mismatches with the query's patch.
-_FOUND_STILL, _FOUND_MOVING = 0.35, 0.3
+_PLAIN = 0.15
 _TRUSTED = 0.2
-_CLEARLY_BETTER = 0.03
+_FOUND = 0.38
+_AT_HOME = 0.35
+_CLEARLY_BETTER = 0.02
 _PROOF = 0.5
 """Of the patch's distinctness."""
 
-_STILL_PX = 1.2
-"""A frame, against the background."""
-_STILL_MOBILITY = 0.25
-_SLIP_TO_RETURN_PX = 3
-_JUMP_PX = 3.4
-_TOO_RISKY = 5.65
-"""The sum of the reasons for doubt at which a point is given as invisible."""
-_LOOK_RATE = 0.8
-"""The share of a point's recent look that each frame replaces."""
-HIDDEN_CONFIDENCE = 0.25
-"""The share of its confidence that a point keeps while it is covered or out of view."""
+# Changes of look, as shares of the usual one.
+_SEEN = 1.0
+_SEEN_AGAIN = 0.9
+_SEEK_WIDELY = 0.8
+
+_WIDE_PX = 36
+_OWN_THING_PX = 14.0
+"""A place that looks like the query counts as a rival if it is farther away than this."""
+_WIDE_PRICE = 1.25
+_HOME_SURE_PX = 1.0
+_HOME_LOST_PX = 20.0
+_HOME_LEEWAY_PX = 0.3
+_HOME_LEEWAY = 0.3
+_SLIP_PX = 0.005
+_SLIGHT_PX = 0.7
+_SLIP = 0.3
+_EARLIER_SHARE = 0.2
+_EARLIER_RATE = 0.2
+_PACE_RATE = 0.4
+_PACE_SPREAD_PX = 3.0
+_RINGS = np.outer((4, 9, 16, 26, 42), np.exp(2j * np.pi * np.arange(8) / 8)).ravel()
 
 
-@dataclasses.dataclass(frozen=True)
-class _Step:
-    """What the flow and the background's motion say of each point's next place."""
+class Footage(NamedTuple):
+    """A clip, for one direction of time."""
 
-    carried: Array
-    """(N,2): the place that the background would take it to."""
-    homes: Array
-    drift: Array
-    round_trip_px: Array
-    surprise_px: Array
-    """How far its flow is from its usual motion."""
-    still: Array
-    """Whether it belongs to the background, as far as is known."""
-
-
-@dataclasses.dataclass(frozen=True)
-class _Sighting:
-    """What the pictures say of each point in the new frame."""
-
-    mismatch: Array
-    at_home: Array
-    found: Array
-    """Whether the query's own patch is there."""
-    proven: Array
-    """Whether that patch fits so well that it could be nowhere else nearby."""
-    seen: Array
-    on_mover: Array
+    images: Array
+    """From `soften`."""
+    flow: Array
+    """(T-1,H,W) complex64, in the direction of travel."""
+    flow_back: Array
+    background: Array
+    """From `fit_background`, in the direction of travel."""
+    way: int
+    """1 for onwards, and -1 for backwards."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Points:
-    """One row for each point. A slice is a view, and the methods write in place."""
+SIGHTING = np.dtype(
+    [
+        ("xy", np.complex128),
+        ("home", np.complex128),
+        # Whether the point seems to be in view.
+        ("seen", bool),
+        # Whether the query's patch fits so well that it could be nowhere else nearby.
+        ("proven", bool),
+        ("mismatch", float32),
+        # In grey levels: how far its look and its colour are from the query's.
+        ("unlike", float32),
+        ("tint", float32),
+        # Of its place, by `looks.refine`.
+        ("variance", float32),
+        ("round_trip_px", float32),
+        ("off_flow_px", float32),
+        # How unevenly the flow runs around it, and by what share its surroundings have grown.
+        ("strain", float32),
+        ("growth", float32),
+        # Against the background: its step, and how far that is from its last one.
+        ("speed_px", float32),
+        ("jerk_px", float32),
+    ],
+    align=True,
+)
 
-    patches: Patches
-    poses: Array
-    homes: Array
-    """The last trusted poses, carried on by the background and `drift`. An occluder cannot drag these."""
-    looks: Array
-    """The colours around the point, averaged over the last frames in which it was seen."""
-    colour: Array
-    """(N,3): the colour at its query."""
-    trusted: Array
-    """Whether the query's patch matched closely in the last frame."""
-    own_step: Array
-    """(N,2): the last step against the background."""
-    drift: Array
-    """The mean of those steps between trusted matches."""
-    pace: Array
-    """The mean of the last few while it was on a moving thing."""
-    drift_count: Array
-    gain: Array
-    hidden_for: Array
-    """Frames since the point was last seen."""
-    usual_mismatch: Array
-    usual_change: Array
-    """In grey levels: how much its look has lately changed from frame to frame."""
-    mobility: Array
-    """From 0 to 1: how surely it belongs to a moving thing."""
-    astray: Array
-    """From 0 to 1: how far it has lately been off that thing."""
-    slip_px: Array
-    """How far it may have slipped while hidden or blank, since a match last proved its place."""
-    doubt_px: Array
-    """The unexplained motion that it has gone through since then."""
+POINT = np.dtype(
+    [
+        # Its looks: at the query, when it was last seen, a running mean of those before, and the one that is sought.
+        *[(name, float32, (looks.LOOK,)) for name in ("first", "last", "earlier", "sought")],
+        # What the new frame shows, and the weights of `first` and of `sought`.
+        *[(name, float32, (looks.LOOK,)) for name in ("shown", "first_weights", "weights")],
+        # Against the background: its last step, the mean of the last few, and the mean between trusted matches.
+        *[(name, np.complex128) for name in ("step", "pace", "drift")],
+        ("drift_count", float),
+        # How much brighter the frame is than the query's.
+        ("gain", float),
+        ("usual_change", float),
+        # The cost of the best match to the query's look on another thing in its own frame, or 0 until that is needed.
+        ("rival", float),
+        # How far its home may be from the truth.
+        ("slip_px", float),
+        ("seen", bool),
+        ("trusted", bool),
+    ],
+    align=True,
+)
 
-    @classmethod
-    def start(cls, patches: Patches) -> Self:
-        poses, count = patches.poses, len(patches.poses)
-        looks, colour, trusted = pursuit.blank_looks(count), np.zeros((count, 3), np.float32), np.ones(count, bool)
-        steps, numbers = np.zeros((3, count, 2), np.float32), np.zeros((9, count), np.float32)
-        return cls(patches, poses.copy(), poses.copy(), looks, colour, trusted, *steps, *numbers)
 
-    def __getitem__(self, rows: slice) -> "Points":
-        return Points(*(values[rows] for values in vars(self).values()))
+@compiled
+def follow(
+    footage: Footage, queries: Array, patches: Array, steps: int, point: Any, sightings: Array, _: int = SOURCES
+) -> None:
+    """Fills `sightings` (N,T) beyond each query's frame. `point` is a `POINT` to work in, and `steps` is for `align`.
 
-    def begin(self, pair: Pair) -> None:
-        """Readies points whose queries are in `pair.before`."""
-        xy = self.poses[:, 2].copy()
-        carried = with_background(self.poses, pair.background, pair.before.size)[:, 2]
-        self.own_step[:] = self.drift[:] = self.pace[:] = xy + step_at(pair.forward, xy) - carried
-        self.mobility[:], self.usual_change[:], self.usual_mismatch[:] = pair.before.on_mover(xy), 5, _FOUND_MOVING
-        pursuit.refresh(self.looks, pair.before.padded, xy, np.ones(len(xy), np.float32))
-        self.colour[:] = pursuit.centre_colours(self.looks)
+    A point has two places. Its pose follows its look wherever that goes, so it goes along when its object is picked
+    up, and may be dragged by what covers it. Its home is its last trusted pose, carried on by the background and its
+    own steady drift, which nothing can drag. Whichever shows the query's patch wins.
+    """
+    images, way = footage.images, footage.way
+    size = complex(footage.flow.shape[2], footage.flow.shape[1])
+    for n in range(len(queries)):
+        patch, track, start = patches[n], sightings[n], int(queries[n, 0])
+        query = queries[n, 1] + queries[n, 2] * 1j
+        pose = home = Pose(query, 1 + 0j, 1j)
+        left_home = start
+        _begin(point, images[start], query)
+        for t in range(start + way, len(images) if way > 0 else -1, way):
+            pair, image, sighting = min(t, t - way), images[t], track[t]
+            carried = with_background(pose, footage.background[pair], size)
+            flowed = pose.xy + _flow_at(footage.flow[pair], pose.xy)
+            round_trip_px = norm(flowed + _flow_at(footage.flow_back[pair], flowed) - pose.xy)
+            if t == start + way:
+                point.step = point.pace = point.drift = flowed - carried.xy
+            # A slight drift is noise, and would add up over a long occlusion.
+            drift = point.drift * (squared(point.drift) / (squared(point.drift) + _SLIGHT_PX**2))
+            home = with_background(home, footage.background[pair], size)
+            home = moved_to(home, home.xy + drift)
+            if point.seen:
+                coasted, guess = carried.xy + point.step, flowed
+            else:
+                coasted = guess = carried.xy + _pace_nearby(footage.flow[pair], pose.xy, carried.xy, point.pace)
 
-    def advance(self, pair: Pair, align_steps: int) -> tuple[Array, Array, Array]:
-        """Moves on to `pair.after`, and gives the positions, visibility and confidence there."""
-        poses, step = self._predict(pair)
-        sighting = self._seek(pair, poses, step, align_steps)
-        self._doubt(poses, step, sighting)
-        self._remember(pair.after, poses, step, sighting)
-        seen, risk = sighting.seen & inside(poses[:, 2], pair.after.size), self._risk(step, sighting)
-        return poses[:, 2], seen & (risk < 0), np.where(seen, 1, HIDDEN_CONFIDENCE) / (1 + np.exp(risk / 2))
+            followed, seen, came_home = moved_to(carried, guess), False, False
+            match, gain, mismatch = followed, point.gain, 1.0
+            if point.trusted:
+                match, gain, mismatch = align(image, patch, followed, point.gain, steps)
+            if mismatch > min(_PLAIN, _PROOF * patch.distinctness):
+                if _in_view(guess, size) or point.seen:
+                    # Flow that fails its round trip says less than the point's last step does.
+                    expected = coasted + (guess - coasted) * (1 / (1 + round_trip_px**2))
+                    starts = guess, coasted, carried.xy, pose.xy if point.seen else flowed
+                    xy, growth, seen = _pursue(point, image, starts, expected, images[start], query, sighting)
+                    followed = Pose(xy, carried.across * growth, carried.down * growth)
+                    other = align(image, patch, followed, point.gain, steps)
+                    if other[2] < mismatch:
+                        match, gain, mismatch = other
+                is_apart = norm(home.xy - match.xy) > 1 or not point.seen
+                if is_apart and point.slip_px < _HOME_LOST_PX and _in_view(home.xy, size):
+                    other = _match_at_home(point, image, patch, home, steps + 1)
+                    if other[2] < mismatch - _CLEARLY_BETTER:
+                        match, gain, mismatch = other
+                        came_home = True
 
-    def _predict(self, pair: Pair) -> tuple[Array, _Step]:
-        """The poses that the flow leads to, and what else is known before the new frame is looked at."""
-        xy = self.poses[:, 2]
-        flow_step = step_at(pair.forward, xy)
-        carried, homes = with_background(np.stack([self.poses, self.homes]), pair.background, pair.after.size)
-        own_flow = xy + flow_step - carried[:, 2]
-        # A slight drift is noise, and would add up over a long occlusion.
-        drift = self.drift * self._drifting()[:, None]
-        return shifted(carried, own_flow), _Step(
-            carried=carried[:, 2],
-            homes=shifted(homes, drift),
-            drift=drift,
-            round_trip_px=length(flow_step + step_at(pair.backward, xy + flow_step)),
-            surprise_px=length(own_flow - drift),
-            still=(length(self.drift) < _STILL_PX) & (self.mobility < _STILL_MOBILITY),
-        )
+            # A blank patch matches in many places, so after a break it needs proof, or to be where it was left.
+            proven = mismatch < min(_FOUND, _PROOF * patch.distinctness)
+            found = proven or came_home or (point.seen and mismatch < _FOUND)
+            if found:
+                pose, point.gain, seen = match, gain, True
+            elif seen and _in_view(followed.xy, size):
+                pose = followed
+            else:
+                pose, seen = moved_to(carried, coasted), False
+            pose = _bounded(pose, size)
 
-    def _drifting(self) -> Array:
-        speed = squared_length(self.drift)
-        return speed / (speed + 0.3**2)
+            sighting.xy, sighting.home, sighting.mismatch = pose.xy, home.xy, mismatch
+            sighting.seen, sighting.proven = seen and _in_view(pose.xy, size), proven
+            sighting.round_trip_px, sighting.off_flow_px = round_trip_px, norm(pose.xy - flowed)
+            sighting.strain, sighting.growth = _strain(footage.flow_back[pair], pose.xy)
+            point.step = pose.xy - carried.xy
+            if came_home:
+                _never_left(track, left_home, t, way)
+                point.step = point.pace = drift
+                looks.read(image, pose.xy, point.earlier)
+            sighting.speed_px, sighting.jerk_px = norm(point.step), norm(pose.xy - coasted)
+            trusted = found and mismatch < _TRUSTED
+            leeway_px = _HOME_LEEWAY_PX + _HOME_LEEWAY * (norm(drift) + norm(carried.xy - track[t - way].xy))
+            if trusted and (proven or came_home or norm(pose.xy - home.xy) < leeway_px):
+                if left_home == t - way:
+                    point.drift_count += 1
+                    point.drift += (point.step - point.drift) * (1 / min(point.drift_count, 6.0))
+                home, left_home = pose, t
+            else:
+                point.slip_px += _SLIP_PX + _SLIP * norm(drift)
+            if proven:
+                point.slip_px = 0.0
+            _remember(point, image, sighting, seen)
+            point.seen, point.trusted = seen, trusted
 
-    def _seek(self, pair: Pair, poses: Array, step: _Step, align_steps: int) -> _Sighting:
-        """Moves `poses` to where each point is in the new frame, or to a guess if it is hidden."""
-        size, xy, still, was_seen = pair.after.size, self.poses[:, 2], step.still, self.hidden_for == 0
-        coasted, change = step.carried + self.own_step, np.zeros(len(xy), np.float32)
-        if (rows := np.flatnonzero(~still & ~was_seen)).size:
-            background_step = step.carried[rows] - xy[rows]
-            with_object = object_step(pair.forward, pair.before.likelihood, xy[rows], background_step, self.pace[rows])
-            poses[rows, 2] = coasted[rows] = xy[rows] + with_object
-        # Flow on a small or fast thing is often the background's, so a moving point is sought by its recent look.
-        self._pursue(pair, ~still, poses, [coasted, xy], self.mobility, change)
 
-        match, at_home = self._match(pair.after, poses, step, align_steps)
-        proven = match.mismatch < _PROOF * self.patches.distinctness
-        # A blank patch matches in many places, so after a break it needs proof, or to be where it was left.
-        believable = was_seen & (self.trusted | ~at_home) | proven | at_home & (self.slip_px < _SLIP_TO_RETURN_PX)
-        found = believable & (match.mismatch < np.where(still, _FOUND_STILL, _FOUND_MOVING))
-        proven &= found
-        poses[found], self.gain[found] = match.poses[found], match.gain[found]
+@inner
+def _begin(point: Any, image: Array, query: complex) -> None:
+    looks.read(image, query, point.first)
+    looks.copy(point.first, point.last)
+    looks.copy(point.first, point.earlier)
+    looks.weigh(point.first, point.first, point.first, point.first_weights)
+    point.drift_count = point.gain = point.rival = point.slip_px = 0.0
+    point.usual_change = 5.0
+    point.seen = point.trusted = True
 
-        # Where the query's patch is not found, the point is either covered or has changed its look.
-        self._pursue(pair, ~found & still & was_seen, poses, [coasted], np.full_like(change, -1), change)
-        # The map loses a thing that comes to look like its background, but a point that keeps its pace is still on it.
-        keeps_pace = was_seen & (length(poses[:, 2] - step.carried - self.pace) < 0.4 * length(self.pace) - 0.3)
-        on_mover = np.maximum(pair.after.on_mover(poses[:, 2]), 0.9 * self.mobility * keeps_pace)
-        seen = found | self._looks_alike(change, match.mismatch, on_mover, step)
-        # A point that has left its thing and suddenly keeps pace with the background has slid onto it.
-        stopped = length(poses[:, 2] - step.carried) < 0.4 * length(self.pace) - 0.3
-        seen &= proven | ~stopped | (self.mobility - on_mover < 0.3)
-        # A point that was at rest, and now jumps and has lost its patch, is being pushed along by what covers it.
-        jumped = length(poses[:, 2] - step.carried - self.own_step) > _JUMP_PX
-        seen &= found | ~(still & jumped & (self.drift_count > 1))
-        poses[~seen, 2] = np.where(still[:, None], step.homes[:, 2], coasted)[~seen]
-        if (rows := np.flatnonzero(~found & ~still & (on_mover < 0.4))).size:
-            pull_px = 5 * (0.4 - on_mover[rows]) * self.mobility[rows]
-            poses[rows, 2] += towards_movers(pair.after.likelihood, poses[rows, 2], size) * pull_px[:, None]
-        poses[:, :2] = np.clip(poses[:, :2], -8, 8)
-        poses[:, 2] = np.clip(poses[:, 2], np.negative(size), np.multiply(size, 2))
-        return _Sighting(match.mismatch, at_home, found, proven, seen & (inside(poses[:, 2], size) | found), on_mover)
 
-    def _pursue(
-        self, pair: Pair, chosen: Array, poses: Array, guesses: list[Array], cling: Array, change: Array
-    ) -> None:
-        """Moves the `chosen` poses to where their recent looks fit best. A `change` over 1 is an unusual one."""
-        if not (rows := np.flatnonzero(chosen)).size:
-            return
-        starts = np.stack([guess[rows] for guess in (poses[:, 2], *guesses)], axis=1)
-        maps = pair.before.likelihood, pair.after.likelihood
-        best = pursuit.pursue(pair.after.padded, *maps, self.looks, rows, self.poses[rows, 2], starts, cling[rows])
-        poses[rows, 2], difference, contrast, usual = best[:, :2], best[:, 2], best[:, 3], self.usual_change[rows]
-        change[rows] = difference / (6 + 0.4 * contrast + usual)
-        self.usual_change[rows] += 0.3 * (change[rows] < 1) * (self.hidden_for[rows] == 0) * (difference - usual)
+@inner
+def _in_view(xy: complex, size: complex) -> bool:
+    return -0.5 <= xy.real < size.real - 0.5 and -0.5 <= xy.imag < size.imag - 0.5
 
-    def _match(self, frame: Frame, poses: Array, step: _Step, align_steps: int) -> tuple[Match, Array]:
-        """The better match of each query's patch, from `poses` or from home, and whether it was from home."""
-        match = self.patches.align(frame.image, np.arange(len(poses)), poses, self.gain, align_steps)
-        apart = (squared_length(step.homes[:, 2] - poses[:, 2]) > 1) | (self.hidden_for > 0)
-        rows = np.flatnonzero(apart & inside(step.homes[:, 2], frame.size))
-        at_home = np.zeros(len(poses), bool)
-        if rows.size:
-            other = self.patches.align(frame.image, rows, step.homes[rows], self.gain[rows], align_steps + 1)
-            at_home[rows] = other.mismatch < match.mismatch[rows] - _CLEARLY_BETTER * ~step.still[rows]
-            match.take(rows, other, at_home[rows])
-        return match, at_home
 
-    def _looks_alike(self, change: Array, mismatch: Array, on_mover: Array, step: _Step) -> Array:
-        """Whether each `change` of look is small enough for the point to be in view, given other signs of cover."""
-        # A thing that bends loses its likeness to the query slowly, and a covered one at once.
-        suspicion = 1 + np.maximum(mismatch - self.usual_mismatch - 0.1, 0)
-        suspicion *= 1 + 0.5 * np.maximum(self.mobility - on_mover, 0)
-        # Flow pushes a still point along in front of an occluder.
-        pushed = self.trusted & (step.surprise_px > 1) | (step.round_trip_px > 1.5)
-        suspicion *= 1 + step.still * (0.3 + 1.5 * pushed)
-        on_return = ~step.still * (0.75 + 0.08 * np.minimum(self.hidden_for, 8) * on_mover)
-        return change * suspicion < np.where(self.hidden_for == 0, 1, on_return)
+@inner
+def _bounded(pose: Pose, size: complex) -> Pose:
+    most = 8 + 8j
+    return Pose(clamped(pose.xy, -size, 2 * size), clamped(pose.across, -most, most), clamped(pose.down, -most, most))
 
-    def _doubt(self, poses: Array, step: _Step, sighting: _Sighting) -> None:
-        """Adds this frame to the reasons for doubt. A proven match clears them."""
-        unproven, seen, own_step = ~sighting.proven, sighting.seen, poses[:, 2] - step.carried
-        erratic_px = 0.3 * np.maximum(step.round_trip_px + step.surprise_px - 0.5, 0)
-        slip_px = np.where(seen, erratic_px * (sighting.found & ~sighting.at_home), 0.1 + 0.3 * length(self.drift))
-        self.slip_px[:] = unproven * (self.slip_px + slip_px)
 
-        astray = np.maximum(self.mobility - sighting.on_mover, 0)
-        self.astray[:] = unproven * (self.astray + 0.4 * (astray - self.astray))
-        swerve_px = np.minimum(length(own_step - step.drift), 6) * (1 - sighting.on_mover) * (1 + step.still)
-        doubt_px = (swerve_px + np.minimum(step.round_trip_px, 3)) / 2 + astray * np.minimum(length(own_step), 6)
-        doubt_px = np.where(seen, doubt_px * ~(sighting.found & sighting.at_home), ~step.still)
-        self.doubt_px[:] = unproven * (self.doubt_px + doubt_px)
+@inner
+def _flow_at(flow: Array, xy: complex) -> complex:
+    """Bilinear, and bounded so that no model's output can overflow what follows."""
+    height, width = flow.shape
+    at = clamped(xy, 0j, complex(width - 1, height - 1))
+    left, top = int(at.real), int(at.imag)
+    right, bottom = min(left + 1, width - 1), min(top + 1, height - 1)
+    above = flow[top, left] + (at.real - left) * (flow[top, right] - flow[top, left])
+    below = flow[bottom, left] + (at.real - left) * (flow[bottom, right] - flow[bottom, left])
+    most = limits.MAX_SIDE * (1 + 1j)
+    return clamped(above + (at.imag - top) * (below - above), -most, most)
 
-    def _risk(self, step: _Step, sighting: _Sighting) -> Array:
-        """About the log of the odds that each point is in the wrong place."""
-        unlike = np.minimum(sighting.mismatch / (self.patches.distinctness + 0.1), 2)
-        tint = np.log1p(np.abs(pursuit.centre_colours(self.looks) - self.colour).mean(axis=1) / 10)
-        by_look = 1.6 * unlike + (0.3 + 0.5 * step.still) * tint
-        return np.log1p(self.doubt_px) + by_look + 1.5 * self.astray - 0.8 * sighting.on_mover - _TOO_RISKY
 
-    def _remember(self, frame: Frame, poses: Array, step: _Step, sighting: _Sighting) -> None:
-        seen, on_mover, trusted = sighting.seen, sighting.on_mover, sighting.found & (sighting.mismatch < _TRUSTED)
-        came_home = sighting.at_home & sighting.found & (self.hidden_for > 0)
-        self.own_step[:] = np.where(came_home[:, None], step.drift, poses[:, 2] - step.carried)
-        self.pace[:] += 0.3 * np.maximum(on_mover, trusted)[:, None] * (self.own_step - self.pace)
-        # A point that is off its thing must not learn the look of the background.
-        rates = seen * _LOOK_RATE * (1 - np.maximum(self.mobility - on_mover, 0))
-        pursuit.refresh(self.looks, frame.padded, poses[:, 2].copy(), rates.astype(np.float32))
-        # A still point does not become a moving one just because something passes close by.
-        mobility = on_mover * np.where(trusted, self._drifting(), ~step.still)
-        rate = np.where(mobility > self.mobility, 0.3, np.where(trusted & sighting.proven, 0.2, 0.01))
-        self.mobility[:] += seen * rate * (mobility - self.mobility)
+@inner
+def _strain(flow_back: Array, xy: complex) -> tuple[float, float]:
+    by_x = (_flow_at(flow_back, xy + 3) - _flow_at(flow_back, xy - 3)) * (1 / 6)
+    by_y = (_flow_at(flow_back, xy + 3j) - _flow_at(flow_back, xy - 3j)) * (1 / 6)
+    return np.sqrt(squared(by_x) + squared(by_y)), -by_x.real - by_y.imag
 
-        measured = trusted & self.trusted
-        self.drift_count[:] += measured
-        self.drift[:] += (measured / np.clip(self.drift_count, 1, 6))[:, None] * (self.own_step - self.drift)
-        self.homes[:] = np.where(trusted[:, None, None], poses, step.homes)
-        self.usual_mismatch[:] += 0.3 * seen * (sighting.mismatch - self.usual_mismatch)
-        self.hidden_for[:] = ~seen * (self.hidden_for + 1)
-        self.poses[:], self.trusted[:] = poses, trusted
+
+@inner
+def _pace_nearby(flow: Array, xy: complex, carried: complex, pace: complex) -> complex:
+    """A hidden point's step against the background: the mean of those around it that are like its own `pace`."""
+    spread_px = _PACE_SPREAD_PX * min(0.1 + norm(pace), 1.0) + 0.15 * norm(pace)
+    steps, total = 0.01 * pace, 0.01
+    for offset in _RINGS:
+        step = xy + _flow_at(flow, xy + offset) - carried
+        unlike = (1 + squared(step - pace) / spread_px**2) ** 2 * (1 + 0.5 * squared(pace) / (squared(step) + 1e-3))
+        weight = 1 / (unlike * (1 + squared(offset) / 20**2))
+        steps += weight * step
+        total += weight
+    return steps * (1 / total)
+
+
+@inner
+def _pursue(
+    point: Any,
+    image: Array,
+    starts: tuple[complex, complex, complex, complex],
+    expected: complex,
+    query_image: Array,
+    query: complex,
+    sighting: Any,
+) -> tuple[complex, complex, bool]:
+    """Where the point's recent look fits best, how it has turned and grown, and whether it fits well enough.
+
+    `starts` are its likeliest place, where its last step would take it, where the background would, and one more.
+    """
+    if point.seen:
+        looks.read(image, starts[2], point.shown)
+    else:
+        looks.copy(point.last, point.shown)
+    contrast = looks.weigh(point.last, point.earlier, point.shown, point.weights)
+    looks.blend(point.last, point.earlier, _EARLIER_SHARE, point.sought)
+    usual = 6 + 0.4 * contrast + point.usual_change
+
+    best, lowest = starts[0], 1e9
+    for index in range(4):
+        if index == 0 or norm(starts[index] - best) >= 3:
+            xy, cost = looks.descend(image, point.sought, point.weights, starts[index], expected)
+            if cost < lowest:
+                best, lowest = xy, cost
+    # At a low frame rate a thing can leap farther than the flow sees. A look that has a rival cannot be sought so far.
+    looks.read(image, best, point.shown)
+    if looks.difference(point.shown, point.last, point.weights) > _SEEK_WIDELY * usual:
+        if point.rival == 0:
+            xy = looks.scan(query_image, point.first, query, _OWN_THING_PX, _WIDE_PX)
+            point.rival = looks.descend(query_image, point.first, point.first_weights, xy, xy)[1]
+        xy = looks.scan(image, point.sought, starts[0], 0.0, _WIDE_PX)
+        xy, cost = looks.descend(image, point.sought, point.weights, xy, xy)
+        if cost < point.rival and cost * _WIDE_PRICE * looks.dearer(xy - starts[0]) < lowest:
+            best = xy
+
+    best, growth, sighting.variance = looks.refine(image, point.sought, point.weights, best, starts[0], point.shown)
+    change = looks.difference(point.shown, point.last, point.weights)
+    seen = change < usual * (_SEEN if point.seen else _SEEN_AGAIN)
+    if seen and point.seen:
+        point.usual_change += 0.3 * (change - point.usual_change)
+    return best, growth, seen
+
+
+@inner
+def _match_at_home(point: Any, image: Array, patch: Any, home: Pose, steps: int) -> tuple[Pose, float, float]:
+    """As `align`, at home or a few pixels from it. A match that cannot be believed is a full mismatch."""
+    match, gain, mismatch = align(image, patch, home, point.gain, steps)
+    proof = _PROOF * patch.distinctness
+    if mismatch > _TRUSTED:
+        xy = looks.descend(image, point.first, point.first_weights, home.xy, home.xy)[0]
+        if norm(xy - match.xy) > 1.5:
+            other = align(image, patch, moved_to(home, xy), point.gain, steps)
+            if other[2] < min(mismatch, proof):
+                match, gain, mismatch = other
+    if mismatch > _AT_HOME or (mismatch > proof and point.slip_px > _HOME_SURE_PX):
+        mismatch = 1.0
+    return match, gain, mismatch
+
+
+@inner
+def _never_left(track: Array, left_home: int, back_home: int, way: int) -> None:
+    """A point that is found at home again was covered there all along, wherever it seemed to go."""
+    for t in range(left_home + way, back_home, way):
+        if norm(track[t].xy - track[t].home) > 3:
+            track[t].xy = track[t].home
+            track[t].seen = False
+
+
+@inner
+def _remember(point: Any, image: Array, sighting: Any, seen: bool) -> None:
+    looks.read(image, sighting.xy, point.shown)
+    sighting.tint = looks.tint(point.shown, point.first)
+    sighting.unlike = looks.difference(point.shown, point.first, point.first_weights)
+    if seen:
+        point.pace += _PACE_RATE * (point.step - point.pace)
+        looks.copy(point.shown, point.last)
+        looks.blend(point.earlier, point.shown, _EARLIER_RATE, point.earlier)

@@ -75,7 +75,7 @@ def test_covered_points_are_hidden_left_in_place_and_found_again(settings):
 def test_a_moving_thing_is_followed_while_its_look_changes(settings):
     rgb, _ = panning([0] * 20, (156, 96))
     for t, frame in enumerate(rgb):
-        frame[28:68, 4 * t : 4 * t + 40] = cv2.addWeighted(CARD, 1 - t / 19, CARD[::-1, ::-1, ::-1], t / 19, 0)
+        frame[28:68, 4 * t : 4 * t + 40] = cv2.addWeighted(CARD, 1 - t / 19, CARD[::-1, ::-1], t / 19, 0)
     tracks = track(rgb, [(0, 14, 42), (0, 26, 54)], settings)
     assert tracks.visible.all()
     np.testing.assert_allclose(tracks.xy[-1], [(90, 42), (102, 54)], atol=4)
