@@ -69,6 +69,7 @@ SCORES = {
     "visible_tracks": _share("Visible tracks", "Track points that are visible."),
     "motion_px": Score("Motion", "px", "How far a pixel moves from one frame to the next, on average.", ranks=False),
     "pose_error_px": _error("Pose error", "px", "How far the image's motion is from what the poses predict.", 1),
+    "pose_jump_mm": Score("Pose jump", "mm", "How far a pose leaps out of the camera's path.", max, 100),
     "keypoint_error_px": _error("Keypoint error", "px", "How far the keypoints' tracks are from their joints.", 10),
     "still_scene_flow_mm": Score(
         "Still scene flow", "mm", "Scene flow on the stillest surfaces, which should read zero.", ranks=False
@@ -77,6 +78,13 @@ SCORES = {
         "Camera disagreement", "mm", "The gap between two cameras' views of one surface, at a clip's first frame.", 7
     ),
     "missing_frames": _count("Missing frames", "How many more frames than usual a DROID recording lacks."),
+    "dark_frames": _count("Dark frames", "Frames that are black, or nearly."),
+    "frozen_frames": _count("Frozen frames", "Frames in which the camera has stalled for half a second or more."),
+    "repeated_frames": _count("Repeated frames", "Frames that repeat the one before, amid motion."),
+    "cuts": _count("Cuts", "Frames at which the picture changes to another scene."),
+    "lost_object_frames": _count("Lost object", "Frames in which an object moves and has no visible track."),
+    # Its limit is just below its value, so that it ranks after any other flag.
+    "no_agent": Score("No agent", "yes or no", "Whether no robot or hand was found in the episode.", limit=0.99),
 }
 
 

@@ -24,7 +24,15 @@ const pairs = (rows) => el("dl", rows.flatMap(([name, value]) => [el("dt", name)
 function scoreText(name, value) {
   const { unit } = content.scores[name];
   if (value === null || value === undefined) return "unknown";
-  return unit === "share" ? `${rounded(100 * value)}%` : `${rounded(value)} ${unit}`;
+  if (unit === "share") return `${rounded(100 * value)}%`;
+  if (unit === "yes or no") return value >= 0.5 ? "yes" : "no";
+  return unit === "frames" ? counted(Math.round(value), "frame") : `${rounded(value)} ${unit}`;
+}
+
+// A score that counts frames is yes or no in a single one.
+function frameScoreText(name, value) {
+  if (content.scores[name].unit !== "frames" || value === null) return scoreText(name, value);
+  return value ? "yes" : "no";
 }
 
 // On a narrow screen each row becomes a block, in which a cell shows its column's heading.

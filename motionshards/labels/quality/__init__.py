@@ -15,6 +15,7 @@ from motionshards.geometry.flow import flow_valid, resize_flow
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.quality import coverage, keypoints, poses
 from motionshards.labels.quality.errors import Fields
+from motionshards.labels.quality.pictures import picture_faults
 from motionshards.labels.quality.surfaces import make_probe
 from motionshards.schema.scores import FRAME_QUALITY, SCORES, reduced, rounded, with_scores
 
@@ -24,17 +25,20 @@ _MEASURES: Mapping[str, Callable[[Fields], Sequence[float | None]]] = {
     "visible_tracks": coverage.visible_tracks,
     "motion_px": coverage.motion_px,
     "pose_error_px": poses.pose_errors_px,
+    "pose_jump_mm": poses.pose_jumps_mm,
     "keypoint_error_px": keypoints.keypoint_errors_px,
     "still_scene_flow_mm": coverage.still_scene_flow_mm,
+    "lost_object_frames": coverage.lost_object_frames,
 }
 """Each gives a score's values from the first frame on. Frames past the end of its list are unknown."""
 
 
 def measure_frames(clip: Fields) -> dict[str, list[float | None]]:
     """For each score that is known in any frame, its value in every frame."""
+    measured = {name: measure(clip) for name, measure in _MEASURES.items()} | picture_faults(clip)
     found = {}
-    for name, measure in _MEASURES.items():
-        values = [rounded(value) for value in measure(clip)]
+    for name in measured:
+        values = [rounded(value) for value in measured[name]]
         if any(value is not None for value in values):
             found[name] = values + [None] * (len(clip["time"]) - len(values))
     return found
@@ -58,6 +62,8 @@ def add_quality(clip: Clip) -> Clip:
     by_frame = measure_frames(fields)
     scores = {name: reduced(name, by_frame.get(name, ())) for name in SCORES}
     scores["missing_frames"] = rounded(clip.meta.get("missing_frames"))
+    if "agent_found" in clip.meta:
+        scores["no_agent"] = float(not clip.meta["agent_found"])
     meta = with_scores(clip.meta, scores) | {FRAME_QUALITY: by_frame}
     if by_keypoint := keypoints.errors_by_keypoint_px(fields):
         meta["keypoint_errors_px"] = by_keypoint
@@ -65,5 +71,5 @@ def add_quality(clip: Clip) -> Clip:
 
 
 LABELLER = Labeller(
-    name="quality", version=3, apply=lambda clip, model, settings: add_quality(clip), provides=("meta",)
+    name="quality", version=4, apply=lambda clip, model, settings: add_quality(clip), provides=("meta",)
 )

@@ -25,6 +25,16 @@ def visible_tracks(clip: Fields) -> list[float]:
     return list(visible[:, visible.any(axis=0)].mean(axis=1))
 
 
+def lost_object_frames(clip: Fields) -> list[float]:
+    """Whether an object moves in a frame while none of its tracks is visible."""
+    if not {"object_moving", "tracks_object"} <= clip.keys():
+        return []
+    lost = np.zeros(len(clip["time"]), bool)
+    for number, moving in zip(clip["meta"]["moved_objects"], clip["object_moving"].T, strict=True):
+        lost |= moving & ~clip["tracks_visible"][:, clip["tracks_object"] == number].any(axis=1)
+    return lost.tolist()
+
+
 def motion_px(clip: Fields) -> list[float | None]:
     """From each frame to the next, by the flow or else by the tracks."""
     if "flow" in clip:

@@ -123,3 +123,24 @@ def pose_errors_px(clip: Fields) -> list[float | None]:
     if not known or (max(known) < 1 and not _camera_moves(clip)):
         return []
     return [error.value if error else None for error in errors]
+
+
+def pose_jumps_mm(clip: Fields) -> list[float | None]:
+    """How much further the camera moves into each frame than it plausibly could, given its steps around there.
+
+    This needs no picture. Without depth, the pictures cannot show that a pose is in the wrong place, since
+    everything in them might be far away.
+    """
+    if "cam_to_world" not in clip or len(clip["time"]) < 5 or not clip["meta"].get("metric_scale", True):
+        return []
+    places_mm = 1000 * clip["cam_to_world"][:, :3, 3]
+    steps_mm = np.nan_to_num(np.linalg.norm(np.diff(places_mm, axis=0), axis=1))
+    jumps_mm = []
+    for t, place_mm in enumerate(places_mm):
+        # Two frames are asked, so that the frame after a wrong one is not blamed for its way back.
+        others = [t - 2, t - 1] if t >= 2 else [1 - t, 2]
+        moved_mm = np.linalg.norm(places_mm[others] - place_mm, axis=1).min()
+        # One wrong pose makes the two largest steps.
+        usual_mm = np.sort(steps_mm[max(t - 5, 0) : t + 5])[-3]
+        jumps_mm.append(np.maximum(moved_mm - 3 * usual_mm, 0))
+    return jumps_mm

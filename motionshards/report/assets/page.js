@@ -55,7 +55,7 @@ function histogram(name, score) {
     el("p", el("b", scoreText(name, score.median)), score.known > 0 && " median"),
     el(".bars", bars),
     score.known > 0 && el(".axis", ends.map((text) => el("span", text))),
-    note(`${meaning}${limit ? ` Limit: ${limit} ${unit}${unit === "px" ? " at size 224" : ""}.` : ""}`),
+    note(`${meaning}${limit >= 1 ? ` Limit: ${limit} ${unit}${unit === "px" ? " at size 224" : ""}.` : ""}`),
     note(`${number(score.known)} known, ${number(score.unknown)} unknown`),
   );
 }

@@ -21,7 +21,7 @@ function sampleFacts(sample) {
 
 function faultText({ fault, start }, frame) {
   const where = frame === start ? "in this, the worst frame" : "in this frame";
-  return `${content.scores[fault.score].title} ${where}: ${scoreText(fault.score, fault.values[frame])}`;
+  return `${content.scores[fault.score].title} ${where}: ${frameScoreText(fault.score, fault.values[frame])}`;
 }
 
 function player(sample) {

@@ -29,9 +29,9 @@ function drawChart() {
   if (!score) return [byId("chart"), byId("values")].forEach((element) => element.replaceChildren());
   const { values } = timeline.scores[score];
   const { title, unit } = content.scores[score];
-  const limit = cameras[state.camera].limits[score];
+  const limit = unit === "frames" ? null : cameras[state.camera].limits[score];
   const largest = values.flat().reduce((most, value) => Math.max(most, value), limit ?? 1e-3);
-  const top = unit === "share" ? 1 : 1.1 * largest;
+  const top = ["share", "frames"].includes(unit) ? 1 : 1.1 * largest;
   const height = (value) => (98 - (96 * value) / top).toFixed(2);
   const last = Math.max(times.length - 1, 1);
   const label = `${title} of each camera through the episode`;
@@ -59,7 +59,7 @@ function moveCursor() {
   if (!score) return;
   byId("chart").querySelector(".cursor").setAttribute("d", `M${state.moment} 0V100`);
   const values = state.episode.cameras.map(({ name, colour }, camera) => [
-    `${name}: ${scoreText(score, timeline.scores[score].values[camera][state.moment])}`,
+    `${name}: ${frameScoreText(score, timeline.scores[score].values[camera][state.moment])}`,
     colour,
   ]);
   byId("values").replaceChildren(...swatches(values));

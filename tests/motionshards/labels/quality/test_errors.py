@@ -3,7 +3,7 @@ import pytest
 
 from motionshards.geometry.camera import lift, pixel_grid
 from motionshards.labels.quality.keypoints import keypoint_error
-from motionshards.labels.quality.poses import pose_error, pose_errors_px
+from motionshards.labels.quality.poses import pose_error, pose_errors_px, pose_jumps_mm
 from motionshards.labels.quality.surfaces import surface_error, surface_of
 
 SIZE = (64, 48)
@@ -82,3 +82,10 @@ def test_a_lost_keypoint_counts_as_the_limit_and_one_out_of_view_not_at_all():
     clip |= {"keypoints": clip["tracks"][:, :3] + (3, 4), "keypoints_visible": np.tile([True, True, False], (3, 1))}
     clip["tracks_visible"][1, 1] = False
     assert keypoint_error(clip, 1).sizes.tolist() == [5, 10]
+
+
+@pytest.mark.parametrize(("wrong", "blamed"), [([], []), ([0], [0]), ([15], [15]), ([29], [29]), (range(12, 30), [12])])
+def test_a_pose_that_is_30_cm_off_is_found_without_depth(wrong, blamed):
+    clip = wall(claims_m=0.02)
+    clip["cam_to_world"][list(wrong), 1, 3] += 0.3
+    assert np.flatnonzero(np.array(pose_jumps_mm(clip)) > 100).tolist() == blamed
