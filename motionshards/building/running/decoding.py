@@ -10,6 +10,7 @@ from motionshards.building.job import Job
 from motionshards.building.planning.content import content_of
 from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.reading import reading_of
+from motionshards.building.running.blank_cameras import without_blank_cameras
 from motionshards.building.running.camera_plan import CameraPlan, plan_cameras
 from motionshards.building.running.cutting import Cutter
 from motionshards.building.running.faults import as_failure
@@ -34,7 +35,7 @@ CRASH_TRIES = 2
 
 def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     local_copies.keep_only(file.uri for file in ref.files)
-    return opening.open_episode(job.source, ref, reading_of(job.settings))
+    return without_blank_cameras(opening.open_episode(job.source, ref, reading_of(job.settings)))
 
 
 def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:
