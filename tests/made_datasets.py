@@ -89,7 +89,11 @@ def _add(tar, sample, component, split, image_format):
     members = encode_members(sample | {"meta": meta}, Settings(image_format=image_format, scene_flow_step=0.001))
     return {
         **{name: meta[name] for name in ("key", "episode", "camera", "frame_stride", "quality")},
-        **{name: meta[name] for name in ("language", "role_counts", "pose_source", "metric_scale") if name in meta},
+        **{
+            name: meta[name]
+            for name in ("quality_flags", "language", "role_counts", "pose_source", "metric_scale")
+            if name in meta
+        },
         "first_frame": first_frame,
         "frames": len(sample["frame_index"]),
         "members": {

@@ -1,6 +1,12 @@
 """Open any episode in a browser, in 2D and 3D, with its labels and their errors drawn."""
 
 import argparse
+import contextlib
+import html
+import tempfile
+import threading
+import webbrowser
+from pathlib import Path
 
 from beam_pipeline.options import parsed_by
 from motionshards.schema.declare import whole
@@ -28,10 +34,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import contextlib
-    import threading
-    import webbrowser
-
     from motionshards.viewer.server import Server
     from motionshards.viewer.session import Session
 
@@ -39,8 +41,10 @@ def run(arguments: argparse.Namespace) -> int:
     with contextlib.closing(session.catalogue), Server(session, arguments.port or 0) as server:
         link = server.url + session.link(arguments.component, arguments.episode, arguments.camera, arguments.frame)
         print(f"viewer {link}\nPress Ctrl-C to stop it.", flush=True)
-        if not arguments.no_browser:
-            threading.Thread(target=webbrowser.open, args=[link], daemon=True).start()
-        with contextlib.suppress(KeyboardInterrupt):
+        with tempfile.NamedTemporaryFile("w", suffix=".html") as door, contextlib.suppress(KeyboardInterrupt):
+            if not arguments.no_browser:
+                # Anyone can read a browser's command line, so the token reaches it through a file that is private.
+                print(f'<meta http-equiv="refresh" content="0; url={html.escape(link)}">', file=door, flush=True)
+                threading.Thread(target=webbrowser.open, args=[Path(door.name).as_uri()], daemon=True).start()
             server.serve_forever()
     return 0

@@ -9,8 +9,8 @@ from typing import Any
 class Terms:
     subject: str
     licence: str
-    forbids: tuple[str, ...]
-    known: bool
+    forbids: tuple[str, ...] = ()
+    known: bool = False
 
     @property
     def warning(self) -> str:
@@ -31,8 +31,12 @@ def _terms(subject: str, licence: str, record: Mapping[str, Any]) -> Terms:
 
 def terms_of(record: Mapping[str, Any]) -> list[Terms]:
     """`record` is one of dataset.json's components."""
-    source, models = record["licence"], sorted(record["models"].items())
-    return [
-        _terms(f"source {record['source']}", source["name"], source),
-        *(_terms(f"{role} model {model['name']}", model["licence"], model) for role, model in models),
-    ]
+    source, depth_origins = record["licence"], record.get("outcomes", {}).get("depth", ())
+    terms = [_terms(f"source {record['source']}", source["name"], source)]
+    if "recorded" in depth_origins and not terms[0].known:
+        terms.append(Terms("recorded depth", "the sensor's and the recordings' own"))
+    for role, model in sorted(record["models"].items()):
+        # Stereo stands by for any recording that may have a second eye. Earlier releases did not note whether it ran.
+        if model["name"] != "stereo" or "stereo" in depth_origins or "outcomes" not in record:
+            terms.append(_terms(f"{role} model {model['name']}", model["licence"], model))
+    return terms + [Terms(f"labeller {name}", "unknown") for name in record["settings"].get("labeller") or ()]

@@ -27,6 +27,7 @@ _LARGEST_REMOTE_GAP = 2**20
 _LISTED = (
     *("key", "episode", "camera", "frame_stride", "quality", "quality_flags"),
     *("language", "role_counts", "pose_source", "metric_scale", "agent_found", "moved_objects"),
+    "warnings",
 )
 
 

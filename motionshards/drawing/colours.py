@@ -18,6 +18,7 @@ Swatches = Sequence[tuple[str, Colour]]
 
 UNKNOWN_RGB = np.array([74, 80, 92], np.uint8)
 WHITE: Colour = (255, 255, 255)
+BONE: Colour = (255, 230, 80)
 PINK: Colour = (255, 79, 163)
 ROLES: Swatches = (
     ("background", (205, 212, 224)),

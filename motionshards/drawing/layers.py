@@ -1,7 +1,7 @@
 """The table of layers that can be drawn, and the legend of each."""
 
 import dataclasses
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal
 
 from motionshards.dataset.camera import Camera
@@ -9,6 +9,7 @@ from motionshards.drawing import colours
 from motionshards.drawing.playback import Playback
 from motionshards.errors import UsageError
 from motionshards.schema.scores import SCORES
+from motionshards.storage.threads import read_ahead
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,6 +89,22 @@ def object_names(playback: Playback) -> list[str]:
     return list(dict.fromkeys(name for metas in playback.metas.values() for name in metas[0].get("object_names", ())))
 
 
+def moved_objects(playback: Playback, camera: Camera, frames: Sequence[int]) -> list[dict[str, Any]]:
+    """The name and colour of each object that a camera sees moved, and whether it moves in each of these frames."""
+    if "object_moving" not in camera.fields:
+        return []
+    places = [camera.place(frame) for frame in frames]
+    numbers = sorted({number for number, _ in places})
+    read = read_ahead(lambda number: camera.clips[number].read("object_moving")["object_moving"], numbers)
+    by_clip = dict(zip(numbers, read, strict=True))
+    meta, objects = playback.metas[camera][numbers[0]], []
+    for column, number in enumerate(meta["moved_objects"]):
+        name = meta["object_names"][number - 1]
+        colour = colours.distinct_colour(object_names(playback).index(name))
+        objects.append({"name": name, "colour": colour, "moves": [bool(by_clip[n][t, column]) for n, t in places]})
+    return objects
+
+
 def _legend(playback: Playback, name: str, camera: Camera) -> Legend:
     title, note = LAYERS[name].title, LAYERS[name].note
     match name:
@@ -103,8 +120,12 @@ def _legend(playback: Playback, name: str, camera: Camera) -> Legend:
             return Legend("Tracks", "This dataset has no roles.", [("track", colours.ROLES[2][1])])
         case "objects":
             return Legend(title, "", [("none", colours.ROLES[0][1]), *colours.object_swatches(object_names(playback))])
+        case "masks" if not object_names(playback):
+            return Legend(title, "No object was found.")
         case "masks":
             return Legend(title, swatches=colours.object_swatches(object_names(playback)))
+        case "keypoints" if "skeleton" in camera.fields:
+            return Legend(title, swatches=[("projected joint", colours.PINK), ("the robot's skeleton", colours.BONE)])
         case "keypoints":
             return Legend(title, swatches=[("projected joint", colours.PINK)])
     score = SCORES[LAYERS[name].score]

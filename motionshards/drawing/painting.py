@@ -9,7 +9,7 @@ import numpy as np
 from motionshards.drawing import colours
 from motionshards.drawing.layers import LAYERS, object_names
 from motionshards.drawing.playback import Place, Playback
-from motionshards.geometry.camera import resize_points
+from motionshards.geometry.camera import project, resize_points, transform
 from motionshards.labels.quality.errors import Fields, FrameError
 from motionshards.schema.arrays import Array, Size
 from motionshards.schema.fields import FIELDS
@@ -28,7 +28,7 @@ def fitted(size: Size, longest: int) -> Size:
     return width, height
 
 
-class Pen:
+class _Pen:
     """Draws on an enlarged picture, given stored pixels."""
 
     def __init__(self, picture: Array, stored: Size) -> None:
@@ -44,10 +44,11 @@ class Pen:
         for centre, colour in zip(self._placed(xy).tolist(), np.broadcast_to(rgb, (len(xy), 3)).tolist(), strict=True):
             cv2.circle(self.picture, centre, radius, colour, width, cv2.LINE_AA, _SHIFT)
 
-    def lines(self, paths: Array, rgb: Array) -> None:
+    def lines(self, paths: Array, rgb: Array, width: int = 1) -> None:
         """`paths` is (N,L,2), and `rgb` (N,3)."""
+        thickness = max(1, round(width * self._weight))
         for path, colour in zip(np.ascontiguousarray(self._placed(paths)), rgb.tolist(), strict=True):
-            cv2.polylines(self.picture, [path], False, colour, max(1, round(self._weight)), cv2.LINE_AA, _SHIFT)
+            cv2.polylines(self.picture, [path], False, colour, thickness, cv2.LINE_AA, _SHIFT)
 
 
 def trails(positions: Array, known: Array, t: int) -> Array:
@@ -78,7 +79,7 @@ def track_colours(playback: Playback, clip: Fields, t: int, layer: str) -> Array
     return by_role[clip.get("tracks_role", np.full(clip["tracks"].shape[1], 2))]
 
 
-def _draw_tracks(pen: Pen, clip: Fields, t: int, rgb: Array) -> None:
+def _draw_tracks(pen: _Pen, clip: Fields, t: int, rgb: Array) -> None:
     """The background's are smaller, lie beneath the others, and are the first to go without a trail."""
     xy, seen = clip["tracks"][t], clip["tracks_visible"][t]
     moves = clip.get("tracks_role", np.ones(len(xy))) > 0
@@ -91,7 +92,18 @@ def _draw_tracks(pen: Pen, clip: Fields, t: int, rgb: Array) -> None:
         pen.circles(xy[group & seen], rgb[group & seen], radius)
 
 
-def _draw_error(pen: Pen, error: FrameError, limit: float) -> None:
+def _draw_keypoints(pen: _Pen, clip: Fields, t: int) -> None:
+    """A calibrated robot's come with its skeleton."""
+    if {"skeleton", "cam_to_world", "intrinsics"} <= clip.keys() and np.isfinite(clip["cam_to_world"][t]).all():
+        bones = transform(np.linalg.inv(clip["cam_to_world"][t]), clip["skeleton"][t])
+        ahead = bones[(bones[..., 2] > 0.02).all(axis=1)]
+        pen.lines(project(ahead, clip["intrinsics"]), np.tile(colours.BONE, (len(ahead), 1)), 2)
+    joints = clip["keypoints"][t, clip["keypoints_visible"][t]]
+    pen.circles(joints, colours.WHITE, 4.6)
+    pen.circles(joints, colours.PINK, 3.4)
+
+
+def _draw_error(pen: _Pen, error: FrameError, limit: float) -> None:
     rgb = colours.error_colours(error.sizes, limit)
     if error.expected is None:
         pen.circles(error.found, _EDGE, 4.2)
@@ -123,13 +135,11 @@ def paint(playback: Playback, place: Place, layers: Sequence[str], size: Size) -
     if "masks" in clip:
         picture = colours.with_masks(picture, _object_numbers(playback, clip)[clip["masks"][t]])
     interpolation = cv2.INTER_AREA if size[0] < stored[0] else cv2.INTER_LINEAR
-    pen = Pen(cv2.resize(picture, size, interpolation=interpolation), stored)
+    pen = _Pen(cv2.resize(picture, size, interpolation=interpolation), stored)
     if "tracks" in chosen and (rgb := track_colours(playback, clip, t, chosen["tracks"])) is not None:
         _draw_tracks(pen, clip, t, rgb)
     if "keypoints" in layers and "keypoints" in clip:
-        joints = clip["keypoints"][t, clip["keypoints_visible"][t]]
-        pen.circles(joints, colours.WHITE, 4.6)
-        pen.circles(joints, colours.PINK, 3.4)
+        _draw_keypoints(pen, clip, t)
     if "error" in chosen:
         score = LAYERS[chosen["error"]].score
         if error := playback.error(score, place):

@@ -24,6 +24,7 @@ class Scored:
     flags: list[str]
     weakness: Weakness
     language: str
+    warnings: list[str]
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -47,6 +48,7 @@ def _scored(shard: Shard, entry: SampleEntry) -> Scored:
         flags=entry.get("quality_flags", []),
         weakness=weakness_of(entry),
         language=entry.get("language") or "",
+        warnings=entry.get("warnings", []),
     )
 
 

@@ -57,16 +57,21 @@ def with_depth(clip: Clip, depth_m: Array, settings: Settings) -> Clip:
     return clip
 
 
+def _with_origin(clip: Clip, origin: str) -> Clip:
+    """The summary counts these, and the licences go by them."""
+    return clip.with_meta(outcomes={**clip.meta.get("outcomes", {}), "depth": origin})
+
+
 def add_depth(clip: Clip, model: DepthModel, settings: Settings) -> Clip:
     """Gives the clip its depth. Relative output is set aside for a later step to fit, when the poses are known."""
     name, relative = model_name("depth", settings), output_of(settings) != "metric"
     if clip.depth_m is not None:
         recorded_m = _cleaned(clip.depth_m)
         if not settings.depth_is_predicted:
-            return with_depth(clip, recorded_m, settings)
+            return with_depth(_with_origin(clip, "recorded"), recorded_m, settings)
         clip = dataclasses.replace(clip, depth_m=recorded_m)
     depth = _predict(clip, model, name)
-    clip = clip.with_meta(depth_source=name)
+    clip = _with_origin(clip, name).with_meta(depth_source=name)
     if relative:
         return dataclasses.replace(clip, relative_depth=np.where(np.isfinite(depth), depth, np.float32(np.nan)))
     if clip.right is not None and not settings.depth_is_predicted:
@@ -122,7 +127,7 @@ def _uses(settings: Settings, available: Set[str]) -> tuple[str, ...]:
 
 LABELLER = Labeller(
     name="depth",
-    version=2,
+    version=3,
     apply=add_depth,
     provides=("depth",),
     requires=_requires,

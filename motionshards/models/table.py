@@ -42,11 +42,11 @@ class ModelEntry:
     """Whether it moves to a GPU, and to RunInference, when --device names one, although it is not learned."""
 
 
-def _raft(file: str, encoder_shape: tuple[int, ...]) -> ModelEntry:
+def _raft(file: str, encoder_shape: tuple[int, ...], trained_on: str) -> ModelEntry:
     return ModelEntry(
         "motionshards.models.raft:RaftFlow",
-        "BSD-3-Clause",
-        True,
+        f"BSD-3-Clause, and the terms of the weights' training sets: {trained_on}",
+        None,
         extra="torch",
         published=Download(f"https://download.pytorch.org/models/{file}"),
         signature=("feature_encoder.conv.weight", encoder_shape),
@@ -69,8 +69,12 @@ def _hub_depth(name: str) -> ModelEntry:
 MODELS: dict[Role, dict[str, ModelEntry]] = {
     "flow": {
         "dis": ModelEntry("motionshards.models.dis:DisFlow", "Apache-2.0", True, learned=False),
-        "raft": _raft("raft_large_C_T_SKHT_V2-ff5fadd5.pth", (256, 128, 1, 1)),
-        "raft-small": _raft("raft_small_C_T_V2-01064c6d.pth", (128, 96, 1, 1)),
+        "raft": _raft(
+            "raft_large_C_T_SKHT_V2-ff5fadd5.pth",
+            (256, 128, 1, 1),
+            "FlyingChairs, FlyingThings3D, Sintel, KITTI and HD1K",
+        ),
+        "raft-small": _raft("raft_small_C_T_V2-01064c6d.pth", (128, 96, 1, 1), "FlyingChairs and FlyingThings3D"),
     },
     "tracker": {
         "flow": ModelEntry(
@@ -208,6 +212,8 @@ def describe_model(role: Role, settings: ModelSettings) -> dict[str, Any]:
         "licence": entry.licence,
         "commercial_use": entry.commercial_use,
     }
+    if getattr(settings, f"{role}_weights", None) and entry.commercial_use is not False:
+        record |= {"licence": "that of your own weights", "commercial_use": None}
     if digest := weights_sha256(role, settings):
         record["weights_sha256"] = digest
     if entry.signature and getattr(settings, f"{role}_weights", None):

@@ -16,10 +16,10 @@ from motionshards.drawing.ranking import Scored, episodes_of
 from motionshards.drawing.single_file import single_file
 from motionshards.errors import UsageError
 from motionshards.report.causes import group_by_cause
-from motionshards.report.player import player_of
+from motionshards.report.player import player_of, view_command
 from motionshards.report.survey import Survey
 from motionshards.storage import uris
-from motionshards.wording import readable_bytes
+from motionshards.wording import counted, readable_bytes
 
 MAX_PLAYERS = 6
 MAX_ROWS = 20
@@ -51,7 +51,15 @@ def _totals(index: Index, *components: str) -> dict[str, Any]:
     return totals | {"size": readable_bytes(totals["bytes"]), "splits": _pairs(totals["splits"])}
 
 
-def _component(index: Index, name: str, survey: Survey) -> dict[str, Any]:
+def _surveyed(dataset: str, survey: Survey) -> dict[str, Any]:
+    """Each of the worst episodes has the command that opens its worst sample."""
+    described = survey.described()
+    for row, episode in zip(described["worst_episodes"], survey.worst, strict=True):
+        row["command"] = view_command(dataset, episode.worst, episode.worst.first_frame)
+    return described
+
+
+def _component(dataset: str, index: Index, name: str, survey: Survey) -> dict[str, Any]:
     record = index.components[name]
     absent = [(field, why, count) for field, reasons in record["absent"].items() for why, count in reasons.items()]
     hashes = {f"{role} weights": model.get("weights_sha256") for role, model in record["models"].items()}
@@ -60,7 +68,7 @@ def _component(index: Index, name: str, survey: Survey) -> dict[str, Any]:
         "source": record["source"],
         "fields": record["fields"],
         "totals": _totals(index, name),
-        "survey": survey.described(),
+        "survey": _surveyed(dataset, survey),
         "absent": _first(absent),
         "licences": [(each.subject, each.licence, each.verdict, bool(each.forbids)) for each in terms_of(record)],
         "settings": _pairs({"--" + flag.replace("_", "-"): value for flag, value in record["settings"].items()}),
@@ -99,14 +107,18 @@ def page_content(dataset: str, episode_id: str | None = None) -> dict[str, Any]:
         why = next((f"; it was left out: {line['reason']}" for line in failures if line["episode"] == episode_id), "")
         raise UsageError(f"{dataset} has no episode {episode_id!r}{why}")
     warnings = {each.warning for record in index.components.values() for each in terms_of(record) if each.forbids}
+    warned = [f"In {counted(count, 'episode')}: {warning}" for warning, count in whole.warned.most_common()]
     shown = _chosen(asked) if asked else _shown(whole)
     return {
         "name": uris.name(dataset),
         "totals": _totals(index, *names),
         "partial": _first([note for name in names if (note := cut_short(name, index.components[name]))]),
-        "warnings": _first(sorted(warnings)),
-        "survey": whole.described(),
-        "components": {"rows": [_component(index, *part) for part in parts.items()], "more": len(names) - len(parts)},
+        "warnings": _first(sorted(warnings) + warned),
+        "survey": _surveyed(dataset, whole),
+        "components": {
+            "rows": [_component(dataset, index, *part) for part in parts.items()],
+            "more": len(names) - len(parts),
+        },
         "causes": _first(group_by_cause(failures)),
         "failures": uris.join(dataset, layout.FAILURES),
         "asked": {"episode": episode_id, "samples": len(asked)} if asked else None,

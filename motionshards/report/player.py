@@ -10,12 +10,12 @@ import numpy as np
 from motionshards.dataset.episodes import episode_around
 from motionshards.dataset.index import Index
 from motionshards.drawing import colours
-from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, legends_of
+from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, legends_of, moved_objects
 from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Place, Playback
 from motionshards.drawing.ranking import Scored
 from motionshards.schema.arrays import Array
-from motionshards.schema.scores import SCORES
+from motionshards.schema.scores import SCORES, weakness_of
 from motionshards.wording import readable
 
 MAX_FRAMES = 48
@@ -56,7 +56,7 @@ def _painted(playback: Playback, places: Sequence[Place], views: Mapping[str, li
     return painted
 
 
-def _view_command(dataset: str, sample: Scored, frame: int) -> str:
+def view_command(dataset: str, sample: Scored, frame: int) -> str:
     """`--flag=value` keeps a name that starts with a dash from being taken for a flag."""
     flags = {"component": sample.shard.component, "episode": sample.episode, "camera": sample.camera, "frame": frame}
     words = (f"--{flag}={shlex.quote(readable(str(value)))}" for flag, value in flags.items())
@@ -72,13 +72,14 @@ def player_of(dataset: str, index: Index, sample: Scored) -> dict[str, Any]:
     count = len(clip["time"])
     shown = np.linspace(0, count - 1, min(count, MAX_FRAMES)).round().astype(int)
     start, score, fault = len(shown) // 2, None, None
-    if sample.weakness.flagged:
-        score = sample.weakness.score
-        if values := playback.frame_scores(camera, number).get(score):
-            worst = SCORES[score].worst_of(values)
-            start = int(np.abs(shown - worst).argmin())
-            shown[start] = worst
-            fault = {"score": score, "values": [values[t] for t in shown]}
+    by_frame = playback.frame_scores(camera, number) if sample.flags else {}
+    weakness = weakness_of(clip["meta"], among=by_frame)
+    if weakness.flagged:
+        score = weakness.score
+        worst = SCORES[score].worst_of(by_frame[score])
+        start = int(np.abs(shown - worst).argmin())
+        shown[start] = worst
+        fault = {"score": score, "values": [by_frame[score][t] for t in shown]}
     places = [Place(camera, number, t) for t in shown]
     return {
         **{name: clip["meta"].get(name) for name in ("episode", "camera", "component", "split", "language", "size")},
@@ -90,6 +91,7 @@ def player_of(dataset: str, index: Index, sample: Scored) -> dict[str, Any]:
         "time": clip["time"][shown].round(3).tolist() if playback.knows_rate else None,
         "start": start,
         "fault": fault,
-        "command": _view_command(dataset, sample, clip["frame_index"][shown[start]]),
+        "command": view_command(dataset, sample, clip["frame_index"][shown[start]]),
+        "objects": moved_objects(playback, camera, clip["frame_index"][shown]),
         "views": _painted(playback, places, _views(camera.clips[number].fields, score)),
     }

@@ -36,6 +36,8 @@ class Survey:
         self.counts = collections.Counter(samples=0, flagged_samples=0, episodes=0, flagged_episodes=0)
         self.scores = {name: Distribution(name) for name in SCORES}
         self.worst: list[Ranked] = []
+        self.warned: collections.Counter[str] = collections.Counter()
+        """How many episodes have each of the build's warnings."""
         self._drawn: list[tuple[int, Scored]] = []
 
     def add(self, episode: Sequence[Scored]) -> None:
@@ -43,6 +45,7 @@ class Survey:
         self.counts.update(samples=rank.samples, episodes=1)
         if rank.flagged:
             self.counts.update(flagged_samples=rank.flagged, flagged_episodes=1)
+        self.warned.update({warning for sample in episode for warning in sample.warnings})
         for sample in episode:
             for name, distribution in self.scores.items():
                 distribution.add(sample.quality.get(name), name in sample.flags)

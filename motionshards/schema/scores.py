@@ -122,11 +122,11 @@ class Weakness:
     value: float = 0
 
 
-def weakness_of(entry: Mapping[str, Any]) -> Weakness:
+def weakness_of(entry: Mapping[str, Any], among: Iterable[str] = SCORES) -> Weakness:
     """`entry` is one of a manifest's samples, or a sample's `meta`."""
     flags, found = entry.get("quality_flags", ()), []
-    for name, score in SCORES.items():
-        value = entry["quality"].get(name)
+    for name in among:
+        score, value = SCORES[name], entry["quality"].get(name)
         if value is not None and score.ranks:
             found.append(Weakness(name in flags, score.badness(value), name, value))
     return max(found, default=Weakness())

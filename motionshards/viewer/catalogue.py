@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import threading
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import Any
 
 from motionshards.arguments import checked_names
@@ -13,7 +13,7 @@ from motionshards.dataset.index import Index, Shard
 from motionshards.dataset.manifest import read_manifest
 from motionshards.drawing.ranking import Ranked, Scored, episodes_of, ranked
 from motionshards.errors import MotionShardsError, UsageError
-from motionshards.schema.scores import SCORES
+from motionshards.schema.scores import SCORES, Weakness
 from motionshards.storage import uris
 from motionshards.wording import readable
 
@@ -31,6 +31,26 @@ class _Row:
     """What is searched."""
     worst: dict[str, float]
     """Each score's worst value among the episode's samples."""
+
+    def weakness(self, sort: str) -> Weakness:
+        """By one score, or else by the weakest. An episode that lacks the score comes after all that have it."""
+        if sort not in SCORES:
+            return self.rank.worst.weakness
+        if sort not in self.worst:
+            return Weakness(badness=-1)
+        return Weakness(False, SCORES[sort].badness(self.worst[sort]), sort, self.worst[sort])
+
+    def described(self, sort: str, marked: Container[str]) -> dict[str, Any]:
+        sample, weakness = self.rank.worst, self.weakness(sort)
+        return {
+            "component": sample.shard.component,
+            "episode": readable(sample.episode),
+            "language": sample.language[:200],
+            "flagged": self.rank.flagged,
+            "marked": sample.episode in marked,
+            "score": weakness.score,
+            "value": weakness.value,
+        }
 
 
 def _row(episode: Sequence[Scored]) -> _Row:
@@ -66,27 +86,29 @@ class Catalogue:
     def close(self) -> None:
         self._closed = True
 
-    def search(self, words: str, sort: str, start: int) -> dict[str, Any]:
-        """One page of the episodes read so far whose id or task has all the words. `sort` puts the worst first."""
-        checked_names("score", sort or None, SCORES)
+    def search(self, words: str, sort: str, start: int, marked: Container[str] = (), marks: str = "") -> dict[str, Any]:
+        """One page of the episodes read so far whose id or task has all the words.
+
+        `sort` is `worst`, as `inspect` ranks, or a score. `marks` keeps only the `marked` or the `unmarked`.
+        """
+        checked_names("score", sort or None, ("worst", *SCORES))
         self._begin()
         self._reading.join(0.2)
         share_read, rows = self._samples_read / sum(shard.samples for shard in self._index.shards), self._rows[:]
+        known = set().union(*(row.worst for row in rows))
         for word in _folded(words).split():
             rows = [row for row in rows if word in row.text]
+        if marks:
+            rows = [row for row in rows if (row.rank.worst.episode in marked) == (marks == "marked")]
         if sort:
-            rows.sort(key=lambda row: (0, -SCORES[sort].badness(row.worst[sort])) if sort in row.worst else (1, 0))
-        listed = [
-            {
-                "component": row.rank.worst.shard.component,
-                "episode": readable(row.rank.worst.episode),
-                "language": row.rank.worst.language[:200],
-                "flagged": row.rank.flagged,
-                "value": row.worst.get(sort),
-            }
-            for row in rows[start : start + PAGE_ROWS]
-        ]
-        return {"rows": listed, "matches": len(rows), "share_read": share_read, "problem": self._problem}
+            rows.sort(key=lambda row: row.weakness(sort), reverse=True)
+        return {
+            "rows": [row.described(sort, marked) for row in rows[start : start + PAGE_ROWS]],
+            "matches": len(rows),
+            "scores": [name for name in SCORES if name in known],
+            "share_read": share_read,
+            "problem": self._problem,
+        }
 
     def _by_halving(self, shards: list[Shard], name: str) -> tuple[Shard, str] | None:
         """One build adds its episodes in the order of their ids, so a few manifests are enough to find one."""

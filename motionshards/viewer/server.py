@@ -1,28 +1,25 @@
-"""Serves a session on loopback, to its own page only."""
+"""Serves a session on loopback, to those who know its token."""
 
 import contextlib
 import http.server
 import json
-import re
+import secrets
 import urllib.parse
 from collections.abc import Mapping
 from http import HTTPStatus
 from typing import Any
 
 from motionshards.errors import MotionShardsError, UsageError
-from motionshards.schema.declare import Parse, number, whole
-from motionshards.viewer.scene import Eye
+from motionshards.schema.declare import whole
 from motionshards.viewer.session import Session
 from motionshards.viewer.timeline import timeline_of
 
-_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?")
-"""With any port, since SSH may forward it under another."""
-_INDEX, _SIDE, _REAL, _ZOOM = whole(0, 2**53), whole(1, 4096), number(-1e6, 1e6), number(0.1, 30)
+_INDEX = whole(0, 2**53)
 
 
-def _number(query: Mapping[str, str], name: str, parse: Parse = _INDEX) -> Any:
+def _number(query: Mapping[str, str], name: str) -> int:
     try:
-        return parse(query.get(name))
+        return _INDEX(query.get(name))
     except ValueError as error:
         raise UsageError(f"{name}: {error}") from error
 
@@ -30,7 +27,8 @@ def _number(query: Mapping[str, str], name: str, parse: Parse = _INDEX) -> Any:
 def _answer(session: Session, request: str, query: Mapping[str, str]) -> Any:
     """JSON values, or the bytes of a JPEG."""
     if request == "GET /episodes":
-        return session.catalogue.search(query.get("words", ""), query.get("sort", ""), _number(query, "start"))
+        words, sort, marks = (query.get(name, "") for name in ("words", "sort", "marks"))
+        return session.catalogue.search(words, sort, _number(query, "start"), session.marked(), marks)
     layers = query["layers"].split(",") if "layers" in query else []
 
     def playback() -> Any:
@@ -49,9 +47,7 @@ def _answer(session: Session, request: str, query: Mapping[str, str]) -> Any:
             return session.mark(playback(), bool(_number(query, "bad")))
         case "GET /scene":
             camera, moment, anchor = (_number(query, name) for name in ("camera", "moment", "anchor"))
-            eye = Eye(*(_number(query, name, _ZOOM if name == "zoom" else _REAL) for name in Eye._fields))
-            size = _number(query, "width", _SIDE), _number(query, "height", _SIDE)
-            return session.scene(playback(), camera, moment, anchor, layers, query.get("by_camera") == "1", eye, size)
+            return session.scene(playback(), camera, moment, anchor, layers, bool(_number(query, "by_camera")))
     raise UsageError(f"the viewer does not know the request {request}")
 
 
@@ -75,12 +71,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self._send(status, "text/plain; charset=utf-8", why.encode(errors="backslashreplace"))
 
     def _serve(self) -> None:
-        # Any site that the user has open can send requests to loopback, but not with our host and origin.
-        host, address = self.headers.get("Host", ""), urllib.parse.urlsplit(self.path)
-        if not _OWN_HOST.fullmatch(host) or self.headers.get("Origin", f"http://{host}") != f"http://{host}":
+        # Other users of this machine can send requests to loopback, and so can any site that the user has open.
+        address = urllib.parse.urlsplit(self.path)
+        token, _, path = address.path.removeprefix("/").partition("/")
+        if not secrets.compare_digest(token.encode(), self.server.token.encode()):
             self.close_connection = True
-            return self._refuse(HTTPStatus.FORBIDDEN, "the viewer answers only its own page, at 127.0.0.1 or localhost")
-        if (request := f"{self.command} {address.path}") == "GET /":
+            return self._refuse(HTTPStatus.FORBIDDEN, "Open the address that motionshards view printed.")
+        request = f"{self.command} /{path}"
+        if request == "GET /":
             return self._send(HTTPStatus.OK, "text/html; charset=utf-8", self.server.session.page())
         try:
             answer = _answer(self.server.session, request, dict(urllib.parse.parse_qsl(address.query)))
@@ -112,4 +110,5 @@ class Server(http.server.ThreadingHTTPServer):
             raise UsageError(
                 f"--port {port} cannot be used ({error.strerror}); choose another, or leave it out"
             ) from error
-        self.session, self.url = session, f"http://127.0.0.1:{self.server_port}/"
+        self.session, self.token = session, secrets.token_urlsafe(16)
+        self.url = f"http://127.0.0.1:{self.server_port}/{self.token}/"

@@ -19,12 +19,10 @@ from motionshards.drawing.painting import fitted, paint
 from motionshards.drawing.playback import Place, Playback
 from motionshards.drawing.single_file import single_file
 from motionshards.errors import UsageError
-from motionshards.schema.arrays import Array, Size
 from motionshards.schema.scores import SCORES
 from motionshards.storage import uris
-from motionshards.viewer import space
 from motionshards.viewer.catalogue import PAGE_ROWS, Catalogue
-from motionshards.viewer.scene import Eye, paint_scene
+from motionshards.viewer.scene import scene_of
 from motionshards.viewer.timeline import flags_of
 from motionshards.wording import readable
 
@@ -43,7 +41,6 @@ class Session:
         self._index = read_index(self.dataset)
         self.catalogue = Catalogue(self.dataset, self._index)
         self._opened = functools.lru_cache(2)(self._open)
-        self._to_view = functools.lru_cache(2)(self._fit_view)
         self._opening, self._marking = threading.Lock(), threading.Lock()
         self.marked()
 
@@ -128,48 +125,11 @@ class Session:
         with self._marking:
             set_listed(self._bad_list, playback.episode.id, is_bad)
 
-    def _fit_view(self, playback: Playback, camera: int, moment: int) -> Array | None:
-        """None if no camera has a pose at that moment."""
-        sights = space.sights_with(playback, camera, moment, ["keypoints"], by_camera=False)
-        if not sights:
-            return None
-        source = self._index.components[playback.episode.component]["source"]
-        return space.world_to_view(sights, source if space.shares_world(playback, playback.cameras[camera]) else None)
-
     def scene(
-        self,
-        playback: Playback,
-        camera: int,
-        moment: int,
-        anchor: int,
-        layers: Sequence[str],
-        by_camera: bool,
-        eye: Eye,
-        size: Size,
+        self, playback: Playback, camera: int, moment: int, anchor: int, layers: Sequence[str], by_camera: bool
     ) -> dict[str, Any]:
-        """The 3D view's picture, and what it lacks. It is aimed at what the cameras see at the moment `anchor`."""
         check_layers(layers)
-        chosen = playback.cameras[_within(camera, playback.cameras, "camera")]
-        meta, at_anchor = (
-            playback.clip(playback.place(chosen, _within(each, playback.frames[chosen], "moment")))["meta"]
-            for each in (moment, anchor)
-        )
-        to_view = self._to_view(playback, camera, anchor)
-        if to_view is None or meta["world"] != at_anchor["world"]:
-            to_view = self._to_view(playback, camera, moment)
-        cameras = space.cameras_with(playback, camera)
-        sights = space.sights_with(playback, camera, moment, layers, by_camera)
-        picture = paint_scene(sights, np.eye(4) if to_view is None else to_view, eye, size)
-        notes = {
-            "Only the chosen camera and those in its world are shown.": len(cameras) < len(playback.cameras),
-            "This camera has no poses, so it stands still and the scene moves.": "cam_to_world" not in chosen.fields,
-            "The poses are estimated.": meta.get("pose_source") == "estimated",
-            "This clip cannot be joined to the first, so it has a world of its own.": meta["world"] > 0,
-            "A camera whose pose is unknown at this frame is left out.": len(sights) < len(cameras),
-            "There is no point cloud, since no depth is stored; see --store of build.": "depth" not in chosen.fields,
-        }
-        return {
-            "picture": colours.data_uri(colours.jpeg(picture, 88)),
-            "cameras": cameras,
-            "notes": [note for note, holds in notes.items() if holds],
-        }
+        moments = playback.frames[playback.cameras[_within(camera, playback.cameras, "camera")]]
+        _within(max(moment, anchor), moments, "moment")
+        source = self._index.components[playback.episode.component]["source"]
+        return scene_of(playback, source, camera, moment, anchor, layers, by_camera)

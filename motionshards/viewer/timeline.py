@@ -1,8 +1,9 @@
-"""Each score of each camera, moment by moment, and where it is worst."""
+"""Each score of each camera, moment by moment, and where it is worst; and when its objects move."""
 
 from typing import Any
 
 from motionshards.dataset.camera import Camera
+from motionshards.drawing.layers import moved_objects
 from motionshards.drawing.playback import Playback
 from motionshards.schema.scores import SCORES, weakness_of
 
@@ -33,5 +34,6 @@ def timeline_of(playback: Playback) -> dict[str, Any]:
             values = [camera.get(name, [None] * moments) for camera in cameras]
             camera, moment = divmod(score.worst_of([value for row in values for value in row]), moments)
             scores[name] = {"values": values, "worst": {"camera": camera, "moment": moment}}
-    weakest = max(weakness_of(meta) for metas in playback.metas.values() for meta in metas).score
-    return {"scores": scores, "weakest": weakest if weakest in scores else next(iter(scores), None)}
+    weakest = max(weakness_of(meta, among=scores) for metas in playback.metas.values() for meta in metas).score
+    objects = [moved_objects(playback, camera, playback.frames[camera]) for camera in playback.cameras]
+    return {"scores": scores, "weakest": weakest or next(iter(scores), None), "objects": objects}

@@ -97,8 +97,8 @@ def test_trained_raft_through_the_graph_agrees_with_torchvision(shared, build, t
     assert status == 0
     assert record(tmp_path / "out")["models"]["flow"] == {
         "name": "raft-small",
-        "licence": "BSD-3-Clause",
-        "commercial_use": True,
+        "licence": "that of your own weights",
+        "commercial_use": None,
         "weights_sha256": hashlib.sha256(weights.read_bytes()).hexdigest(),
     }
     (sample,) = motionshards.open_dataset(str(tmp_path / "out"))

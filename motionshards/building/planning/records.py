@@ -29,10 +29,16 @@ def _comparable(record: Record, other: Record) -> dict[str, Any]:
         # Earlier releases took every pose as given. A sample says whether its own was checked.
         settings["poses"] = "given"
     settings["store"] = sorted(settings["store"])
+    # What a release knows of a model's licence changes no sample.
+    models = {
+        role: {key: value for key, value in model.items() if key not in ("licence", "commercial_use")}
+        for role, model in record["models"].items()
+        if role in other["models"]
+    }
     return {
         "source": record["source"],
         "settings": settings,
-        "models": {role: model for role, model in record["models"].items() if role in other["models"]},
+        "models": models,
         "calibration": record["calibration"],
         "added fields": record.get("added_fields", {}),
     }

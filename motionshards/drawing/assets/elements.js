@@ -29,6 +29,8 @@ function scoreText(name, value) {
   return unit === "frames" ? counted(Math.round(value), "frame") : `${rounded(value)} ${unit}`;
 }
 
+const scoreLine = (name, value) => `${content.scores[name].title}: ${scoreText(name, value)}`;
+
 // A score that counts frames is yes or no in a single one.
 function frameScoreText(name, value) {
   if (content.scores[name].unit !== "frames" || value === null) return scoreText(name, value);
@@ -65,6 +67,22 @@ function scaleKey({ key, low, high, unit, is_wheel: isWheel }) {
 
 function legendRow({ title, note, swatches: named, scale }) {
   return el("span", el("b", title), swatches(named), scale && scaleKey(scale), el("span.note", note));
+}
+
+// A bar for each object, which is coloured where the object moves.
+function movingBars(objects, frames) {
+  return objects.map(({ name, colour, moves }) => {
+    const starts = [...moves.keys()].filter((at) => moves[at] && !moves[at - 1]);
+    const ends = [...moves.keys()].filter((at) => moves[at] && !moves[at + 1]);
+    const spans = starts.map((start, span) => {
+      const bar = el("i");
+      const [left, width] = [start, ends[span] + 1 - start].map((count) => `${(100 * count) / moves.length}%`);
+      withProperties(bar.style, { left, width, background: cssColour(colour) });
+      return bar;
+    });
+    const when = starts.map((start, span) => [...new Set([frames[start], frames[ends[span]]])].join("–")).join(", ");
+    return el(".moving", el("div", spans), el("span.note", when ? `${name} moves in frames ${when}` : `${name} rests`));
+  });
 }
 
 // Makes buttons exclusive, and presses one.

@@ -49,12 +49,12 @@ function histogram(name, score) {
   });
   const ends = [scoreText(name, 0), scoreText(name, top) + (score.max > top ? " or more" : "")];
   return el(
-    score.known ? ".score.card" : ".score.card.empty",
+    ".score.card",
     el("h3", title, score.flagged > 0 && el("span.bad", `⚑ ${number(score.flagged)}`)),
     el("code.note", name),
-    el("p", el("b", scoreText(name, score.median)), score.known > 0 && " median"),
+    el("p", el("b", scoreText(name, score.median)), " median"),
     el(".bars", bars),
-    score.known > 0 && el(".axis", ends.map((text) => el("span", text))),
+    el(".axis", ends.map((text) => el("span", text))),
     note(`${meaning}${limit >= 1 ? ` Limit: ${limit} ${unit}${unit === "px" ? " at size 224" : ""}.` : ""}`),
     note(`${number(score.known)} known, ${number(score.unknown)} unknown`),
   );
@@ -65,13 +65,17 @@ function surveyView({ scores, worst_episodes: worst }) {
     each.episode,
     each.component,
     each.camera,
-    badIf(each.flagged_samples, `${content.scores[each.score].title} ${scoreText(each.score, each.value)}`),
+    badIf(each.flagged_samples, scoreLine(each.score, each.value)),
     `${number(each.flagged_samples)} of ${number(each.samples)}`,
+    copyButton(each.command, each.episode),
   ]);
-  const headings = ["Episode", "Component", "Camera", "Weakest score", "Flagged samples"];
+  const known = Object.entries(scores).filter(([, score]) => score.known);
+  const unknown = Object.keys(scores).filter((name) => !scores[name].known);
+  const headings = ["Episode", "Component", "Camera", "Weakest score", "Flagged samples", "Open in the viewer"];
   return el(
     "",
-    el(".scores", Object.entries(scores).map(([name, score]) => histogram(name, score))),
+    el(".scores", known.map(([name, score]) => histogram(name, score))),
+    unknown.length > 0 && note(`Unknown in every sample: ${unknown.join(", ")}.`),
     rows.length > 0 && el(".worst.card", el("h3", "Worst episodes"), table(headings, rows)),
   );
 }

@@ -1,6 +1,21 @@
 // The title of the picture that the reader has chosen, which holds for every sample that has it.
 let chosenView = "";
 
+// Where the clipboard is refused, the command is shown in place of the button, to be copied by hand.
+function copyButton(command, episode) {
+  const button = withProperties(el("button.copy", "Copy command"), { ariaLabel: `Copy command to view ${episode}` });
+  button.onclick = async () => {
+    try {
+      await navigator.clipboard.writeText(command);
+      button.textContent = "Copied";
+    } catch {
+      button.replaceWith(el("code.command", command));
+    }
+  };
+  button.onblur = () => (button.textContent = "Copy command");
+  return button;
+}
+
 function sampleFacts(sample) {
   const known = Object.entries(content.scores).filter(([name]) => (sample.quality[name] ?? null) !== null);
   const scores = known.map(([name, { title }]) => {
@@ -16,6 +31,7 @@ function sampleFacts(sample) {
     el("code.note", sample.key),
     note("To see the whole episode, in 2D and 3D:"),
     el("code.command", sample.command),
+    copyButton(sample.command, sample.episode),
   );
 }
 
@@ -70,7 +86,7 @@ function player(sample) {
   buttons.forEach((button) => button.addEventListener("click", () => (chosenView = button.textContent)));
   draw();
   const skips = last + 1 < sample.frames && `Only ${last + 1} of this clip's ${sample.frames} frames are shown here.`;
-  const remarks = [sample.fault && verdict, skips && note(`${skips} The viewer plays them all.`)];
+  const remarks = [...movingBars(sample.objects, sample.frame_index), sample.fault && verdict, skips && note(`${skips} The viewer plays them all.`)];
   image.style.setProperty("--aspect", size[0] / size[1]);
   return el(
     ".player.card",

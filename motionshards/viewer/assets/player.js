@@ -4,7 +4,7 @@ const player = { pictures: new Map(), figures: [], run: null };
 
 function picturesAt(moment) {
   const { episode } = state;
-  const layers = drawnLayers();
+  const layers = drawnLayers().join();
   const pictures = episode.cameras.map(({ frames }, camera) => {
     const query = { camera, frame: frames[moment], layers };
     const key = JSON.stringify([episode.component, episode.episode, query]);
@@ -41,12 +41,14 @@ const showMoment = oneAtATime(async () => {
   if (episode === state.episode) present(pictures, moment);
 });
 
-function writeLink() {
+function currentLink() {
   const { component, episode, cameras } = state.episode;
   const { name, frames } = cameras[state.camera];
-  const place = { component, episode, camera: name, frame: frames[state.moment] };
-  history.replaceState(null, "", `?${new URLSearchParams({ ...place, layers: [...state.layers].join(",") })}`);
+  const place = { component, episode, camera: name, frame: frames[state.moment], layers: [...state.layers].join() };
+  return `?${new URLSearchParams({ ...place, ...searched() })}`;
 }
+
+const writeLink = () => history.replaceState(null, "", currentLink());
 
 function pause() {
   player.run = null;
@@ -84,7 +86,7 @@ async function play() {
 
 function cameraFigure({ name, size, colour, flags }, camera) {
   const [width, height] = size;
-  const canvas = withProperties(el("canvas"), { width, height, role: "img", ariaLabel: `Camera ${name}` });
+  const canvas = withProperties(el("canvas.frame"), { width, height, role: "img", ariaLabel: `Camera ${name}` });
   const [button, frame] = [el("button", swatches([[name, colour]])), el("span.note")];
   button.ariaLabel = `Choose the camera ${name}`;
   button.onclick = () => {
@@ -92,9 +94,7 @@ function cameraFigure({ name, size, colour, flags }, camera) {
     drawChart();
     goTo(state.moment);
   };
-  const warnings = Object.entries(flags).map(([score, value]) =>
-    el("b.bad", `⚑ ${content.scores[score].title} ${scoreText(score, value)}`),
-  );
+  const warnings = Object.entries(flags).map(([score, value]) => el("b.bad", `⚑ ${scoreLine(score, value)}`));
   return { canvas, button, frame, figure: el("figure", canvas, el("figcaption", button, frame, warnings)) };
 }
 

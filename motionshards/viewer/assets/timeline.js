@@ -1,5 +1,5 @@
 // The chart of one score. `scores[name].values[camera][moment]` is a frame's value, or null.
-const timeline = { scores: {} };
+const timeline = { scores: {}, objects: [] };
 
 function svg(tag, attributes, ...children) {
   const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
@@ -24,6 +24,7 @@ function cameraLines(values, colour, height) {
 function drawChart() {
   const { cameras, times } = state.episode;
   const score = byId("score").value;
+  byId("objects").replaceChildren(...movingBars(timeline.objects[state.camera] ?? [], cameras[state.camera].frames));
   byId("worst").disabled = !score;
   byId("meaning").textContent = score ? content.scores[score].meaning : "";
   if (!score) return [byId("chart"), byId("values")].forEach((element) => element.replaceChildren());
@@ -65,19 +66,19 @@ function moveCursor() {
   byId("values").replaceChildren(...swatches(values));
 }
 
-function showScores(scores, chosen) {
-  timeline.scores = scores;
+function showScores({ scores, weakest, objects }) {
+  withProperties(timeline, { scores, objects });
   byId("score").replaceChildren(...Object.keys(scores).map((name) => option(name, content.scores[name].title)));
-  byId("score").value = chosen;
+  byId("score").value = weakest;
   drawChart();
 }
 
 async function fillTimeline(episode) {
   byId("scoring").textContent = "Reading the scores…";
-  const { scores, weakest } = await askAbout(episode, "scores");
+  const reply = await askAbout(episode, "scores");
   if (episode !== state.episode) return;
-  showScores(scores, weakest);
-  byId("scoring").textContent = weakest ? "" : "This episode has no scores for single frames.";
+  showScores(reply);
+  byId("scoring").textContent = reply.weakest ? "" : "This episode has no scores for single frames.";
 }
 
 byId("score").onchange = drawChart;
@@ -86,11 +87,10 @@ byId("worst").onclick = () => {
   const score = byId("score").value;
   const { camera, moment } = timeline.scores[score].worst;
   const error = state.episode.layers.find((name) => content.layers[name].score === score);
-  if (error) {
-    chooseLayer("tracks", "");
-    chooseLayer("error", error);
-  }
+  chooseLayer("error", error);
   state.camera = camera;
   showLayers();
+  drawChart();
+  scrollTo(0, 0);
   goTo(moment);
 };

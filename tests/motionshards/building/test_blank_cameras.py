@@ -1,13 +1,16 @@
 import json
 
 import numpy as np
+import pytest
 
 import motionshards
 from motionshards.dataset.failures import read_failures
 from tests.recordings import encode
 from tests.support import build, panning_frames
+from tests.tiny_datasets import without_beam  # noqa: F401
 
 
+@pytest.mark.usefixtures("without_beam")
 def test_a_black_camera_is_left_out_and_counted_but_not_one_that_starts_black(tmp_path, capsys):
     black = list(np.random.default_rng(0).integers(0, 8, (12, 48, 64, 3), np.uint8))
     videos = {"both": {"off": black, "late": black[:11] + panning_frames(1)}, "none": {"off": black}}

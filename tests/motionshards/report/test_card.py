@@ -1,10 +1,14 @@
 import copy
+import io
 import re
 
 import pytest
 
 from motionshards.dataset.card import write_card
 from motionshards.dataset.index import Index, read_index
+from motionshards.dataset.licences import terms_of
+from motionshards.models import table
+from motionshards.settings import Settings
 
 
 @pytest.fixture
@@ -64,3 +68,31 @@ def test_what_somebody_wrote_or_edited_is_kept(tmp_path, index, text):
     text = text.format(card=card_of(tmp_path, Index()))
     (tmp_path / "README.md").write_text(text)
     assert card_of(tmp_path, index) == text
+
+
+def verdicts(record):
+    return {each.subject: each.verdict.partition(":")[0] for each in terms_of(record)}
+
+
+def test_only_models_that_ran_are_listed_and_what_the_user_brought_is_not_known(index):
+    record = copy.deepcopy(index.components["frames"])
+    record["settings"]["labeller"] = ["mine:Speed"]
+    assert verdicts(record) == {
+        "source frames": "not known",
+        "recorded depth": "not known",
+        "flow model dis": "allows commercial use",
+        "tracker model flow": "allows commercial use",
+        "labeller mine:Speed": "not known",
+    }
+    record["outcomes"]["depth"] = {"stereo": 1}
+    assert "depth model stereo" in verdicts(record)
+
+
+def test_own_weights_and_rafts_are_not_said_to_allow_commercial_use(monkeypatch):
+    monkeypatch.setattr(table, "weights_sha256", lambda role, settings: "0")
+    monkeypatch.setattr(table, "checkpoint_for", lambda role, settings: io.BytesIO())
+    assert table.describe_model("tracker", Settings(tracker="bootstapir"))["commercial_use"] is True
+    own = table.describe_model("tracker", Settings(tracker="bootstapir", tracker_weights="mine.pt"))
+    raft = table.describe_model("flow", Settings(flow="raft"))
+    assert (own["commercial_use"], raft["commercial_use"]) == (None, None)
+    assert "KITTI" in raft["licence"]

@@ -18,7 +18,7 @@ def test_the_summary_comes_first_and_then_the_scores(mixed, capsys):
     printed, summary = capsys.readouterr().out, summary_text(str(mixed))
     assert printed.startswith(f"{summary}\nquality of egodex: 1 of 1 sample flagged, in 1 episode\n")
     assert ["wave/0", "ego", "1", "of", "1", "pose_error_px"] in [line.split()[:6] for line in printed.splitlines()]
-    assert "quality of frames: 0 of 1 sample flagged" in printed
+    assert printed.endswith("no_agent 1\n")
 
 
 def test_json_has_the_totals_and_the_scores(mixed, capsys):

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 
 from beam_pipeline.cli import main
+from motionshards.building.running.cutting import Cutter
 from motionshards.dataset.members import decode_image
 from motionshards.report import player
 from motionshards.report.causes import group_by_cause
 from motionshards.report.distribution import Distribution
 from motionshards.report.page import MAX_PLAYERS, MAX_ROWS, page_content, write_report
 from tests.recordings import encode
-from tests.support import build
+from tests.support import build, panning_video
+from tests.tiny_datasets import without_beam  # noqa: F401
 
 
 def test_failures_that_differ_in_paths_and_numbers_have_one_cause():
@@ -57,7 +59,7 @@ def test_a_players_command_names_its_sample_whatever_the_text(mixed, hostile):
 def test_more_samples_components_and_failures_do_not_make_the_page_larger(invent, tmp_path):
     sizes = []
     for count in (30, 120):
-        rows = [(f"{n}{'long ' * count * 5}", {"pose_error_px": n / count}) for n in range(count // 2)]
+        rows = [(f"{n}{'long ' * 100}", {"pose_error_px": n / count}) for n in range(count // 2)]
         dataset = invent(tmp_path / str(count), {f"c{n:03d}": [rows] for n in range(count)}, playable=True)
         line = {"episode": "e", "stage": "decode", "kind": "failed"}
         lines = (json.dumps(line | {"reason": "why " * count * 5, "stage": f"s{n}"}) for n in range(10 * count))
@@ -92,3 +94,22 @@ def test_a_folder_without_a_dataset_leaves_no_page(tmp_path, capsys):
     assert main(["report", str(tmp_path), "--output", str(tmp_path / "page.html")]) == 1
     assert "has no dataset.json" in capsys.readouterr().err
     assert not (tmp_path / "page.html").exists()
+
+
+def test_files_that_fail_alike_are_one_cause_which_a_long_path_does_not_hide(invent, tmp_path):
+    dataset, folder = invent(tmp_path, {"c": []}), "/mnt" + "/a rather long name" * 30
+    reasons = [f"{folder}/IMG_{n:04d}: IMG_{n:04d}.hdf5 is missing, so take{n} has no poses" for n in range(24)]
+    reasons.append(f"{folder}/IMG_0099.MOV cannot be read as a video")
+    lines = ({"episode": f"e{n}", "stage": "decode", "kind": "failed", "reason": why} for n, why in enumerate(reasons))
+    (dataset / "failures.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    many, one = page_content(str(dataset))["causes"]["rows"]
+    assert [each["episode"] for each in many["examples"]] == [f"e{n}" for n in range(24)]
+    assert one["examples"][0]["reason"] == "/…/IMG_0099.MOV cannot be read as a video"
+
+
+@pytest.mark.usefixtures("without_beam")
+def test_a_warning_of_the_build_is_in_the_report(tmp_path, monkeypatch):
+    plain = Cutter._meta
+    monkeypatch.setattr(Cutter, "_meta", lambda self, rows: plain(self, rows) | {"warnings": ["its clock is odd"]})
+    assert build(panning_video(tmp_path / "a.mp4"), "--output", tmp_path / "out", "--store", "rgb") == 0
+    assert page_content(str(tmp_path / "out"))["warnings"]["rows"] == ["In 1 episode: its clock is odd"]

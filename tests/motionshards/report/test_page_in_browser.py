@@ -51,9 +51,9 @@ def test_it_has_the_totals_scores_failures_settings_and_licences(show, mixed):
     assert "Apache-2.0" in text(page, ".component table")
     assert texts(page, ".worst td:first-child")[0] == "wave/0"
     assert page.locator(".score:first-child .bars i[title^='0 ']").count() in (18, 19)
-    assert "⚑ 1" in texts(page, ".score h3 .bad")
+    assert "Pose error⚑ 1" in texts(page, ".score h3")
     page.click(".tabs button:last-child")
-    assert text(page, ".score h3 .bad") == ""
+    assert texts(page, ".score h3:has(.bad)") == ["No agent⚑ 1"]
 
 
 def test_text_from_the_data_stays_text(show, mixed, hostile):
@@ -113,7 +113,7 @@ def test_an_empty_dataset_has_a_page(show, tmp_path):
 
 def test_a_flagged_sample_opens_on_its_worst_frame_with_the_error_drawn(show, mixed):
     page, [sample] = show(mixed), motionshards.open_dataset(mixed, components=["egodex"])
-    assert text(page, ".picker [aria-pressed=true] b") == "typical 1"
+    assert text(page, ".picker [aria-pressed=true] b") == "typical 1 ⚑"
     page.click(EGO)
     assert text(page, f"{EGO} b") == "worst 1 ⚑"
     errors_px = sample["meta"]["frame_quality"]["pose_error_px"]
@@ -176,3 +176,14 @@ def test_a_phone_gets_a_usable_slider_and_every_column(show, mixed):
         cells = [cell.bounding_box() for cell in page.locator("td").all()]
         assert all(100 < cell["width"] <= width - cell["x"] for cell in cells)
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_the_keyboard_copies_the_command_for_the_fourth_worst_episode(show, invent, tmp_path):
+    rows = [(f"e{n}", {"valid_flow": n / 20}) for n in range(6)]
+    page = show(invent(tmp_path / "out", {"c": [rows]}, playable=True))
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    button = page.locator(".worst button").nth(3)
+    button.press("Enter")
+    expect(button).to_have_text("Copied")
+    command = f"motionshards view {tmp_path / 'out'} --component=c --episode=e3 --camera=front --frame=0"
+    assert page.evaluate("navigator.clipboard.readText()") == command

@@ -1,9 +1,11 @@
 import http.client
 import json
+import queue
 import signal
 import subprocess
 import sys
 import urllib.parse
+import webbrowser
 from pathlib import Path
 
 import numpy as np
@@ -15,21 +17,22 @@ from motionshards import storage
 from motionshards.dataset.members import decode_image
 from motionshards.geometry.camera import rigid, transform
 from motionshards.viewer import space
-from motionshards.viewer.scene import Eye, paint_scene
+from motionshards.viewer.server import Server
 from motionshards.viewer.session import Session
 from motionshards.viewer.timeline import timeline_of
+from motionshards.viewer.upright import world_to_view
 from tests.labelled_clips import robot_clips
 from tests.made_datasets import clips, numbered, write_dataset
-from tests.pages import HOSTILE, decoded
+from tests.pages import HOSTILE
 
 
 def opened(dataset, tmp_path):
     return Session(str(dataset), str(tmp_path / "bad.txt"))
 
 
-def request(port, path, method="GET", **headers):
+def request(port, path, method="GET"):
     connection = http.client.HTTPConnection("127.0.0.1", port)
-    connection.request(method, path, headers=headers)
+    connection.request(method, path)
     reply = connection.getresponse()
     return reply.status, reply.read()
 
@@ -83,20 +86,35 @@ def test_clips_with_estimated_poses_are_shown_in_one_world_and_apart_from_other_
 @pytest.mark.parametrize("down_deg", [0, 60])
 def test_any_world_is_turned_the_right_way_up(up, to_world_deg, down_deg):
     pose = rigid(Rotation.from_euler("x", to_world_deg - down_deg, degrees=True).as_matrix(), np.array([5e5, 0, 0]))
-    to_view = space.world_to_view([space.Sight(pose, None, (4, 3), (0, 0, 0), None, {})], "frames")
+    to_view = world_to_view([space.Sight(pose, None, (4, 3), (0, 0, 0), {})], None)
     np.testing.assert_allclose(to_view[:3, :3] @ up, (0, 0, 1), atol=1e-9)
     assert np.linalg.det(to_view) > 0
     assert np.linalg.norm(transform(to_view, pose[None, :3, 3])) == pytest.approx(1)
 
 
-def test_only_its_own_page_is_answered(flat, serve, tmp_path):
-    port = serve(flat).server_port
-    assert request(port, "/episode", Host="localhost:9")[0] == 200
-    assert request(port, "/episode", Host="elsewhere.invalid")[0] == 403
-    assert request(port, "/mark?bad=1", "POST", Origin="http://elsewhere.invalid")[0] == 403
-    assert request(port, "/mark?bad=1")[0] == 400
+def test_only_those_who_know_the_token_are_answered(flat, serve, tmp_path):
+    server = serve(flat)
+    port, token = server.server_port, server.token
+    for prefix in ("", f"/{serve(flat).token}", f"/{token[:-1]}"):
+        for path in ("/", "/episodes?start=0", "/picture?camera=0&frame=0", "/scene"):
+            assert request(port, prefix + path)[0] == 403
+        assert request(port, f"{prefix}/mark?bad=1", "POST")[0] == 403
+    assert request(port, f"/{token}/mark?bad=1")[0] == 400
     assert not (tmp_path / "bad.txt").exists()
-    assert request(port, "/picture?camera=0&frame=13") == (400, b"this episode has no frame 13")
+    assert request(port, f"/{token}/picture?camera=0&frame=13") == (400, b"this episode has no frame 13")
+
+
+def test_the_token_reaches_the_browser_through_a_private_file(flat, monkeypatch):
+    doors = queue.Queue()
+    monkeypatch.setattr(webbrowser, "open", doors.put)
+
+    def serve_forever(server):
+        door = Path(doors.get(timeout=60).removeprefix("file://"))
+        assert server.token not in str(door)
+        assert (door.stat().st_mode & 0o077, server.url in door.read_text()) == (0, True)
+
+    monkeypatch.setattr(Server, "serve_forever", serve_forever)
+    assert main(["view", str(flat)]) == 0
 
 
 @pytest.mark.parametrize(
@@ -119,7 +137,9 @@ def test_the_command_prints_a_link_and_stops_at_ctrl_c(flat):
         try:
             link = urllib.parse.urlsplit(process.stdout.readline().removeprefix("viewer ").strip())
             assert (link.hostname, link.query) == ("127.0.0.1", "component=rig&episode=e10&camera=front&frame=7")
-            assert json.loads(request(link.port, f"/episode?{link.query}")[1])["language"] == "open the drawer"
+            assert (
+                json.loads(request(link.port, f"{link.path}episode?{link.query}")[1])["language"] == "open the drawer"
+            )
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 0
@@ -137,8 +157,8 @@ def test_every_layer_score_and_3d_view_of_the_first_releases_dataset_can_be_aske
             assert decode_image(session.picture(playback, 0, last, [layer])).any()
             assert len(session.legends(playback, [layer])) == (layer != "rgb")
         assert timeline_of(playback)["scores"]["visible_tracks"]["values"][0][0] > 0
-        scene = session.scene(playback, 0, 1, 0, ["tracks", "keypoints"], False, Eye(), (300, 200))
-        assert decoded(scene["picture"]).max() > 100
+        scene = session.scene(playback, 0, 1, 0, ["tracks", "keypoints"], False)
+        assert {"camera", "keypoints", "tracks"} & {part["name"] for part in scene["parts"]} > {"camera"}
 
 
 def test_a_cloud_lies_at_its_depth_in_the_world_and_a_frame_without_a_pose_is_left_out(serve, tmp_path):
@@ -146,17 +166,27 @@ def test_a_cloud_lies_at_its_depth_in_the_world_and_a_frame_without_a_pose_is_le
     samples[0]["cam_to_world"][0] = np.nan
     session = serve(write_dataset(tmp_path / "in", samples)).session
     playback = session.playback(None, "e")
-    assert "pose is unknown" in " ".join(session.scene(playback, 0, 0, 0, ["tracks"], False, Eye(), (9, 9))["notes"])
-    cloud = space.sight_of(playback, 0, 3, [], by_camera=False).cloud
+    assert "pose is unknown" in " ".join(session.scene(playback, 0, 0, 0, ["tracks"], False)["notes"])
+    cloud = space.sight_of(playback, 0, 3, [], by_camera=False).parts["cloud"]
     np.testing.assert_allclose(cloud.points[[0, 1]], [(3, 0, 4), (7, 0, 4)], atol=0.01)
     assert (cloud.rgb == 60).all()
 
 
-def test_in_the_3d_view_up_is_up_and_the_nearer_point_hides_the_further():
-    points = np.array([[0, 1, 0], [0, 0, 0], [0, 2, 0], [0.27, 0, 0.54]])
-    cloud = space.Coloured(points, np.uint8([[1, 0, 0], [2, 0, 0], [3, 0, 0], [4, 0, 0]]))
-    far_below = rigid(np.eye(3), np.array([0, 0, -99]))
-    sights = [space.Sight(far_below, None, (4, 3), (0, 0, 0), cloud, {})]
-    picture = paint_scene(sights, np.eye(4), Eye(), (100, 100))[..., 0]
-    assert (picture[50, 50], picture[50 - 26, 50 + 13]) == (2, 4)
-    assert paint_scene(sights, np.eye(4), Eye(turn=np.pi), (100, 100))[50, 50, 0] == 3
+@pytest.mark.parametrize(("normal", "is_up"), [((0, -0.68, -0.73), True), ((0.6, 0, -0.8), False)])
+def test_a_table_that_a_camera_looks_down_on_is_level_and_a_wall_is_not(normal, is_up):
+    normal = np.divide(normal, np.linalg.norm(normal))
+    points = np.random.default_rng(0).normal(0, 0.3, (900, 3))
+    points[:600] -= np.outer(points[:600] @ normal, normal)
+    cloud = space.Coloured(points + np.array([0, 0, 1]), np.zeros((900, 3)))
+    up = world_to_view([space.Sight(np.eye(4), None, (4, 3), (0, 0, 0), {"cloud": cloud})], None)[2, :3]
+    np.testing.assert_allclose(up / np.linalg.norm(up), normal if is_up else (0, -1, 0), atol=0.01)
+
+
+def test_the_list_ranks_as_inspect_does_and_knows_what_is_marked(tmp_path):
+    scores = {"fine": {"valid_flow": 0.9}, "dark": {"dark_frames": 1}, "blurred": {"valid_flow": 0.1}}
+    samples = [next(clips(name, 3, quality=quality)) for name, quality in scores.items()]
+    session = opened(write_dataset(tmp_path / "in", samples), tmp_path)
+    assert found(session, sort="worst") == ["dark", "blurred", "fine"]
+    marked, unmarked = (session.catalogue.search("", "", 0, {"dark"}, marks) for marks in ("marked", "unmarked"))
+    assert [(row["episode"], row["marked"]) for row in marked["rows"]] == [("dark", True)]
+    assert (unmarked["matches"], unmarked["scores"]) == (2, ["valid_flow", "dark_frames"])

@@ -10,8 +10,8 @@ from motionshards.labels.quality import add_quality
 from motionshards.models.interfaces import Flow
 from motionshards.settings import Settings
 
-RGB, LABEL_RGB = np.zeros((6, 20, 40, 3), np.uint8), np.zeros((6, 80, 160, 3), np.uint8)
-CLIP = Clip(EpisodeTag("e"), "key", "c", {"quality": {}, "size": (40, 20)}, {"time": np.arange(6) / 10}, RGB, LABEL_RGB)
+RGB, LABEL_RGB = np.full((6, 20, 40, 3), 99, np.uint8), np.zeros((6, 80, 160, 3), np.uint8)
+CLIP = Clip(EpisodeTag("e"), "key", "c", {"quality": {}, "size": (40, 20)}, {"time": np.arange(6) / 30}, RGB, LABEL_RGB)
 
 
 @pytest.mark.parametrize("stored", [True, False])
@@ -52,3 +52,15 @@ def test_a_recording_that_is_shorter_than_usual_is_flagged(meta, flags):
 def test_tracks_that_are_never_visible_do_not_count(frames_seen, share):
     clip = CLIP.with_fields(tracks=np.zeros((6, 3, 2)), tracks_visible=np.arange(6)[:, None] < frames_seen)
     assert add_quality(clip).meta["quality"]["visible_tracks"] == share
+
+
+def test_an_object_is_lost_only_while_it_moves_without_a_visible_track():
+    frames = np.arange(6)[:, None]
+    tracks = {"tracks": np.zeros((6, 2, 2)), "tracks_visible": frames < [6, 2], "tracks_object": np.array([1, 2])}
+    clip = CLIP.with_fields(**tracks, object_moving=(frames > 0) & (frames < 4)).with_meta(moved_objects=[2])
+    assert add_quality(clip).meta["frame_quality"]["lost_object_frames"] == [0, 0, 1, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("found", "flags"), [(True, []), (False, ["no_agent"])])
+def test_an_episode_without_an_agent_is_flagged(found, flags):
+    assert add_quality(CLIP.with_meta(agent_found=found)).meta["quality_flags"] == flags
