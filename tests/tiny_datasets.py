@@ -29,6 +29,7 @@ def write_rig(folder, shade, frames=5):
     for number in range(frames):
         image = np.full((16, 16, 3), shade if number else 0, np.uint8)
         image[0, 0] = number
+        image[-1, -1] = 255  # Or a dark episode would be left out as blank.
         cv2.imwrite(str(folder / f"{number}.bmp"), image)
     (folder / "times.txt").write_text("".join(f"{number / 10}\n" for number in range(frames)))
     (folder / "episode.json").write_text(json.dumps({"cameras": {"c": {"frames": "*.bmp", "timestamps": "times.txt"}}}))

@@ -105,7 +105,7 @@ def test_depth_with_its_own_tag_is_turned_once(tmp_path, kind, tag, quarters):
     stored, exif = np.arange(1, 48 * 64 + 1, dtype=np.uint16).reshape(48, 64), Image.Exif()
     exif[274] = tag
     for t in range(2):
-        Image.new("RGB", (64, 48)).save(tmp_path / f"f{t}.png", exif=exif)
+        Image.new("RGB", (64, 48), "grey").save(tmp_path / f"f{t}.png", exif=exif)
         Image.fromarray(stored).save(tmp_path / f"d{t}.{kind}", exif=exif)
     describe(tmp_path, frames="f*", depth="d*", intrinsics=INTRINSICS)
     [clip] = decoded(tmp_path, min_frames=2)
@@ -113,7 +113,7 @@ def test_depth_with_its_own_tag_is_turned_once(tmp_path, kind, tag, quarters):
 
 
 def frames_named(folder, names):
-    for shade, name in enumerate(names):
+    for shade, name in enumerate(names, 100):
         Image.new("L", (32, 32), shade).save(folder / f"{name}.png")
     describe(folder, frames="*.png")
     return decoded(folder, min_frames=2)[0]
@@ -125,7 +125,7 @@ def test_decimal_times_that_would_be_scrambled_are_refused(tmp_path, names):
 
 
 def test_padded_decimal_times_are_in_order(tmp_path):
-    assert frames_named(tmp_path, ("1.05", "1.25", "1.50", "10.00")).rgb[:, 0, 0, 0].tolist() == [0, 1, 2, 3]
+    assert frames_named(tmp_path, ("1.05", "1.25", "1.50", "10.00")).rgb[:, 0, 0, 0].tolist() == [100, 101, 102, 103]
 
 
 def test_intrinsics_of_the_upright_image_are_left_alone(tmp_path):

@@ -493,7 +493,7 @@ def test_bags_are_read_from_a_store(tmp_path, bucket):  # noqa: F811
 
 @pytest.mark.parametrize(("format", "lag_s"), [("bag", 100), ("ros1 mcap", 0.1), ("unindexed mcap", 0.1)])
 def test_memory_does_not_grow_with_the_bag(tmp_path, format, lag_s):
-    rgb, depth, times = np.zeros((240, 320, 3), np.uint8), np.full((240, 320), 900, np.uint16), np.arange(100) / 30
+    rgb, depth, times = np.full((240, 320, 3), 99, np.uint8), np.full((240, 320), 900, np.uint16), np.arange(100) / 30
     messages = [(t, COLOUR, image(t, OPTICAL, rgb, "rgb8")) for t in times]
     write_bag(
         tmp_path / "run", messages + [(t + lag_s, ALIGNED, image(t, OPTICAL, depth, "16UC1")) for t in times], format
