@@ -6,6 +6,7 @@ python -m benchmarks.floor INPUT [DROID_CALIBRATION]
 import functools
 import multiprocessing
 import sys
+import tempfile
 
 import cv2
 
@@ -29,14 +30,15 @@ def _label(job: Job, ref: EpisodeRef) -> None:
             clip = apply_labeller(row, clip, model, job.settings)
 
 
-def main(folder: str, calibration: str | None = None) -> None:
+def main(output: str, folder: str, calibration: str | None = None) -> None:
     settings = Settings(droid_calibration=calibration)
-    finder, [searches] = Finder(settings), resolve_inputs([folder], f"{folder}-unused")
-    job = make_job(f"{folder}-unused", finder.detect(searches), settings)
-    refs = sorted(plan_episodes(job, finder.expand(job.source, searches))[0], key=lambda ref: -ref.source_bytes)
+    finder, [searches] = Finder(settings), resolve_inputs([folder], output)
+    job = make_job(output, finder.detect(searches), settings)
+    refs = sorted(plan_episodes(job, finder.expand(job.source, searches)).to_do, key=lambda ref: -ref.source_bytes)
     with multiprocessing.Pool() as pool:
         pool.map(functools.partial(_label, job), refs, chunksize=1)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    with tempfile.TemporaryDirectory() as scratch:
+        main(scratch, *sys.argv[1:])

@@ -15,6 +15,7 @@ from motionshards.clip import Clip
 from motionshards.labels.running import apply_labeller, load
 from motionshards.models.interfaces import Masks
 from motionshards.settings import Settings
+from tests.recordings import unused_output
 from tests.support import panning_frames
 
 SIZE = (128, 96)
@@ -81,9 +82,9 @@ class ColourSegmenter:
         return Masks(ids, colours)
 
 
-def planned(recordings, source="frames", **settings):
+def planned(recordings, source="frames", output=None, **settings):
     """The job and the plan of a build that is never run."""
-    job = make_job(recordings.parent / "unused", source, Settings(**settings))
+    job = make_job(output or unused_output(), source, Settings(**settings))
     (searches,) = resolve_inputs([str(recordings)], job.output, None)
     return job, plan_episodes(job, Finder(job.settings).expand(source, searches, None))
 

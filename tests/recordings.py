@@ -1,6 +1,7 @@
 """Writes small recordings in the layouts that users have."""
 
 import json
+import uuid
 from fractions import Fraction
 
 import av
@@ -23,6 +24,11 @@ from tests.support import panning_frames, panning_video
 INTRINSICS = [[60.0, 0, 31.5], [0, 62.0, 23.5], [0, 0, 1]]
 
 
+def unused_output():
+    """For a job that only decodes. Its passes still save their findings, which no other job must see."""
+    return f"memory://{uuid.uuid4().hex}"
+
+
 def found(inputs, output, settings=None, root=None):
     """The job and the episodes that a build of `inputs` would have."""
     finder, resolved = Finder(settings or Settings()), resolve_inputs([*map(str, inputs)], str(output), root)
@@ -39,7 +45,7 @@ def tags_of(videos):
 
 def decoded(path, **settings):
     """The items of every episode at `path`, without Beam or models."""
-    job, refs = found([path], f"{path}-output", Settings(**settings))
+    job, refs = found([path], unused_output(), Settings(**settings))
     return [item for ref in refs for item in decode_episode(job, ref)]
 
 

@@ -57,7 +57,9 @@ def test_ranges_share_one_pass_and_reuse_needs_none(tmp_path, settings):
 
 def test_a_resumed_build_takes_the_saved_findings_unless_they_are_damaged(tmp_path, settings):
     def masks():
-        return [clip.fields["masks"] for clip in labelled(*decoded(tmp_path / "in", **settings))]
+        return [
+            clip.fields["masks"] for clip in labelled(*decoded(tmp_path / "in", output=tmp_path / "unused", **settings))
+        ]
 
     first = masks()
     np.testing.assert_equal(masks(), first)
