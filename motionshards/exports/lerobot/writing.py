@@ -21,7 +21,8 @@ from motionshards.schema.arrays import Array, Size
 
 _ENCODING = {"crf": "18", "g": "2", "bf": "0", "preset": "veryfast", "threads": "1"}
 """Training reads single frames, so every second one is a key frame, as in LeRobot's own videos."""
-_GROUP_ROWS = 48
+_GROUP_BYTES = 2**21
+"""Rows are written in groups of about this size. Encoding one takes over ten times as much memory."""
 
 
 def pixel_format(size: Size) -> str:
@@ -92,9 +93,11 @@ def write_episode(plan: EpisodePlan, output: Output) -> None:
         output.left_out["samples' depth, poses and 3D tracks: their scale is not metric"] += count
     with output.open(plan.data_path) as file, contextlib.ExitStack() as stack:
         writer, remaining = None, _table_rows(plan, rows)
-        while group := list(itertools.islice(remaining, _GROUP_ROWS)):
-            table = pa.table({key: _arrow(np.stack([row[key] for row in group])) for key in group[0]})
+        for first in remaining:
+            more = _GROUP_BYTES // sum(value.nbytes for value in first.values())
+            group = [first, *itertools.islice(remaining, min(more, 1000))]
+            table = pa.table({key: _arrow(np.stack([row[key] for row in group])) for key in first})
             writer = writer or stack.enter_context(pq.ParquetWriter(file, table.schema, compression="zstd"))
             writer.write_table(table)
             if plan.index == 0:
-                output.facts = {key: [value.dtype.name, value.shape or [1]] for key, value in group[0].items()}
+                output.facts = {key: [value.dtype.name, value.shape or [1]] for key, value in first.items()}
