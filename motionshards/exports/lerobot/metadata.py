@@ -79,6 +79,8 @@ def _notes(plans: Sequence[EpisodePlan], info: Mapping[str, Any]) -> Iterator[st
     for field, whole in naming.POLICY_VECTORS.items():
         if not features.vectors[field]:
             advice = f"; --{field} makes one" if features.columns[field] else ""
+            if field == "action" and plans[0].episode.clips[0].clips.source == "ros":
+                advice = "; build with --ros-action to name the bag's command topic"
             yield f"there is no feature {whole}, which most of LeRobot's policies need{advice}"
         elif whole not in features.columns[field].values():
             yield f"the feature {whole} joins {', '.join(features.vectors[field])}; --{field} chooses others"
