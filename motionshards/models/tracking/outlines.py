@@ -22,6 +22,8 @@ _STIFFNESS = np.array([0.01, 0.1, 0.3])
 _OUTLIER = 0.25
 """Of the thing's radius."""
 _UPRIGHT = 0.02
+_MOST_SHEAR = 0.35
+_LEAST_SIZE = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -140,7 +142,14 @@ def _fitted(
         rows, targets, weights = pairs(map)
         weighted = rows.conj().T * (weights / (1 + np.abs(rows @ map - targets) ** 2 / outlier_px**2))
         map = np.linalg.solve(weighted @ rows + np.diag(_STIFFNESS), weighted @ targets + _STIFFNESS * expected)
-    # A map that squeezed the thing flat could not be undone.
-    if abs(map[1]) < 0.5 or abs(map[2]) > 0.6 * abs(map[1]):
-        map[1:] = last[1:]
-    return map
+    return _large_enough(map, shape.area)
+
+
+def _large_enough(map: Array, area: int) -> Array:
+    """Cover hides a part of a thing and does not squeeze it, so it is no smaller than what shows of it, nor flat."""
+    place, scale, shear = map
+    if abs(scale) < 1e-3:
+        scale = 1e-3
+    shear *= min(1, _MOST_SHEAR * abs(scale) / (abs(shear) + 1e-9))
+    growth = max(1, _LEAST_SIZE * np.sqrt(area / np.pi / (abs(scale) ** 2 - abs(shear) ** 2)))
+    return np.array([place, growth * scale, growth * shear])

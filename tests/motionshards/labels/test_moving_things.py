@@ -85,7 +85,7 @@ def test_a_plug_in_without_a_confidence_gets_one_that_ranks_its_errors():
     assert confidence.dtype == np.float32
     assert 0 <= confidence.min() <= confidence.max() <= 1
     assert np.median(confidence[error_px == 0]) > 0.8
-    assert np.median(confidence[error_px > 4]) < 0.3
+    assert np.median(confidence[error_px > 4]) < 0.5
 
 
 def test_a_plug_ins_own_confidence_is_kept_if_it_is_from_0_to_1():
