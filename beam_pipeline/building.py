@@ -7,7 +7,8 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from beam_pipeline.launch import Work, describe, empty_components, launch, survey
+from beam_pipeline.cluster import cluster_pipeline
+from beam_pipeline.launch import Work, describe, launch, needs_models, survey
 from beam_pipeline.runners import Runner
 from motionshards.building.committing.build_report import BuildReport, some_of
 from motionshards.building.job import Job, check_machine, make_job
@@ -17,6 +18,7 @@ from motionshards.building.planning.estimate import estimate
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder, Found
 from motionshards.building.planning.spool import Spool
+from motionshards.building.resuming import overwrite
 from motionshards.dataset.index import read_index
 from motionshards.dataset.totals import totals_of
 from motionshards.errors import UsageError
@@ -142,7 +144,7 @@ def _launch_all(works: Sequence[Work], runner: Runner) -> dict[str, BuildReport]
     output, options = works[0].job.output, works[0].job.options
     with lease(output, shared=options.part is not None) as local_folder:
         if options.overwrite:
-            works = empty_components(works, runner)
+            overwrite([work.job for work in works])  # All at once, so that a build that goes on renews them all.
             print("the old samples are removed; to go on after an interruption, leave out --overwrite", file=sys.stderr)
         try:
             return {work.job.component: launch(work, runner, local_folder) for work in works}
@@ -165,7 +167,9 @@ def run_build(
             estimates[work.job.component] = _print_estimate(work.job, work.plan, runner)
         elif runner.only_describes:
             describe(work, runner)
-        elif runner.is_local and work.needs_models:
+        elif not runner.is_local:
+            cluster_pipeline(work.job, work.found, runner)  # A wrong option must not cost what --overwrite removes.
+        elif needs_models(work.job, work.plan):
             check_machine(work.job)
             if work.plan and "segmenter" in work.job.roles:
                 _print_segmenting(work.job, estimate(work.job, work.plan.to_do).totals, len(work.plan.to_do), runner)

@@ -1,6 +1,5 @@
 """What a job on a cluster needs besides its graph: checks before it is submitted, and an end when it is interrupted."""
 
-import dataclasses
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -65,58 +64,44 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-@dataclasses.dataclass(frozen=True)
-class _Submitted:
-    result: Any
-    announcement: str
-    cancel: Callable[[], object]
-    by_hand: str
-    """How the user can cancel it, as the end of a sentence that begins "until you"."""
-
-
-def _submit_to_dataflow(pipeline: beam.Pipeline) -> _Submitted:
-    cloud, result = pipeline.options.view_as(GoogleCloudOptions), pipeline.run()
-    job_id = result.job_id()
-    link = f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}?project={cloud.project}"
-    words = ["gcloud", "dataflow", "jobs", "cancel", job_id, f"--region={cloud.region}", f"--project={cloud.project}"]
-    return _Submitted(result, f"Dataflow job {job_id}: {link}", result.cancel, f"run: {shlex.join(words)}")
-
-
-def _submit_to_flink(pipeline: beam.Pipeline, flink: JobManager) -> _Submitted:
-    """Beam keeps Flink's id for the job to itself, so the job is known as the new one of its name."""
-    name = _job_name(pipeline)
-    others, result = flink.running(name), pipeline.run()
+def _submit(pipeline: beam.Pipeline, runner: Runner) -> tuple[Any, Callable[[], object], str]:
+    """Says where the job can be watched. Returns its result, a way to cancel it, and how the user can do that."""
+    name, flink = _job_name(pipeline), _flink_of(pipeline, runner)
+    others = flink.running(name) if flink else set()
+    result = pipeline.run()
+    if runner.name == "DataflowRunner":
+        cloud, job_id = pipeline.options.view_as(GoogleCloudOptions), result.job_id()
+        link = f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}?project={cloud.project}"
+        _say(f"Dataflow job {job_id}: {link}")
+        where = shlex.join([job_id, f"--region={cloud.region}", f"--project={cloud.project}"])
+        return result, result.cancel, f"run: gcloud dataflow jobs cancel {where}"
+    if not flink:
+        _say(f"submitted the job {name}")
+        return result, result.cancel, f"cancel the job {name} on the cluster"
+    # Beam keeps Flink's id for the job to itself, so the job is known as the new one of its name.
     new, by_hand = flink.running(name) - others, f"cancel the job {name} at {flink.url}"
     if len(new) != 1:  # It has ended already, or another launcher uses the same --job_name.
-        return _Submitted(result, f"Flink job {name}: {flink.url}", result.cancel, by_hand)
+        _say(f"Flink job {name}: {flink.url}")
+        return result, result.cancel, by_hand
     [job_id] = new
-    return _Submitted(result, f"Flink job {job_id}: {flink.link(job_id)}", lambda: flink.cancel(job_id), by_hand)
-
-
-def _submit(pipeline: beam.Pipeline, runner: Runner) -> _Submitted:
-    if runner.name == "DataflowRunner":
-        return _submit_to_dataflow(pipeline)
-    if flink := _flink_of(pipeline, runner):
-        return _submit_to_flink(pipeline, flink)
-    name, result = _job_name(pipeline), pipeline.run()
-    return _Submitted(result, f"submitted the job {name}", result.cancel, f"cancel the job {name} on the cluster")
+    _say(f"Flink job {job_id}: {flink.link(job_id)}")
+    return result, lambda: flink.cancel(job_id), by_hand
 
 
 def run_on_cluster(pipeline: beam.Pipeline, runner: Runner) -> None:
     """Shows where the job can be watched, and cancels it on an interruption."""
     try:
         with plain_errors():
-            job = _submit(pipeline, runner)
+            result, cancel, by_hand = _submit(pipeline, runner)
     except KeyboardInterrupt:
         _say(f"interrupted while submitting; if the cluster shows a job named {_job_name(pipeline)}, cancel it there")
         raise
     try:
-        _say(job.announcement)
-        wait_for(job.result)
+        wait_for(result)
     except KeyboardInterrupt:
-        _say(f"cancelling the job. Unless that is confirmed below, it runs on and is billed until you {job.by_hand}")
+        _say(f"cancelling the job. Unless that is confirmed below, it runs on and is billed until you {by_hand}")
         try:
-            job.cancel()
+            cancel()
             _say("the cluster has accepted the cancellation")
         except Exception as error:  # Each runner has errors of its own.
             _say(f"the job could not be cancelled: {error}")

@@ -23,10 +23,9 @@ from motionshards.building.job import Job, check_files, check_machine
 from motionshards.building.messages import read_messages, write_messages
 from motionshards.building.planning.dealing import BYTES_WORTH_A_WORKER, cost
 from motionshards.building.planning.episodes import Plan, plan_episodes, tag_episode
-from motionshards.building.planning.rounds import rounds_of
 from motionshards.building.planning.search import Found
-from motionshards.building.resuming import begin, check_output, overwrite, state_of, without_overwrite
-from motionshards.building.running.staging import Staging
+from motionshards.building.resuming import begin, check_output, state_of, without_overwrite
+from motionshards.building.running.staging import Staging, staged_names
 from motionshards.dataset import layout
 from motionshards.errors import StagingError, StoreError, UsageError
 from motionshards.models.devices import workers_that_fit
@@ -42,23 +41,22 @@ class Work:
     found: Sequence[Found]
     plan: Plan | None
     """None if the workers are to finish the search, and to plan."""
-    needs_models: bool
-    """False if every episode is known to be staged already."""
     state: str
     """That of the component when the plan was made."""
 
 
-def _needs_models(job: Job, plan: Plan) -> bool:
+def needs_models(job: Job, plan: Plan | None) -> bool:
+    """False if every episode is known to be staged already."""
     staging = Staging(job)
-    marked = {} if job.options.overwrite else staging.names()
-    return any(not marked.get(staging.name(tag_episode(job, ref))) for ref in plan.to_do)
+    marked = {} if job.options.overwrite else staged_names(job.files)
+    return not plan or any(not marked.get(staging.name(tag_episode(job, ref))) for ref in plan.to_do)
 
 
 def survey(job: Job, found: Sequence[Any]) -> Work:
     """Writes nothing. Raises UsageError if the job cannot add to its output."""
     job, state = check_output(job), state_of(job)
     plan = plan_episodes(job, found) if all(isinstance(each, EpisodeRef) for each in found) else None
-    return Work(job, found, plan, not plan or _needs_models(job, plan), state)
+    return Work(job, found, plan, state)
 
 
 def _check_worker(found_uri: str, job: Job, label: bool, version: str) -> str:
@@ -84,10 +82,6 @@ def _read_found(uri: str) -> Iterator[Found | Plan]:
         ) from error
 
 
-def _write_report(report: BuildReport, uri: str) -> None:
-    write_messages(uri, [report])
-
-
 def _scratch(job: Job) -> str:
     return job.local_folder or uris.join(job.output, layout.STATE, ".scratch")
 
@@ -104,7 +98,7 @@ def _add_steps(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool) -
     if not runner.is_local:
         start |= "CheckWorker" >> placement.on_gpu(beam.Map(_check_worker, job, label, motionshards.__version__))
     reports = build_graph(start | "ReadInputs" >> beam.FlatMap(_read_found), job, label=label, placement=placement)
-    _ = reports | "WriteReport" >> beam.Map(_write_report, report_uri)
+    _ = reports | "WriteReport" >> beam.Map(lambda report: write_messages(report_uri, [report]))
     return found_uri, report_uri
 
 
@@ -139,7 +133,7 @@ def _run_graph(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local
         pipeline = runner.local_pipeline(job.options.workers or 1, str(job.local_folder))
     else:
         pipeline = cluster_pipeline(job, (), runner)
-    found_uri, report_uri = _add_steps(pipeline, job, runner, label=not plan or _needs_models(job, plan))
+    found_uri, report_uri = _add_steps(pipeline, job, runner, label=needs_models(job, plan))
     write_messages(found_uri, inputs)
     if plan and job.local_folder:
         run_locally(pipeline, name, job.local_folder, sum(cost(ref.source_bytes) for ref in plan.to_do))
@@ -160,26 +154,15 @@ def _run_round(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local
         return _run_graph(job, inputs, name, runner, local_folder)
 
 
-def empty_components(works: Sequence[Work], runner: Runner) -> list[Work]:
-    """Does what --overwrite asks for all the sources at once, so that a build that goes on from a kill renews all."""
-    if not runner.is_local:  # First, so that a wrong option cannot cost what is removed.
-        for work in works:
-            cluster_pipeline(work.job, work.found, runner)
-    overwrite([work.job for work in works])
-    return [dataclasses.replace(work, job=without_overwrite(work.job)) for work in works]
-
-
 def launch(work: Work, runner: Runner, local_folder: str) -> BuildReport:
-    """Runs the job, a round for each commit; the caller holds the output's lease."""
-    if not runner.is_local:
-        cluster_pipeline(work.job, work.found, runner)
-    job = begin(work.job)
+    """Runs the job, a round for each commit; the caller holds the output's lease, and has done any --overwrite."""
+    job = begin(without_overwrite(work.job))
     if state_of(job) != work.state:  # Another command ended before this one got the lease.
         work = survey(job, work.found)
     reports: list[BuildReport] = []
     if work.plan:
         commit_moves(job, work.plan.moved)
-        rounds = rounds_of(work.plan)
+        rounds = work.plan.rounds()
     else:
         later = _scratch_file(job, "rounds")
         first = dataclasses.replace(job, later_rounds=later)

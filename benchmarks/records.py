@@ -24,7 +24,6 @@ from motionshards.building.committing.packing import PlannedShard, WrittenShard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job, make_job
 from motionshards.building.planning.episodes import plan_episodes, tag_episode
-from motionshards.building.planning.rounds import rounds_of
 from motionshards.building.planning.spool import Spool
 from motionshards.building.resuming import begin
 from motionshards.dataset.index import Index, Shard
@@ -60,7 +59,7 @@ def _plan_and_pack(count: int) -> tuple[float, float]:
     """CPU seconds, and peak gigabytes with the runner and its one worker in the same process."""
     with tempfile.TemporaryDirectory() as output, mock.patch("transforms.pack.write_shard", _unwritten):
         job, started, found = begin(make_job(output, "egodex")), time.process_time(), Spool(_refs(count))
-        *earlier, last = rounds_of(survey(job, found).plan)
+        *earlier, last = survey(job, found).plan.rounds()
         outcomes = Spool(_settled(ref, job).outcome for plan in earlier for ref in plan.to_do)
         commit(
             output,

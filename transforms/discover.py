@@ -12,7 +12,6 @@ from motionshards.building.job import Job
 from motionshards.building.messages import write_messages
 from motionshards.building.planning.episodes import Plan, Tally, plan_episodes
 from motionshards.building.planning.inputs import resolve_inputs
-from motionshards.building.planning.rounds import rounds_of
 from motionshards.building.planning.search import Finder, Found
 from motionshards.schema.episode import EpisodeRef
 
@@ -48,7 +47,7 @@ def _plan(job: Job, found: list[Any]) -> Iterator[EpisodeRef | Tally]:
     plan = found[0] if found and isinstance(found[0], Plan) else plan_episodes(job, found)
     commit_moves(job, plan.moved)
     if job.later_rounds:
-        plan, *later = rounds_of(plan)
+        plan, *later = plan.rounds()
         write_messages(job.later_rounds, later)
     beam.metrics.Metrics.counter(METRICS, "episodes_to_do").inc(plan.tally.to_do)
     beam.metrics.Metrics.counter(METRICS, "episodes_finished_before").inc(plan.tally.finished)

@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
-from apache_beam.transforms.window import GlobalWindows
 
 _BATCH = 100
 
@@ -25,38 +24,20 @@ class Gather(beam.PTransform):
     def expand(self, inputs: Any) -> beam.PCollection[Any]:
         always = inputs[0].pipeline | beam.Impulse()
         batches = tuple(
-            each | f"Batch{number}" >> beam.ParDo(_BatchFn(number)) for number, each in enumerate([*inputs, always])
+            each
+            | f"Batch{number}" >> beam.BatchElements(min_batch_size=_BATCH, max_batch_size=_BATCH)
+            | f"Compress{number}" >> beam.Map(_compressed, number)
+            for number, each in enumerate([*inputs, always])
         )
         return batches | beam.Flatten() | beam.GroupByKey() | beam.FlatMap(_call, self.use, len(inputs))
 
 
-@beam.typehints.with_output_types(tuple[int, tuple[int, bytes]])
-class _BatchFn(beam.DoFn):
-    """Records to compressed batches, all under one key, that carry the number of their input."""
-
-    def __init__(self, number: int) -> None:
-        self._number = number
-
-    def start_bundle(self) -> None:
-        self._batch: list[Any] = []
-
-    def process(self, record: Any) -> Iterator[Any]:
-        self._batch.append(record)
-        if len(self._batch) == _BATCH:
-            yield self._take()
-
-    def finish_bundle(self) -> Iterator[Any]:
-        if self._batch:
-            yield GlobalWindows.windowed_value(self._take())
-
-    def _take(self) -> tuple[int, tuple[int, bytes]]:
-        batch, self._batch = self._batch, []
-        return 0, (self._number, zlib.compress(pickle.dumps(batch), 1))
+def _compressed(batch: Any, number: int) -> tuple[int, tuple[int, bytes]]:
+    """All batches have one key, and each carries the number of its input."""
+    return 0, (number, zlib.compress(pickle.dumps(batch), 1))
 
 
-def _call(
-    group: tuple[int, Iterable[tuple[int, bytes]]], use: Callable[..., Iterable[Any]], count: int
-) -> Iterator[Any]:
+def _call(group: Any, use: Callable[..., Iterable[Any]], count: int) -> Iterator[Any]:
     lists: list[list[Any]] = [[] for _ in range(count + 1)]
     for number, batch in group[1]:
         lists[number] += pickle.loads(zlib.decompress(batch))

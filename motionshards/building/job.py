@@ -9,14 +9,12 @@ from typing import Any
 from motionshards.building.reading import inputs_of_source, reading_of
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.errors import UsageError
-from motionshards.hashing import stable_hash
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.plug_ins import added_fields
 from motionshards.labels.table import labellers, plan_labels
 from motionshards.labels.versions import version_of
 from motionshards.models.table import Role, check_model, describe_model, takes_device
 from motionshards.robots.loading import describe_robot
-from motionshards.schema.declare import flags_of
 from motionshards.schema.fields import ADDED_FIELDS, STORABLE
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
@@ -77,14 +75,6 @@ class Job:
     def roles(self) -> tuple[Role, ...]:
         """The models that a stored field needs."""
         return tuple(self.record["models"])
-
-    @property
-    def identity(self) -> str:
-        """A hash of all that decides a sample's bytes. A new setting does not change it until it is used."""
-        unused = as_json({name: flag.default for name, flag in flags_of(Settings).items()})
-        used = {name: value for name, value in self.record["settings"].items() if value != unused[name]}
-        weights = {role: model.get("weights_sha256") for role, model in self.record["models"].items()}
-        return stable_hash(self.source, used, weights, self.record["calibration"], self.record["labellers"])
 
 
 def as_json(value: Any) -> Any:

@@ -1,11 +1,13 @@
-"""Keeps two builds from packing one output at once, on any store, without a killed one blocking the next.
+"""Keeps two commands from changing one dataset at once, on any store, without a killed one blocking the next.
 
-Each build writes its own lease and then looks at the others', so of two that start together at least one
-sees the other. A lease is alive while its file lock is held, on the same machine, or while it keeps changing.
+Each writes its own lease and then looks at the others', so of two that start together at least one sees the other.
+A lease is alive while its file lock is held, on the same machine, or while it keeps changing.
+
+A command that was suspended may wake to find that another has taken over. The other has then removed its fence
+file, which is written only once, and so it stops before it changes anything.
 """
 
 import contextlib
-import itertools
 import os
 import re
 import shutil
@@ -17,56 +19,78 @@ import uuid
 from collections.abc import Iterator
 
 from motionshards import storage
-from motionshards.building.committing.fence import HELD, fenced
 from motionshards.dataset import layout
 from motionshards.errors import StoreError, UsageError
 from motionshards.processes.locks import is_locked, locked
 from motionshards.storage import uris
+from motionshards.storage.stores import before_each_change
 
 BEAT_S = 4.0
 MISSED_BEATS = 4
+HELD: dict[str, str] = {}
+"""The fence file of each output whose lease this process holds."""
 _FENCE = ".held"
 _RELEASE_PATIENCE_S = 3
 
 
-def _local_folder(token: str) -> str:
-    return os.path.join(tempfile.gettempdir(), f"motionshards-build-{token}")
+def fenced(fence: str | None) -> contextlib.AbstractContextManager[None]:
+    """Within the block, every write and removal first checks that the fence file is still there."""
+
+    def check() -> None:
+        if fence and not storage.exists(fence):
+            raise StoreError(
+                "this build has lost its lease on the output, since it was interrupted or another build took over "
+                "while it stood still; it stops before writing more. Run it again when the other has ended"
+            )
+
+    return before_each_change(check)
 
 
-def _lock(token: str) -> str:
-    return os.path.join(_local_folder(token), "lease")
+def _local_lock(token: str) -> str:
+    return os.path.join(tempfile.gettempdir(), f"motionshards-build-{token}", "lease")
 
 
-def _content(uri: str) -> bytes | None:
-    try:
-        return storage.read_bytes(uri)
-    except FileNotFoundError:
-        return None
+def _beat(uri: str) -> None:
+    storage.write_bytes(uri, f"process {os.getpid()} on {socket.gethostname()}\n{uuid.uuid4()}".encode())
 
 
 def _is_alive(uri: str, token: str) -> bool:
-    if os.access(_lock(token), os.W_OK):
-        if is_locked(_lock(token)):
+    lock = _local_lock(token)
+    if os.access(lock, os.W_OK):
+        if is_locked(lock):
             return True
-        shutil.rmtree(_local_folder(token), ignore_errors=True)
+        shutil.rmtree(os.path.dirname(lock), ignore_errors=True)
         return False
-    first, deadline = _content(uri), time.monotonic() + BEAT_S * MISSED_BEATS
-    while first is not None and time.monotonic() < deadline:
+    first = storage.read_bytes(uri)
+    for _ in range(4 * MISSED_BEATS):
         time.sleep(BEAT_S / 4)
-        if (now := _content(uri)) != first:
-            return now is not None
+        if storage.read_bytes(uri) != first:
+            return True
     return False
 
 
-def _refuse_if_taken(folder: str, own: str, shared: bool) -> None:
-    for entry in storage.list_folder(folder):
+def _refuse_if_taken(own: str, shared: bool) -> None:
+    for entry in storage.list_folder(uris.parent(own)):
         match = re.fullmatch(r"(part|build)-([0-9a-f]{32})", entry.name)
-        if match and entry.uri != own and not (shared and match[1] == "part"):
+        if not match or entry.uri == own or (shared and match[1] == "part"):
+            continue
+        with contextlib.suppress(FileNotFoundError):  # Its holder has just ended.
             if _is_alive(entry.uri, match[2]):
-                holder = (_content(entry.uri) or b"").decode(errors="replace").partition("\n")[0]
+                holder = storage.read_bytes(entry.uri).decode(errors="replace").partition("\n")[0]
                 raise UsageError(f"another build is writing to this output ({holder}); wait for it or stop it")
-            storage.remove(entry.uri + _FENCE)
-            storage.remove(entry.uri)
+        storage.remove(entry.uri + _FENCE)
+        storage.remove(entry.uri)
+
+
+def _keep_beating(own: str, stop: threading.Event) -> None:
+    """Ends by letting go, so that the holder need not wait for a store that is frozen."""
+    while not stop.wait(BEAT_S):
+        with contextlib.suppress(StoreError):  # The holder's own writes report a store that is down.
+            if storage.exists(own + _FENCE):
+                _beat(own)
+    with contextlib.suppress(StoreError):
+        storage.remove(own + _FENCE)
+        storage.remove(own)
 
 
 @contextlib.contextmanager
@@ -75,34 +99,22 @@ def lease(output: str | os.PathLike[str], *, shared: bool = False) -> Iterator[s
 
     Yields a local folder that lasts as long as the lease.
     """
-    output = uris.absolute(output)
-    token, folder = uuid.uuid4().hex, uris.join(output, layout.STATE, ".leases")
-    own, stop = uris.join(folder, f"{'part' if shared else 'build'}-{token}"), threading.Event()
-    beats = (f"process {os.getpid()} on {socket.gethostname()}\n{count}".encode() for count in itertools.count())
-
-    def keep_beating() -> None:
-        """Ends by letting go, so that the caller need not wait for a store that is frozen."""
-        while not stop.wait(BEAT_S):
-            with contextlib.suppress(StoreError):  # The build's own writes report a store that is down.
-                if storage.exists(own + _FENCE):
-                    storage.write_bytes(own, next(beats))
-        with contextlib.suppress(StoreError):
-            storage.remove(own + _FENCE)
-            storage.remove(own)
-
+    output, token, stop = uris.absolute(output), uuid.uuid4().hex, threading.Event()
+    own = uris.join(output, layout.STATE, ".leases", f"{'part' if shared else 'build'}-{token}")
+    local_folder = os.path.dirname(_local_lock(token))
     with contextlib.ExitStack() as stack:
-        os.mkdir(_local_folder(token), 0o700)
-        stack.callback(shutil.rmtree, _local_folder(token), ignore_errors=True)
-        stack.enter_context(locked(_lock(token)))
-        storage.write_bytes(own, next(beats))
+        os.mkdir(local_folder, 0o700)
+        stack.callback(shutil.rmtree, local_folder, ignore_errors=True)
+        stack.enter_context(locked(_local_lock(token)))
+        _beat(own)
         storage.write_bytes(own + _FENCE, b"")
-        heart, patience_s = threading.Thread(target=keep_beating, daemon=True), None
+        heart, patience_s = threading.Thread(target=_keep_beating, args=(own, stop), daemon=True), None
         heart.start()
         try:
-            _refuse_if_taken(folder, own, shared)
+            _refuse_if_taken(own, shared)
             HELD[output] = own + _FENCE
             stack.callback(HELD.pop, output, None)
-            yield _local_folder(token)
+            yield local_folder
         except KeyboardInterrupt:
             patience_s = _RELEASE_PATIENCE_S
             raise

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from motionshards import storage
 from motionshards.building.committing.change import Revision, commit, discard
-from motionshards.building.committing.fence import HELD, fenced
 from motionshards.building.committing.ledger import ledger_uri, read_ledger
 from motionshards.building.job import Job
+from motionshards.building.lease import HELD, fenced
 from motionshards.building.planning.episodes import removed_episodes
 from motionshards.building.planning.records import differences
 from motionshards.building.running.reusing import describe_old
-from motionshards.building.running.staging import Staging, clear_staged
+from motionshards.building.running.staging import clear_staged, staged_names
 from motionshards.dataset import layout
 from motionshards.dataset.index import Index, find_index
 from motionshards.dataset.layout import ComponentFiles
@@ -68,7 +68,7 @@ def check_output(job: Job) -> Job:
             f"{uris.join(job.output, min(strays))} is not listed in {layout.INDEX}, which must have been deleted or "
             "replaced; restore that, choose another --output, or pass --overwrite to remove these shards"
         )
-    if earlier and (has_shards or Staging(job).names()) and (changed := differences(earlier, job.record)):
+    if earlier and (has_shards or staged_names(job.files)) and (changed := differences(earlier, job.record)):
         raise UsageError(
             f"component {job.component} of {job.output} was built with other settings: {'; '.join(changed)}. "
             "Repeat them, name another --component, or pass --overwrite"

@@ -4,6 +4,7 @@ Besides fields, the names are `recorded_depth`, `recorded_scene_flow`, `right` (
 `dense_geometry` (depth that flow can follow), `known_robot` and `robot_links` (where the camera sees them).
 """
 
+from motionshards.clip import LabelPlan
 from motionshards.schema.episode import Camera, Episode
 
 Inputs = dict[str, str]
@@ -32,3 +33,7 @@ def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
         "action": "" if episode.action or camera.action else "the recording has no actions",
         "state": "" if episode.state or camera.state else "the recording has no state",
     }
+
+
+def has_3d(plan: LabelPlan) -> bool:
+    return plan.wanted.issuperset(("depth", "intrinsics"))

@@ -11,6 +11,8 @@ import pytest
 
 import motionshards
 from motionshards.building.job import make_job
+from motionshards.building.running.staging import Staging
+from motionshards.clip import EpisodeTag
 from motionshards.settings import Settings
 from tests.support import build, failures, panning_video, public_hashes
 
@@ -219,10 +221,8 @@ def test_a_decoder_that_crashes_or_hangs_fails_only_its_episode(tmp_path, monkey
     assert len(motionshards.open_dataset(tmp_path / "out")) == 1
 
 
-def test_a_new_flag_keeps_staged_work_and_a_new_algorithm_does_not_mix_with_it(tmp_path, monkeypatch):
+def test_staged_work_is_not_mixed_with_that_of_other_settings_or_another_algorithm(tmp_path):
     job = make_job(tmp_path, "video")
-    older = {name: value for name, value in job.record["settings"].items() if name != "tracker_group"}
-    assert dataclasses.replace(job, record={**job.record, "settings": older}).identity == job.identity
-    assert make_job(tmp_path, "video", Settings(tracker_group=7)).identity != job.identity
-    newer = {**job.record["labellers"], "tracks": "99"}
-    assert dataclasses.replace(job, record={**job.record, "labellers": newer}).identity != job.identity
+    newer = dataclasses.replace(job, record={**job.record, "labellers": job.record["labellers"] | {"tracks": "99"}})
+    jobs = job, newer, make_job(tmp_path, "video", Settings(tracker_group=7))
+    assert len({Staging(each).name(EpisodeTag("a")) for each in jobs}) == 3

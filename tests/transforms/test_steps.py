@@ -18,7 +18,7 @@ from motionshards.building.committing.settling import Settled, settle
 from motionshards.building.job import make_job
 from motionshards.building.planning.episodes import Tally
 from motionshards.building.resuming import begin
-from motionshards.building.running.staging import Staging
+from motionshards.building.running.staging import Staging, staged_names
 from motionshards.clip import Clip, EpisodeTag, Failure, StagedSample
 from motionshards.labels.inputs import EVERYTHING
 from motionshards.labels.table import plan_labels
@@ -146,7 +146,7 @@ def test_stage_marks_an_episode_only_when_it_is_whole(tmp_path, clips):
         with pipeline() as p:
             staged = p | beam.Create(given, reshuffle=False) | Stage(job)
             assert_that(staged | beam.Map(lambda sample: sample.key), equal_to([clip.key for clip in given]))
-        assert [*Staging(job).names().values()] == [marked]
+        assert [*staged_names(job.files).values()] == [marked]
 
 
 def test_settle_keeps_an_episode_whole_or_not_at_all():
@@ -178,7 +178,7 @@ def test_pack_commits_only_if_every_planned_episode_arrived(tmp_path, clips):
     assert not (tmp_path / "dataset.json").exists()
     pack(1)
     assert [sample["meta"]["key"] for sample in motionshards.open_dataset(tmp_path)] == [clip.key for clip in clips]
-    assert Staging(job).names() == {}
+    assert staged_names(job.files) == {}
 
 
 def test_what_crosses_a_shuffle_stays_small_for_a_long_episode(tmp_path, monkeypatch):

@@ -9,14 +9,14 @@ from typing import Any
 
 import motionshards
 from motionshards.building.committing.change import Revision, commit, tidy, without_episodes
-from motionshards.building.committing.fence import fenced
 from motionshards.building.committing.ledger import Outcome, by_id, read_ledger
 from motionshards.building.committing.packing import WrittenShard
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
+from motionshards.building.lease import fenced
 from motionshards.building.planning.episodes import outcomes_that_hold
 from motionshards.building.planning.spool import Spool
-from motionshards.building.running.staging import Staging, episode_prefix
+from motionshards.building.running.staging import Staging, episode_prefix, staged_names
 from motionshards.dataset.index import Index, Shard, find_index, read_index
 from motionshards.dataset.seconds import add_seconds
 from motionshards.errors import DatasetError
@@ -116,7 +116,7 @@ def spent_staging(job: Job, episodes: Sequence[Settled]) -> list[str]:
     """The staged names that no build needs once these episodes are committed. Others wait for a later round."""
     staging = Staging(job)
     done = {episode_prefix(each.outcome.episode.id) for each in episodes}
-    names = set(staging.names())
+    names = set(staged_names(job.files))
     waiting = {name for name in names if name.partition("-")[0] not in done}
     if waiting:
         for outcome in read_ledger(job.output, read_index(job.output), job.component):

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from motionshards.building.committing.change import announce, next_numbers
-from motionshards.building.committing.fence import fenced
 from motionshards.building.committing.settling import Settled
 from motionshards.building.job import Job
+from motionshards.building.lease import fenced
 from motionshards.building.running.staging import Staging
 from motionshards.dataset.index import Index, Shard, find_index
 from motionshards.dataset.layout import ComponentFiles, shard_path

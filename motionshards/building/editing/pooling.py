@@ -11,11 +11,10 @@ from motionshards import storage
 from motionshards.arguments import checked_names
 from motionshards.building.committing.change import Revision, commit, tidy
 from motionshards.building.committing.commit import licence_of
-from motionshards.building.committing.fence import HELD, fenced
 from motionshards.building.committing.ledger import Outcome, by_id, with_samples
 from motionshards.building.committing.packing import PlannedShard, fill_shards
 from motionshards.building.editing.pools import Episode, Pool, Splits, gather
-from motionshards.building.lease import editing
+from motionshards.building.lease import HELD, editing, fenced
 from motionshards.building.planning.episodes import split_by_hash
 from motionshards.building.resuming import stray_shards
 from motionshards.dataset import layout

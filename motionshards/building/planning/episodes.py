@@ -46,6 +46,13 @@ class Plan:
     moved: Sequence[Outcome] = ()
     """The new outcomes of the episodes that lie elsewhere now, or whose files were written with the same bytes."""
 
+    def rounds(self) -> list["Plan"]:
+        """A plan for each commit, and at least one. What planning saw of the other episodes goes with the first."""
+        refs = iter(self.to_do)
+        first, *later = (Spool(itertools.islice(refs, size)) for size in self.tally.rounds or (0,))
+        opening = Plan(first, dataclasses.replace(self.tally, to_do=len(first)))
+        return [opening, *(Plan(each, Tally(len(each), 0)) for each in later)]
+
 
 def removed_episodes(dataset: str, index: Index, component: str) -> list[Outcome]:
     if component not in index.components or "removed" not in index.components[component]["episodes"]:

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 import heapq
 from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from motionshards.building.job import Job
 from motionshards.building.planning.episodes import tag_episode
@@ -14,6 +15,7 @@ from motionshards.building.running.faults import as_failure
 from motionshards.building.running.reusing import reuse_line
 from motionshards.hashing import fraction
 from motionshards.labels.footage import Footage
+from motionshards.labels.inputs import has_3d
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 from motionshards.schema.episode import EpisodeRef
 from motionshards.schema.fields import FIELDS
@@ -52,22 +54,16 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[Mapping[str, float], list
         notes += [*episode.notes, *(f"{what} is left out: {why}" for what, why in episode.absent.items())]
         cutters = cutters_of(job, ref, episode)
         plans = [cutter.plan for cutter in cutters]
-        for clip in cutters[0].cut(plans[0].clips[:1]) if job.old and job.options.dry_run else ():
+        if job.old and job.options.dry_run:
+            [clip] = cutters[0].cut(plans[0].clips[:1])
             notes += [reuse_line(*pair) for pair in with_provenance(job, ref, clip).reuse.items()]
     except Exception as error:
         failure = as_failure(tag_episode(job, ref), "decode", error)
         yield {failure.kind: 1}, [*notes, f"{failure.kind}: {failure.reason}"]
         return
-    counts: collections.Counter[str] = collections.Counter()
-    counts.update(
-        {
-            "frames": sum(plan.frames for plan in plans),
-            "samples": sum(len(plan.clips) for plan in plans),
-            "bytes": sum(_bytes(plan, job.settings) for plan in plans),
-            "with_3d": all({"depth", "intrinsics"} <= plan.labels.wanted for plan in plans),
-        }
-    )
+    counts: dict[str, Any] = collections.Counter(with_3d=all(has_3d(plan.labels) for plan in plans))
     for plan in plans:
+        counts.update(frames=plan.frames, samples=len(plan.clips), bytes=_bytes(plan, job.settings))
         footage = Footage(episode, plan.camera, plan.clips, plan.size, plan.label_size)
         for row in job.passes:
             if row.forecast and row.name in plan.labels.labellers:

@@ -42,8 +42,6 @@ class ProgressReader:
                 episode, weight, share, frames = json.loads(line)
                 share = min(share, 1 - self._shares[episode])
                 self._shares[episode] += share
-                self.cost, self.frames, self._offset = (
-                    self.cost + weight * share,
-                    self.frames + frames,
-                    self._offset + len(line),
-                )
+                self.cost += weight * share
+                self.frames += frames
+                self._offset += len(line)

@@ -5,8 +5,8 @@ import hashlib
 from collections.abc import Callable
 
 from motionshards import storage
-from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
+from motionshards.building.lease import fenced
 from motionshards.building.running.staging import Staging
 from motionshards.clip import EpisodeTag
 from motionshards.hashing import stable_hash

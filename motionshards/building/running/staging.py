@@ -4,6 +4,7 @@ Each sample is one object: a line of JSON, then its members. An episode's marker
 of both is under a checksum.
 """
 
+import contextlib
 import dataclasses
 import functools
 import io
@@ -17,8 +18,8 @@ from typing import Any
 import numpy as np
 
 from motionshards import storage
-from motionshards.building.committing.fence import fenced
 from motionshards.building.job import Job
+from motionshards.building.lease import fenced
 from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.dataset.members import encode_members, json_bytes
@@ -77,7 +78,7 @@ def clear_staged(files: ComponentFiles, episode_ids: Iterable[str] | None = None
 class Staging:
     def __init__(self, job: Job) -> None:
         self.job = job
-        self._record_hash = job.identity
+        self._record_hash = stable_hash(job.record)
 
     def name(self, tag: EpisodeTag) -> str:
         """Changed files, settings or algorithms give another name, so that two versions are never mixed."""
@@ -85,9 +86,6 @@ class Staging:
 
     def _uri(self, *parts: str) -> str:
         return uris.join(self.job.files.staging, *parts)
-
-    def names(self) -> dict[str, bool]:
-        return staged_names(self.job.files)
 
     def stage(self, clip: Clip) -> StagedSample:
         started, settings = time.thread_time(), self.job.settings
@@ -118,7 +116,7 @@ class Staging:
         return sample
 
     def load(self, name: str, key: str) -> tuple[dict[str, Any], dict[str, bytes]]:
-        """A staged sample's record and members. A damaged one is dropped, so that it is made again."""
+        """A staged sample's record and members."""
         try:
             file = io.BytesIO(storage.read_bytes(self._uri(name, key)))
             header = checked(json.loads(file.readline()))
@@ -126,8 +124,6 @@ class Staging:
             if any(zlib.crc32(members[member]) != crc for member, _, crc in header["members"]):
                 raise ValueError("it fails its checksum")
         except (FileNotFoundError, ValueError) as error:
-            storage.remove(self._uri(name + _MARKER))
-            storage.remove(self._uri(name, key))
             raise StagingError(f"{self._uri(name, key)} is damaged or gone ({error}); run the build again") from error
         return header["sample"], members
 
@@ -135,11 +131,9 @@ class Staging:
         """What an interrupted build had staged of these samples of an episode, by key."""
         name, samples = self.name(tag), {}
         for entry in storage.list_folder(self._uri(name)):
-            try:
-                if entry.name in keys:
+            if entry.name in keys:
+                with contextlib.suppress(StagingError):  # It is made again.
                     samples[entry.name] = _reused(tag, self.load(name, entry.name)[0])
-            except StagingError:
-                continue
         return samples
 
     def write_marker(self, tag: EpisodeTag, items: Sequence[Item]) -> None:
@@ -154,10 +148,7 @@ class Staging:
     def read_marker(self, tag: EpisodeTag) -> list[Item]:
         try:
             marker = checked(json.loads(storage.read_bytes(self._uri(self.name(tag) + _MARKER))))
-        except FileNotFoundError:
-            return []
-        except ValueError:
-            storage.remove(self._uri(self.name(tag) + _MARKER))
+        except (FileNotFoundError, ValueError):  # Each sample is then looked at, and the marker is written anew.
             return []
         tag = dataclasses.replace(tag, **marker["tag"])
         return [Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]]
@@ -165,7 +156,7 @@ class Staging:
     def forget_markers(self) -> None:
         """Makes the next run look at each staged sample before it counts on it."""
         with fenced(self.job.fence):
-            for name in self.names():
+            for name in staged_names(self.job.files):
                 storage.remove(self._uri(name + _MARKER))
 
     def remove(self, name: str) -> None:
