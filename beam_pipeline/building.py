@@ -55,8 +55,8 @@ def _jobs(
         found[source].extend(finder.first(source, searches, limit) if limit else finder.expand(source, searches, share))
         if len(found[source]) == before:
             raise UsageError(f"{searches[0].input} holds no {source} episodes")
-    for other, folders in () if options.source else finder.others.items():
-        if other not in jobs:
+    for other, folders in finder.others.items():
+        if not options.source and other not in jobs:
             print(
                 f"warning: not built as {other}, though laid out so: {counted(len(folders), 'folder')}, such as "
                 f"{printable(min(folders))}; give those as inputs of their own",

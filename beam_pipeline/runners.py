@@ -88,7 +88,8 @@ class Runner:
     def local_pipeline(self, workers: int, folder: str) -> beam.Pipeline:
         if self.name != "FnApiRunner":
             # Threads, as under Prism: Beam's own worker processes print their log and outlive a killed launcher.
-            defaults = [f"--direct_num_workers={workers}", *["--direct_running_mode=multi_threading"] * (workers > 1)]
+            mode = "multi_threading" if workers > 1 else "in_memory"
+            defaults = [f"--direct_num_workers={workers}", f"--direct_running_mode={mode}"]
             return beam.Pipeline(options=PipelineOptions([*defaults, *self.arguments]))
         processes = SubprocessSDKEnvironment.from_command_string(worker_command(folder)) if workers > 1 else None
         return beam.Pipeline(FnApiRunner(processes), PipelineOptions(self.arguments, direct_num_workers=workers))

@@ -121,7 +121,8 @@ def write_ledger(uri: str, outcomes: Iterable[Outcome]) -> None:
 def _read(uri: str) -> Iterator[Outcome]:
     try:
         with open_stream(uri) as file:
-            for line in gzip.GzipFile(fileobj=file) if uri.endswith(".gz") else file:
+            lines = gzip.GzipFile(fileobj=file) if uri.endswith(".gz") else file
+            for line in lines:
                 entry = json.loads(line)
                 tag = entry["episode"] | {"parts": tuple(entry["episode"].get("parts", ()))}
                 if entry.pop("shards", None) is not None:

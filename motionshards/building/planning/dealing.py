@@ -73,8 +73,9 @@ def _hands(units: Iterable[tuple[float, list[EpisodeRef]]], workers: int) -> tup
 def deal(refs: Sequence[EpisodeRef], workers: int, may_cut: bool = True) -> list[list[EpisodeRef]]:
     """A hand for each worker. Each range opens its episode anew, so episodes are cut no finer than balance needs."""
     fair, tried = sum(cost(ref.source_bytes) for ref in refs) / workers, []
-    for cuts in (0, 1, 2, 4) if may_cut else (0,):
-        tried.append(_hands(_units(refs, workers, cuts), workers))
-        if tried[-1][0] <= _EVEN_ENOUGH * fair:
+    for cuts in (0, 1, 2, 4):
+        load, hands = _hands(_units(refs, workers, cuts), workers)
+        tried.append((load, hands))
+        if not may_cut or load <= _EVEN_ENOUGH * fair:
             break
     return min(tried, key=lambda each: each[0])[1]
