@@ -79,10 +79,12 @@ def _heading(lines: list[str], first_row: str, delimiter: str | None, width: int
     return [" ".join(parts).strip() for parts in itertools.zip_longest(*found, fillvalue="")]
 
 
-def _is_data(cells: list[str]) -> bool:
-    """Whether a line is a row rather than a title or heading. A row may start with a file's name."""
+def _is_data(cells: list[str], before: list[str]) -> bool:
+    """Whether a line is a row rather than a title or heading. A row may start with a file's name, or be spoilt."""
     cells = [cell.replace(",", ".") for cell in cells]
     numbers = sum(map(is_number, cells))
+    if len(cells) == len(before) and numbers * 2 >= len(cells) and not any(map(is_number, before)):
+        return True
     names_a_file = re.search(r"\.[a-z]{3,4}$", cells[0], re.IGNORECASE)
     return is_number(cells[0]) or bool(cells[0] and numbers * 2 > len(cells)) or bool(numbers and names_a_file)
 
@@ -99,14 +101,17 @@ def _lines(uri: str) -> tuple[list[str], dict[int, str]]:
     above: list[str] = []
     rows: dict[int, str] = {}
     text_lines = 0
+    before: list[str] = []
     for number, whole in enumerate(read_text(uri, limits.MAX_TABLE_BYTES).splitlines(), 1):
         line, _, comment = re.sub(r"#(N/A|[A-Z/0]+[!?])", r"\1", whole).translate(_PLAINER).partition("#")
         is_empty = not line.strip().strip(";,\"' \t")
-        if not is_empty and (rows or _is_data(_split(uri, number, line, _delimiter(line)) or [""])):
+        cells = [] if rows or is_empty else _split(uri, number, line, _delimiter(line))
+        if not is_empty and (rows or _is_data(cells or [""], before)):
             rows[number] = line
         elif not rows and (not is_empty or comment.strip()):
             above.append(comment if is_empty else line)
-            text_lines += not is_empty
+            if not is_empty:
+                text_lines, before = text_lines + 1, cells
         if len(rows) > limits.MAX_EPISODE_FRAMES:
             raise EpisodeError(f"{uri} is past the limit of {limits.MAX_EPISODE_FRAMES:,} rows")
     if not rows or text_lines > _MOST_HEADING_LINES:

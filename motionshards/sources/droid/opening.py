@@ -108,7 +108,6 @@ class _Rig:
                 if self.reading.settings.droid_calibration
                 else "DROID's MP4s have no intrinsics; give --droid-calibration"
             ),
-            keypoints=None if intrinsics is None or poses is None else self.keypoints(frames),
             mount="wrist" if is_wrist else "fixed",
             state_time_s=trajectory.state_time_s(start_ms, frames),
             seekable=not isinstance(recording, Svo) and recording.seekable,
@@ -124,7 +123,10 @@ class _Rig:
                 "source_intrinsics": None if intrinsics is None else intrinsics.tolist(),
             },
         )
-        return calibrated(camera, self.reading.calibration.of(name))
+        camera = calibrated(camera, self.reading.calibration.of(name))
+        if camera.intrinsics is None or camera.cam_to_world is None:
+            return camera
+        return dataclasses.replace(camera, keypoints=self.keypoints(frames))
 
 
 def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:

@@ -10,6 +10,7 @@ from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.sources.base import Reading
 from motionshards.sources.cameras import calibrated, with_meta, with_warnings
 from motionshards.sources.depth import Depth, NoDepth, Sensor
+from motionshards.sources.frames.pose_files import Convention, WrittenPoses
 from motionshards.sources.ros import realsense
 from motionshards.sources.ros.bag import Bag
 from motionshards.sources.ros.clocks import Arrivals
@@ -67,7 +68,9 @@ class _Opening:
             if link.changes and not names_a_world(child):  # A localiser dates its corrections ahead on purpose.
                 self._check_clock(stream, link.arrivals, f"the transform of {child}")
         self._note(stream, f"poses of {poses.frame} in {poses.world}")
-        camera = dataclasses.replace(camera, cam_to_world=poses.cam_to_world)
+        # The axes have been allowed for, and the calibration file may also state the poses' unit or direction.
+        convention = dataclasses.replace(Convention.stated_in(self.pairing.stated(stream)), axes="opencv")
+        camera = dataclasses.replace(camera, cam_to_world=WrittenPoses(poses.cam_to_world, convention).cam_to_world())
         return with_meta(camera, world_frame=poses.world, frame_axes=poses.axes)
 
     def _values(self, stream: Stream, topic: str, numbers: Numbers) -> Array | None:

@@ -163,6 +163,7 @@ def test_timestamps_as_people_save_them(tmp_path, text, more):
         ("1,000 2,000 3,000 4,000 5,000 6,000", "may group thousands"),
         ("n;time\n1;0\n1;0.1\n1;0,2\n1;0.3\n1;0.4\n1;0.5", "may group thousands"),
         ("n,time\n1,0.0\n1;0.1\n1,0.2", "the same separator"),
+        ("time,n\nn/a,0\n0.1,1\n0.2,2\n0.3,3\n0.4,4\n0.5,5\n0.6,6", "line 2 has 'n/a'"),
         ("0\n.1\nlost\n.3\n.4\n.5", "line 3 has 'lost'"),
     ],
 )

@@ -131,8 +131,8 @@ def test_the_pictures_tell_a_body_frame_from_an_optical_one(episode):
 def test_a_still_camera_whose_frame_may_be_its_body_needs_its_axes_stated(episode, tmp_path):
     messages = [*still("eye"), (0, "/tf_static", transform(None, "world", "eye", pose(1)))]
     assert '"pose_axes"' in episode(messages).absent[f"poses of {COLOUR}"]
-    [camera] = episode(messages, calibration=stating(tmp_path, pose_axes="ros")).cameras
-    np.testing.assert_allclose(camera.cam_to_world[0], pose(1) @ BODY, atol=1e-8)
+    [camera] = episode(messages, calibration=stating(tmp_path, pose_axes="ros", pose_scale_m=2)).cameras
+    np.testing.assert_allclose(camera.cam_to_world[0], pose(2) @ BODY, atol=1e-8)
 
 
 @pytest.mark.parametrize(
