@@ -14,7 +14,7 @@ from beam_pipeline.quiet import beam_silenced, silence_beams_threads
 from motionshards.errors import MotionShardsError, UsageError
 from motionshards.processes.isolation import ONE_THREAD
 
-COMMANDS = ("build", "demo", "inspect", "stats", "verify", "remove", "report", "view", "export")
+COMMANDS = ("build", "calibrate", "demo", "inspect", "stats", "verify", "remove", "report", "view", "export")
 """Each is a module of beam_pipeline.commands with `add_arguments(parser)` and `run(arguments) -> int`."""
 _BUILDING = ("build", "demo")
 _GRACE_S = 8

@@ -15,6 +15,7 @@ from motionshards.robots.checking import Verdict, check, find
 from motionshards.robots.fitting import Rig
 from motionshards.robots.loading import BUILT_IN, load_robot
 from motionshards.robots.model import Robot, marker_poses
+from motionshards.robots.solving import Offsets
 from motionshards.robots.watching import STUDY
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Keypoints
@@ -43,15 +44,15 @@ def _verdict(view: RobotView, settings: Settings) -> Verdict:
     has_poses = camera.cam_to_world is not None and bool(np.isfinite(camera.cam_to_world).any())
     if not settings.robot and (reason := _why_not_this_robot(view)):
         return Verdict("unchecked" if has_poses else "not_found", reason=reason)
-    try_offsets = view.robot.name not in BUILT_IN and "joint_offsets" not in camera.on_robot
+    offsets: Offsets = "never" if view.robot.name in BUILT_IN or "joint_offsets" in camera.on_robot else "if_wrong"
     recorded = view.recorded()
     if recorded is None and has_poses:
         return Verdict("unchecked", reason="the recorded poses neither stay fixed nor follow a hand")
     if recorded is None:
-        return find(view.watch(STUDY), view.starts(), view.unknowns, try_offsets)
+        return find(view.watch(STUDY), view.starts(), view.unknowns, offsets)
     if settings.poses == "given":
         return Verdict("unchecked", None if view.unknowns.focal else recorded, reason="--poses is given")
-    verdict = check(functools.cache(view.watch), recorded, view.unknowns, try_offsets)
+    verdict = check(functools.cache(view.watch), recorded, view.unknowns, offsets)
     is_in_base_frame = bool(recorded.hand or camera.on_robot or view.footage.episode.robot)
     if verdict.outcome == "unchecked" and not is_in_base_frame:
         return dataclasses.replace(verdict, rig=None)

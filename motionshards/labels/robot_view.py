@@ -64,7 +64,7 @@ class RobotView:
         return watch(self.robot, self.path, self.time_s[frames], read, effort)
 
     @functools.cached_property
-    def _stated(self) -> Rig:
+    def stated(self) -> Rig:
         """What is known apart from the pose. An unknown focal length is the picture's width."""
         camera = self.footage.camera
         intrinsics, (width, height) = camera.intrinsics, camera.size
@@ -89,7 +89,7 @@ class RobotView:
             carriers.append(None)
         if self.footage.camera.mount in (None, "wrist"):
             carriers += self.robot.hands
-        return [dataclasses.replace(self._stated, hand=hand) for hand in carriers]
+        return [dataclasses.replace(self.stated, hand=hand) for hand in carriers]
 
     def recorded(self) -> Rig | None:
         """The camera's own pose; None if it has none, or if that neither stays fixed nor follows a hand."""
@@ -102,7 +102,7 @@ class RobotView:
             mount[: len(camera.on_robot["cam_to_link"])] = camera.on_robot["cam_to_link"]
             if not is_rigid(mount):
                 raise EpisodeError(f'the "cam_to_link" of camera {camera.name} is not a rotation and a translation')
-            return dataclasses.replace(self._stated, cam_to_carrier=mount, hand=hand)
+            return dataclasses.replace(self.stated, cam_to_carrier=mount, hand=hand)
         if camera.cam_to_world is None:
             return None
         poses = camera.cam_to_world[self.path.rows]

@@ -22,6 +22,7 @@ class Fit:
     """A rig, with the support that it has and its uncertainty."""
 
     rig: Rig
+    unknowns: Unknowns
     score: float
     inliers: int
     share: float
@@ -60,6 +61,7 @@ def assess(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> Fit:
     variance, first_joint = np.diag(covariance), len(covariance) - len(unknowns.joints)
     return Fit(
         rig,
+        unknowns,
         score=float(placed.score.sum()),
         inliers=int(inlier.sum()),
         share=float(inlier[strong].sum() / max(1, strong.sum())),

@@ -13,6 +13,7 @@ from motionshards.robots.solving import (
     CAMERA_MOVES,
     NO_FIT,
     TOO_LITTLE,
+    Offsets,
     camera_moves,
     in_step,
     is_supported,
@@ -42,7 +43,11 @@ class Verdict:
     """How far from the solution's skeleton the recorded pose puts its own."""
 
 
-def _agrees(evidence: Evidence, fit: Fit, recorded: Rig) -> bool:
+def is_checkable(fit: Fit) -> bool:
+    return is_supported(fit) and fit.uncertainty_m < _CHECKABLE_M and fit.uncertainty_deg < _CHECKABLE_DEG
+
+
+def agrees(evidence: Evidence, fit: Fit, recorded: Rig) -> bool:
     metres = min(0.035, np.hypot(0.02, fit.uncertainty_m))
     degrees = min(3.0, np.hypot(1.5, fit.uncertainty_deg))
     if not are_alike(fit.rig, recorded, metres, degrees):
@@ -61,13 +66,12 @@ def _kept(evidence: Evidence, fit: Fit, recorded: Rig) -> Verdict:
     return Verdict("kept", rig, fit, recorded_shift_px=_shift_px(evidence, fit, recorded))
 
 
-def confirmed(evidence: Evidence, recorded: Rig, unknowns: Unknowns) -> Verdict | None:
+def _confirmed(evidence: Evidence, recorded: Rig, unknowns: Unknowns) -> Verdict | None:
     """The verdict, if the best rig near the recorded one fits well and is hardly different."""
     if len(evidence.pieces) < _MANY_PIECES or (recorded.hand is None and camera_moves(evidence)):
         return None
     fit = polished(evidence, in_step(evidence, recorded), unknowns)
-    is_precise = fit.uncertainty_m < _CHECKABLE_M and fit.uncertainty_deg < _CHECKABLE_DEG
-    if is_supported(fit) and is_precise and _agrees(evidence, fit, recorded):
+    if is_checkable(fit) and agrees(evidence, fit, recorded):
         return _kept(evidence, fit, recorded)
     return None
 
@@ -91,16 +95,16 @@ def why_wrong(evidence: Evidence, recorded: Rig, best: Fit | None, unknowns: Unk
     return ""
 
 
-def check(look: Callable[[Effort], Evidence], recorded: Rig, unknowns: Unknowns, try_offsets: bool) -> Verdict:
+def check(look: Callable[[Effort], Evidence], recorded: Rig, unknowns: Unknowns, offsets: Offsets) -> Verdict:
     """`look` watches the episode. A right pose costs only a glance, unless the focal length is unknown."""
-    if not unknowns.focal and (verdict := confirmed(look(GLANCE), recorded, unknowns)):
+    if not unknowns.focal and (verdict := _confirmed(look(GLANCE), recorded, unknowns)):
         return verdict
     evidence = look(STUDY)
-    if not unknowns.focal and (verdict := confirmed(evidence, recorded, unknowns)):
+    if not unknowns.focal and (verdict := _confirmed(evidence, recorded, unknowns)):
         return verdict
-    solution = solve(evidence, [recorded], unknowns, try_offsets)
+    solution = solve(evidence, [recorded], unknowns, offsets)
     if solution.fit and not solution.doubt:
-        if _agrees(evidence, solution.fit, recorded):
+        if agrees(evidence, solution.fit, recorded):
             return _kept(evidence, solution.fit, recorded)
         shift_px = _shift_px(evidence, solution.fit, recorded)
         return Verdict("replaced", solution.fit.rig, solution.fit, recorded_shift_px=shift_px)
@@ -110,9 +114,9 @@ def check(look: Callable[[Effort], Evidence], recorded: Rig, unknowns: Unknowns,
     return Verdict("unchecked", None if unknowns.focal else recorded, reason=reason)
 
 
-def find(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, try_offsets: bool) -> Verdict:
+def find(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, offsets: Offsets) -> Verdict:
     """For a camera without a pose. The arguments are those of `solve`."""
-    solution = solve(evidence, starts, unknowns, try_offsets)
+    solution = solve(evidence, starts, unknowns, offsets)
     if solution.fit and not solution.doubt:
         return Verdict("found", solution.fit.rig, solution.fit)
     return Verdict("not_found", reason=solution.doubt)

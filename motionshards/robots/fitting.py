@@ -81,9 +81,14 @@ class Evidence:
     episodes: tuple[tuple[JointPath, Array], ...]
     """For each, its joints and the times of the frames that were tracked. The pieces count these frames in a row."""
     pieces: Pieces
-    size: Size
+    view: Array
+    """The first frame, in grey."""
     view_shift_px: float
     """How far the background moves."""
+
+    @property
+    def size(self) -> Size:
+        return self.view.shape[1], self.view.shape[0]
 
     @functools.cached_property
     def motion_px(self) -> Array:

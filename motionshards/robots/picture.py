@@ -1,12 +1,15 @@
 """Draws a robot's skeleton on a frame, so that a calibration can be judged by eye."""
 
+from collections.abc import Mapping, Sequence
+
 import cv2
 import numpy as np
 
-from motionshards.geometry.camera import project, transform
+from motionshards.geometry.camera import project, resize_intrinsics, transform
 from motionshards.robots.model import Robot, marker_poses
 from motionshards.schema.arrays import Array
 
+_WIDTH = 480
 _NEAREST_M = 0.02
 _OUTLINE, _BONE, _KEYPOINT = (0, 220, 255), (255, 220, 0), (255, 40, 40)
 _BEADS = np.linspace(0, 1, 12)[:, None]
@@ -17,8 +20,10 @@ def _pixels(points: Array, intrinsics: Array) -> list[list[int]]:
 
 
 def with_skeleton(rgb: Array, robot: Robot, link_to_cam: Array, intrinsics: Array) -> Array:
-    """A copy of the frame with the robot's outline, bones and keypoints, for (L,4,4) poses of its links."""
-    drawn, shape = rgb.copy(), np.zeros(rgb.shape[:2], np.uint8)
+    """The frame, enlarged, with the robot's outline, bones and keypoints, for (L,4,4) poses of its links."""
+    size = _WIDTH, round(_WIDTH * rgb.shape[0] / rgb.shape[1])
+    intrinsics = resize_intrinsics(intrinsics, (rgb.shape[1], rgb.shape[0]), size)
+    drawn, shape = cv2.resize(rgb, size, interpolation=cv2.INTER_CUBIC), np.zeros(size[::-1], np.uint8)
     for capsule in robot.placed_capsules(link_to_cam[None])[0]:
         centres = capsule[:3] + _BEADS * (capsule[3:6] - capsule[:3])
         centres = centres[centres[:, 2] > _NEAREST_M + 1.5 * capsule[6]]
@@ -34,3 +39,13 @@ def with_skeleton(rgb: Array, robot: Robot, link_to_cam: Array, intrinsics: Arra
     for centre in _pixels(keypoints[keypoints[:, 2] > _NEAREST_M], intrinsics):
         cv2.circle(drawn, centre, 3, _KEYPOINT, -1, cv2.LINE_AA)
     return drawn
+
+
+def sheet_of(rows: Mapping[str, Sequence[Array]]) -> Array:
+    """One picture with a named row for each camera. The rows have equally many frames from `with_skeleton`."""
+    strips = []
+    for name, frames in rows.items():
+        title = np.zeros((24, _WIDTH * len(frames), 3), np.uint8)
+        cv2.putText(title, name, (6, 17), cv2.FONT_HERSHEY_SIMPLEX, 0.55, (255, 255, 255), 1, cv2.LINE_AA)
+        strips += [title, np.hstack(frames)]
+    return np.vstack(strips)

@@ -2,12 +2,16 @@
 
 import dataclasses
 from collections.abc import Sequence
+from typing import Literal
 
 import numpy as np
 
-from motionshards.robots.assessing import Fit, assess
+from motionshards.robots.assessing import STRONG_MOTION_PX, Fit, assess
 from motionshards.robots.fitting import FINE, LOOSE, MEDIUM, TIGHT, Evidence, Rig, Unknowns, explain, refine
 from motionshards.robots.search import are_alike, search, some_pieces
+
+Offsets = Literal["never", "if_wrong", "always"]
+"""When the joints' zero offsets are solved for."""
 
 TOO_LITTLE = "the robot moves too little in view"
 NO_FIT = "no camera makes the joints fit the motion in the pictures"
@@ -23,6 +27,8 @@ _RIVAL_SCORE = 0.7
 _FOCAL_MISMATCH = 0.1
 _OFFSETS_GAIN = 1.15
 """Joint offsets are believed if they raise the score by this factor."""
+_WRIST_CELLS = 48
+"""Of 64."""
 _STILL_PX = 1.0
 _TIME_OFFSETS_S = (0.0, -0.1, 0.1, -0.2, 0.2, -0.3, 0.3)
 
@@ -58,7 +64,7 @@ def polished(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> Fit:
     return assess(evidence, rig, unknowns)
 
 
-def solvable_joints(evidence: Evidence, rig: Rig) -> tuple[int, ...]:
+def _solvable_joints(evidence: Evidence, rig: Rig) -> tuple[int, ...]:
     """The arms' turning joints, but for those whose offset cannot be told from a turn of the camera."""
     robot, hands = evidence.robot, evidence.robot.hands
     if rig.hand is not None:
@@ -70,16 +76,17 @@ def solvable_joints(evidence: Evidence, rig: Rig) -> tuple[int, ...]:
     return tuple(sorted({robot.links[link].joint for link in links if not robot.links[link].slides}))
 
 
-def with_joint_offsets(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> tuple[Fit, Unknowns]:
-    unknowns = dataclasses.replace(unknowns, joints=solvable_joints(evidence, rig))
+def _with_joint_offsets(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> Fit:
+    unknowns = dataclasses.replace(unknowns, joints=_solvable_joints(evidence, rig))
     some = some_pieces(evidence, 600, np.random.default_rng(0))
     for tolerance in LOOSE, MEDIUM:
         rig, _ = refine(some, rig, tolerance, unknowns, 4)
-    return polished(evidence, rig, unknowns), unknowns
+    return polished(evidence, rig, unknowns)
 
 
-def doubt_of(evidence: Evidence, fit: Fit, unknowns: Unknowns, rivals: Sequence[Rig] = ()) -> str:
+def _doubt_of(evidence: Evidence, fit: Fit, rivals: Sequence[Rig]) -> str:
     """Why a fit cannot be accepted, or nothing."""
+    unknowns = fit.unknowns
     if fit.rig.hand is None and camera_moves(evidence):
         return CAMERA_MOVES
     if fit.share < _LEAST_SHARE:
@@ -100,28 +107,29 @@ def doubt_of(evidence: Evidence, fit: Fit, unknowns: Unknowns, rivals: Sequence[
     return ""
 
 
-def _solve(evidence: Evidence, start: Rig, unknowns: Unknowns, try_offsets: bool) -> Solution:
+def _solve(evidence: Evidence, start: Rig, unknowns: Unknowns, offsets: Offsets) -> Solution:
     (best, best_score), *others = search(evidence, start, unknowns, np.random.default_rng(0))
     fit = polished(evidence, in_step(evidence, best), unknowns)
-    if try_offsets:
-        bent, more_unknowns = with_joint_offsets(evidence, fit.rig, unknowns)
-        if bent.score > _OFFSETS_GAIN * fit.score:
-            fit, unknowns = bent, more_unknowns
+    if offsets != "never":
+        corrected = _with_joint_offsets(evidence, fit.rig, unknowns)
+        if offsets == "always" or corrected.score > _OFFSETS_GAIN * fit.score:
+            fit = corrected
     rivals = [rig for rig, score in others if score > best_score / 2 and not are_alike(rig, best, 0.06, 5)]
-    return Solution(fit, doubt_of(evidence, fit, unknowns, rivals))
+    return Solution(fit, _doubt_of(evidence, fit, rivals))
 
 
-def solve(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, try_offsets: bool) -> Solution:
-    """`starts` has a rig, whose pose is ignored, for each thing that may carry the camera.
-
-    With `try_offsets`, the joints' zero points are corrected if they prove to be wrong.
-    """
+def solve(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, offsets: Offsets) -> Solution:
+    """`starts` has a rig, whose pose is ignored, for each thing that may carry the camera."""
     if len(evidence.pieces) < _FEWEST_INLIERS / 3:
         return Solution(None, TOO_LITTLE)
     possible = [start for start in starts if start.hand is not None or not camera_moves(evidence)]
+    # Before a wrist camera everything moves. This only chooses what is tried first.
+    cells = np.unique((8 * evidence.pieces.xy[evidence.motion_px > STRONG_MOTION_PX, 0] // evidence.size), axis=0)
+    if len(cells) > _WRIST_CELLS:
+        possible.sort(key=lambda start: start.hand is None)
     solutions = []
     for start in possible:
-        solutions.append(_solve(evidence, start, unknowns, try_offsets))
+        solutions.append(_solve(evidence, start, unknowns, offsets))
         if not solutions[-1].doubt:
             return solutions[-1]
     return max(solutions, key=lambda each: each.fit.score if each.fit else 0, default=Solution(None, CAMERA_MOVES))

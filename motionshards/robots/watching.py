@@ -1,7 +1,7 @@
 """Chooses the frames in which a robot says most about a camera, and turns them into evidence."""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 
 import cv2
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from motionshards.robots.fitting import Evidence
 from motionshards.robots.joints import JointPath
 from motionshards.robots.model import Robot, marker_poses
-from motionshards.robots.pieces import follow_corners, joined, view_shift_px
+from motionshards.robots.pieces import follow_corners, view_shift_px
 from motionshards.schema.arrays import Array, Size
 
 _PIXELS = 320 * 192
@@ -63,12 +63,4 @@ def watch(
     pieces = follow_corners(greys, time_s[rows], breaks, effort.corners)
     spread = np.linspace(0, len(greys) - 1, _STILLNESS_CHECKS).astype(int)
     shift_px = view_shift_px([greys[index] for index in spread])
-    return Evidence(robot, ((path, time_s[rows]),), pieces, greys[0].shape[::-1], shift_px)
-
-
-def pooled(parts: Sequence[Evidence]) -> Evidence:
-    """The evidence of several episodes of one camera, each from `watch`."""
-    episodes = tuple(part.episodes[0] for part in parts)
-    pieces = joined([part.pieces for part in parts], [len(time_s) for _, time_s in episodes])
-    shift_px = float(np.median([part.view_shift_px for part in parts]))
-    return dataclasses.replace(parts[0], episodes=episodes, pieces=pieces, view_shift_px=shift_px)
+    return Evidence(robot, ((path, time_s[rows]),), pieces, greys[0], shift_px)
