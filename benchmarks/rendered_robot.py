@@ -63,7 +63,7 @@ def _marks(on_link):
     return np.where(cell * 2654435761 % 97 < 12, 0.6, 1.0)
 
 
-def render(cam_to_world, frames, seed):
+def render(cam_to_world, frames, seed, marked):
     pybullet.connect(pybullet.DIRECT)
     body = pybullet.loadURDF(str(URDF), useFixedBase=True)
     pybullet.loadURDF(str(Path(pybullet_data.getDataPath()) / "plane.urdf"))
@@ -74,7 +74,7 @@ def render(cam_to_world, frames, seed):
     lens = pybullet.computeProjectionMatrixFOV(
         2 * np.degrees(np.arctan(SIZE[1] / 2 / FOCAL_PX)), width / height, _NEAR_M, _FAR_M
     )
-    # The renderer samples each pixel at its lower left corner, so it is given a lens that is shifted by half a pixel.
+    # The renderer samples a pixel at its corner, so its lens is shifted by half a pixel.
     lens = np.array(lens)
     lens[8], lens[9] = 1 / width, 1 / height
     xy = (np.stack(np.meshgrid(np.arange(width), np.arange(height)), axis=-1) + 0.5) / _SUPERSAMPLE - 0.5
@@ -93,7 +93,8 @@ def render(cam_to_world, frames, seed):
         depth_m = _FAR_M * _NEAR_M / (_FAR_M - (_FAR_M - _NEAR_M) * np.reshape(depth, (height, width))[on_robot])
         to_link = (np.linalg.inv(poses) @ cam_to_world)[link[on_robot]]
         on_link[on_robot] = transform(to_link, lift(xy[on_robot], depth_m, INTRINSICS)[:, None])[:, 0]
-        colour[on_robot] *= _marks(on_link[on_robot])[:, None]
+        if marked:
+            colour[on_robot] *= _marks(on_link[on_robot])[:, None]
         small = colour.reshape(SIZE[1], _SUPERSAMPLE, SIZE[0], _SUPERSAMPLE, 3).mean(axis=(1, 3))
         rendered.append((small.round().astype(np.uint8), link.astype(np.int8), on_link, poses))
     pybullet.disconnect()

@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 
 from motionshards import storage
-from motionshards.building.planning.ids import assign_ids
 from motionshards.building.planning.inputs import resolve_inputs
 from motionshards.building.planning.search import Finder
 from motionshards.building.reading import reading_of
@@ -54,7 +53,10 @@ def _episodes(inputs: Sequence[str], settings: Settings, source: str | None, mos
     finder = Finder(settings)
     searches = [search for each in resolve_inputs(inputs, "/-") for search in each]
     source = source or finder.detect(searches)
-    refs = assign_ids(each for each in finder.expand(source, searches) if isinstance(each, EpisodeRef))
+    found = {each.location: each for each in finder.expand(source, searches) if isinstance(each, EpisodeRef)}
+    refs = [found[location] for location in sorted(found, key=uris.natural_order)]
+    if len({ref.id for ref in refs}) < len(refs):
+        refs = [dataclasses.replace(ref, id=ref.location) for ref in refs]
     if not refs:
         raise UsageError(f"{inputs[0]} holds no {source} episodes")
     return source, [refs[index] for index in np.linspace(0, len(refs) - 1, min(most, len(refs))).round().astype(int)]

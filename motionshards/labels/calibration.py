@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.clip import Clip
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.labels.footage import Footage
@@ -151,6 +152,15 @@ def amend(camera: Camera, findings: Findings) -> Camera:
     )
 
 
+def add_skeleton(clip: Clip, model: None, settings: Settings) -> Clip:
+    findings = clip.findings["calibration"]
+    if not findings.arrays:
+        return clip
+    robot, positions = Robot.from_json(findings.notes["robot"]), findings.arrays["positions"]
+    bones = robot.bones(robot.link_poses(positions[clip.fields["frame_index"]]))
+    return clip.with_fields(skeleton=bones.astype(np.float32))
+
+
 def _why_off(settings: Settings) -> str:
     if settings.poses == "estimate" or (settings.poses == "given" and not settings.robot):
         return f"--poses is {settings.poses}"
@@ -160,7 +170,16 @@ def _why_off(settings: Settings) -> str:
 LABELLER = Labeller(
     name="calibration",
     version=1,
-    provides=("cam_to_world", "intrinsics", "keypoints", "keypoints_visible", "keypoint_poses", "robot_links"),
+    apply=add_skeleton,
+    provides=(
+        "cam_to_world",
+        "intrinsics",
+        "keypoints",
+        "keypoints_visible",
+        "keypoint_poses",
+        "skeleton",
+        "robot_links",
+    ),
     requires=lambda settings, available: () if settings.robot else ("known_robot",),
     settings=("poses",),
     why_off=_why_off,

@@ -29,7 +29,7 @@ def inputs_of_camera(episode: Episode, camera: Camera) -> Inputs:
         "dense_geometry": camera.why_no_scene_flow or "",
         **dict.fromkeys(_KEYPOINTS, "" if camera.keypoints else "the recording has no keypoints"),
         "known_robot": "" if episode.robot else NO_ROBOT,
-        "robot_links": "" if camera.has_robot_links else "the camera is not calibrated to a robot",
+        **dict.fromkeys(("robot_links", "skeleton"), "" if camera.has_robot_links else "no robot is calibrated"),
         "action": "" if episode.action or camera.action else "the recording has no actions",
         "state": "" if episode.state or camera.state else "the recording has no state",
     }

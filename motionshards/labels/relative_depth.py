@@ -64,7 +64,7 @@ def _robot(clip: Clip) -> Array:
     found = riders(clip)
     if found is None:
         return np.empty((0, 4))
-    frame, track = np.nonzero(clip.fields["tracks_visible"] & (found.points[..., 2] > 0))
+    frame, track = np.nonzero(clip.fields["tracks_visible"] & ~found.strays & (found.points[..., 2] > 0))
     xy = resize_points(clip.fields["tracks"][frame, track], clip.size, clip.label_size)
     return np.column_stack([frame, xy, found.points[frame, track, 2]])
 

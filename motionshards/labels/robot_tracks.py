@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 
 from motionshards.clip import Clip
-from motionshards.geometry.camera import resize_intrinsics, resize_points, transform
+from motionshards.geometry.camera import project, resize_intrinsics, resize_points, transform
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.robot_links import seen_links
 from motionshards.robots.model import marker_poses
@@ -16,6 +16,7 @@ from motionshards.schema.episode import pace_s
 from motionshards.schema.fields import AGENT, OBJECT, ROLES
 from motionshards.settings import Settings
 
+_STRAY_PX = 3.0
 _DEPTH_MISS_M = 0.04
 """A measured point that is farther than this from where the joints put it is taken to be on something else."""
 
@@ -30,6 +31,8 @@ class Riders:
     """(T,N,4,4) of the link that each track is on. It means nothing for a track that is on none."""
     on_robot: Array
     """(N,)"""
+    strays: Array
+    """(T,N) whether a track on the robot has slid off its query's point, while it claims to see that."""
 
 
 def riders(clip: Clip) -> Riders | None:
@@ -45,31 +48,32 @@ def riders(clip: Clip) -> Riders | None:
     xy, visible = resize_points(clip.fields["tracks"], clip.size, size), clip.fields["tracks_visible"]
     tracks = Tracks(xy, visible & known[:, None], clip.fields["queries"][:, 0])
 
-    link, on_link, is_proven = on_links(robot, link_to_cam, intrinsics, tracks)
+    objects, step_s = clip.fields["tracks_object"], pace_s(clip.fields["time"])
+    link, on_link, is_proven = on_links(robot, link_to_cam, intrinsics, tracks, step_s)
     # What the gripper holds moves just as the gripper does, so only the masks can tell the two apart.
     on_robot = (link >= 0) & ((role == AGENT) | (is_proven & (role != OBJECT)))
     carriers = link_to_cam[:, link]
     points = np.where(on_robot[:, None], transform(carriers, on_link[:, None])[:, :, 0], np.nan)
-    objects, step_s = clip.fields["tracks_object"], pace_s(clip.fields["time"])
     for hand_to_cam in marker_poses(robot.hands, link_to_cam).swapaxes(0, 1):
         for id in np.unique(objects[role == OBJECT]):
             own = np.flatnonzero((objects == id) & (role == OBJECT))
             held = transform(hand_to_cam, in_hand(hand_to_cam, intrinsics, tracks.take(own), step_s))
             points[:, own] = np.where(np.isfinite(held), held, points[:, own])
     points[~known] = np.nan
-    return Riders(points, carriers, on_robot)
+    strays = tracks.visible & on_robot & (np.linalg.norm(project(points, intrinsics) - xy, axis=-1) > _STRAY_PX)
+    return Riders(points, carriers, on_robot, strays)
 
 
 def _with_measured(found: Riders, measured: Array) -> Array:
     """The measured (T,N,3) points, with their gaps filled. A link's point is first moved to where it was measured."""
-    miss = measured - found.points
+    miss = np.where(found.strays[..., None], np.nan, measured - found.points)
     is_measured = np.isfinite(measured[..., 0])
     agrees = np.linalg.norm(miss, axis=-1) < _DEPTH_MISS_M
     turns = found.link_to_cam[..., :3, :3]
     on_link = np.einsum("tnji,tnj->ni", turns, np.where(agrees[..., None], miss, 0))
     on_link *= (found.on_robot / np.maximum(agrees.sum(axis=0), 1))[:, None]
     filled = found.points + np.einsum("tnij,nj->tni", turns, on_link)
-    compared = is_measured & np.isfinite(found.points[..., 0])
+    compared = np.isfinite(miss[..., 0])
     filled[:, 2 * agrees.sum(axis=0) < compared.sum(axis=0)] = np.nan
     return np.where(is_measured[..., None], measured, filled)
 
@@ -90,7 +94,9 @@ def add_robot_tracks(clip: Clip, model: None, settings: Settings) -> Clip:
         filled = transform(poses, _with_measured(found, transform(np.linalg.inv(poses), measured)))
         placed = np.where(np.isfinite(measured), measured, filled)
     role = np.where(found.on_robot, AGENT, clip.fields["tracks_role"]).astype(np.uint8)
-    return clip.with_fields(tracks_3d=placed.astype(np.float32), tracks_role=role).with_meta(
+    confidence = np.where(found.strays, 0, clip.fields["tracks_confidence"])
+    clip = clip.with_fields(tracks_3d=placed.astype(np.float32), tracks_role=role, tracks_confidence=confidence)
+    return clip.with_meta(
         role_counts={name: int((role == index).sum()) for index, name in enumerate(ROLES)},
         robot_tracks={
             "on_links": int(found.on_robot.sum()),

@@ -104,6 +104,14 @@ class Robot:
         radii_m = np.broadcast_to(self.capsules[:, 6:], (*poses.shape[:2], 1))
         return np.concatenate([ends.reshape(*poses.shape[:2], 6), radii_m], axis=-1)
 
+    def bones(self, link_poses: Array) -> Array:
+        """(T,B,2,3) the ends of the lines from joint to joint and on to the keypoints, for (T,L,4,4) poses."""
+        spans = [(link.parent, link.to_parent) for link in self.links[1:]]
+        spans += [(marker.link, marker.to_link) for marker in self.keypoints]
+        spans = [(link, end) for link, end in spans if end[:3, 3].any()]
+        poses, ends = link_poses[:, [link for link, _ in spans]], np.array([end for _, end in spans])
+        return np.stack([poses[..., :3, 3], (poses @ ends)[..., :3, 3]], axis=2)
+
     def by_joint(self, values: Array | float) -> dict[str, float]:
         """The values that are not zero, by their joints' names."""
         pairs = zip(self.joints, np.broadcast_to(values, len(self.joints)).tolist(), strict=True)

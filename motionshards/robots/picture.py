@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import cv2
 import numpy as np
 
-from motionshards.geometry.camera import project, resize_intrinsics, transform
+from motionshards.geometry.camera import project, resize_intrinsics
 from motionshards.robots.model import Robot, marker_poses
 from motionshards.schema.arrays import Array
 
@@ -30,8 +30,8 @@ def with_skeleton(rgb: Array, robot: Robot, link_to_cam: Array, intrinsics: Arra
         for centre, depth_m in zip(_pixels(centres, intrinsics), centres[:, 2], strict=True):
             cv2.circle(shape, centre, round(capsule[6] * intrinsics[0, 0] / depth_m), 1, -1)
     cv2.drawContours(drawn, cv2.findContours(shape, cv2.RETR_LIST, cv2.CHAIN_APPROX_NONE)[0], -1, _OUTLINE)
-    for link in robot.links[1:]:
-        bone = transform(link_to_cam[link.parent], _BEADS * link.to_parent[:3, 3])
+    for start, end in robot.bones(link_to_cam[None])[0]:
+        bone = start + _BEADS * (end - start)
         bone = bone[bone[:, 2] > _NEAREST_M]
         if len(bone):
             cv2.line(drawn, *_pixels(bone[[0, -1]], intrinsics), _BONE, 1, cv2.LINE_AA)

@@ -21,7 +21,7 @@ _ROUND_TRIP_PX = 0.3
 _FEWEST_WITNESSES = 25
 _UNTIL = cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS
 _ROUGH = {"winSize": (9, 9), "maxLevel": 3, "criteria": (_UNTIL, 8, 0.1)}
-_FINE = {"winSize": (7, 7), "maxLevel": 0, "criteria": (_UNTIL, 12, 0.02), "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
+_FINE = {"winSize": (5, 5), "maxLevel": 0, "criteria": (_UNTIL, 12, 0.02), "flags": cv2.OPTFLOW_USE_INITIAL_FLOW}
 """A wide window takes in the background beside a link, which holds the corner back."""
 
 

@@ -7,18 +7,19 @@ import dataclasses
 
 import numpy as np
 
-from motionshards.geometry.camera import project, transform
+from motionshards.geometry.camera import lift, project, transform
 from motionshards.robots.fitting import Placed, Rig, Tolerance, place
 from motionshards.robots.model import Robot
 from motionshards.robots.pieces import Pieces
 from motionshards.schema.arrays import Array
 
 _SAMPLES = 12
-_ON_A_LINK = Tolerance(noise_px=0.5, slack_m=0.008, weight=6.0, reach_m=0.025, share=0.25)
+_ON_A_LINK = Tolerance(noise_px=0.5, slack_m=0.003, weight=6.0, reach_m=0.025, share=0.25)
+_NEAR_QUERY_S = 0.5
 _MOVING_PX = 3.0
 _STILL_ERROR_PX = 0.8
 _MOST_ERROR_PX = 2.0
-_MOST_OUTSIDE_M = 0.025
+_MOST_OUTSIDE_M = 0.02
 _HOLD_S = 0.8
 _HELD_SHARE, _FEWEST_HELD = 0.6, 3
 _HAND_REACH_M = 0.4
@@ -55,16 +56,24 @@ def _place(robot: Robot | None, pieces: Pieces, link_to_cam: Array, intrinsics: 
     return place(robot, pieces, scale_px, Rig(np.eye(4), intrinsics), link_to_cam, _ON_A_LINK)
 
 
-def on_links(robot: Robot, link_to_cam: Array, intrinsics: Array, tracks: Tracks) -> tuple[Array, Array, Array]:
+def on_links(
+    robot: Robot, link_to_cam: Array, intrinsics: Array, tracks: Tracks, step_s: float
+) -> tuple[Array, Array, Array]:
     """For each track: its link or -1, its (N,3) point on that link, and whether its motion proves that it is there.
 
-    A track that stays put where a link stays put is on that link, or on something before it.
+    Tracks drift, so only the frames near a query count, and the point lies on the query's own ray. A track that stays
+    put where a link stays put is on that link, or on something before it.
     """
-    pieces = tracks.pieces()
+    apart = np.abs(np.arange(len(tracks.xy))[:, None] - tracks.query_frame)
+    pieces = dataclasses.replace(tracks, visible=tracks.visible & (apart <= max(2, _NEAR_QUERY_S / step_s))).pieces()
     placed, motion_px = _place(robot, pieces, link_to_cam, intrinsics), pieces.motion_px
-    allowed_px = np.clip(0.15 * motion_px, _STILL_ERROR_PX, _MOST_ERROR_PX)
+    allowed_px = np.clip(_ON_A_LINK.share * motion_px, _STILL_ERROR_PX, _MOST_ERROR_PX)
     fits = (placed.link >= 0) & (placed.error_px < allowed_px) & (np.abs(placed.outside_m) < _MOST_OUTSIDE_M)
-    return np.where(fits, placed.link, -1), placed.point, fits & (motion_px > _MOVING_PX) & (pieces.count >= 4)
+    is_proven = fits & (motion_px > _MOVING_PX) & (placed.error_px < 0.12 * motion_px) & (pieces.count >= 4)
+    to_cam = link_to_cam[pieces.frame[:, 0], placed.link]
+    depth_m = transform(to_cam, placed.point[:, None])[..., 2]
+    point = transform(np.linalg.inv(to_cam), lift(pieces.xy[:, :1], depth_m, intrinsics))[:, 0]
+    return np.where(fits, placed.link, -1), point, is_proven
 
 
 def _with_hand(hand_to_cam: Array, intrinsics: Array, pieces: Pieces) -> tuple[Placed, Array]:

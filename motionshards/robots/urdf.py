@@ -17,7 +17,7 @@ from motionshards.storage import uris
 from motionshards.storage.local_copies import local_path
 from motionshards.storage.text import read_limited
 
-_POINTS = 1500
+_POINTS = 800
 _FOLDERS_ABOVE = 3
 
 

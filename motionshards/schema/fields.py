@@ -42,7 +42,7 @@ INTRINSICS, CAMERA_POSE = "intrinsics", "cam_to_world"
 @dataclasses.dataclass(frozen=True)
 class Field:
     shape: str
-    """Such as `T,N,2`: T frames, T-1 pairs of frames, N tracks, K keypoints, O objects, H by W pixels."""
+    """Such as `T,N,2`: T frames, T-1 pairs of frames, N tracks, K keypoints, B bones, O objects, H by W pixels."""
     type: str
     meaning: str
     encoding: Encoding = "npy"
@@ -185,6 +185,9 @@ FIELDS = {
     ),
     "keypoints_visible": Field("T,K", "bool", "Whether each joint is trusted and in view", kind="values"),
     "keypoint_poses": Field("T,K,4,4", "float32", "The joints' poses in the world", kind="poses"),
+    "skeleton": Field(
+        "T,B,2,3", "float32", "Both ends of each bone of a calibrated robot, in the world", kind="world_points"
+    ),
     "action": Field("T,…", "dict", "The source's own names and values, at the frames kept", "named", "controls"),
     "state": Field("T,…", "dict", "The source's own names and values, at the frames kept", "named", "controls"),
     "attachments": Field(
