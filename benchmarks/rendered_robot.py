@@ -57,13 +57,7 @@ def _link_poses(body):
     return np.stack([rigid(Rotation.from_quat(state[5]).as_matrix(), np.array(state[4])) for state in states])
 
 
-def _marks(on_link):
-    """Faint blotches that are fixed to a link. The meshes are plain, where a real arm has screws, labels and cables."""
-    cell = np.floor(on_link / 0.018).astype(np.int64) @ (73856093, 19349663, 83492791)
-    return np.where(cell * 2654435761 % 97 < 12, 0.6, 1.0)
-
-
-def render(cam_to_world, frames, seed, marked):
+def render(cam_to_world, frames, seed):
     pybullet.connect(pybullet.DIRECT)
     body = pybullet.loadURDF(str(URDF), useFixedBase=True)
     pybullet.loadURDF(str(Path(pybullet_data.getDataPath()) / "plane.urdf"))
@@ -93,8 +87,6 @@ def render(cam_to_world, frames, seed, marked):
         depth_m = _FAR_M * _NEAR_M / (_FAR_M - (_FAR_M - _NEAR_M) * np.reshape(depth, (height, width))[on_robot])
         to_link = (np.linalg.inv(poses) @ cam_to_world)[link[on_robot]]
         on_link[on_robot] = transform(to_link, lift(xy[on_robot], depth_m, INTRINSICS)[:, None])[:, 0]
-        if marked:
-            colour[on_robot] *= _marks(on_link[on_robot])[:, None]
         small = colour.reshape(SIZE[1], _SUPERSAMPLE, SIZE[0], _SUPERSAMPLE, 3).mean(axis=(1, 3))
         rendered.append((small.round().astype(np.uint8), link.astype(np.int8), on_link, poses))
     pybullet.disconnect()

@@ -118,6 +118,11 @@ class Placed:
     score: Array
     error_px: Array
     outside_m: Array
+    """How far the point is from its link's capsules."""
+    surface_depth_m: Array
+    """Where the first sample's ray meets those, or comes nearest to them."""
+    behind_m: Array
+    """How far that place is behind another link."""
     point: Array
     """(N,3) in the link's frame."""
     normal: Array
@@ -145,7 +150,15 @@ def place(
         tolerance[:4],
         steps,
     )
-    return Placed(found[:, 0].astype(int), found[:, 1], found[:, 2], found[:, 3], found[:, 4:7], found[:, 7:])
+    return Placed(
+        found[:, 0].astype(int),
+        found[:, 1],
+        found[:, 2],
+        found[:, 3],
+        found[:, 4],
+        found[:, 5],
+        *np.hsplit(found[:, 6:], 2),
+    )
 
 
 def explain(evidence: Evidence, rig: Rig, targets: Array, tolerance: Tolerance) -> Placed:

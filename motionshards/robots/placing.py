@@ -182,14 +182,14 @@ def place_pieces(
     tolerance: tuple[float, float, float, float],
     steps: int,
 ) -> Array:
-    """(N,10) for each piece: its best link or -1, score, error in pixels, distance from the surface, point and normal.
+    """(N,12) for each piece, the values that `fitting.Placed` lists.
 
     `poses` (T,L,4,4) lead from each link to whatever carries the camera. The capsules of link l are the rows from
     `bounds[l]` to `bounds[l + 1]`. If there are no capsules at all, a point may lie anywhere. `lens` is fx, fy, cx and
     cy. A piece scores above zero if its error is below its `scale_px`. `tolerance` is as `fitting.Tolerance`.
     """
     noise_px, slack_m, weight, reach_m = tolerance
-    found = np.zeros((len(count), 10))
+    found = np.zeros((len(count), 12))
     found[:, 0] = -1
     to_cam, rays, system = np.empty((frame.shape[1], 3, 4)), np.empty((frame.shape[1], 2)), np.zeros((3, 4))
     meetings = np.empty((poses.shape[1], 2))
@@ -236,10 +236,12 @@ def place_pieces(
 
             score = weight / 2 * math.log((scale_px[piece] ** 2 + noise_px**2) / (squared + noise_px**2))
             score -= math.log1p((outside_m / slack_m) ** 2 / 2)
-            score -= max(0.0, range_m - front_m) / _HIDDEN_M
+            behind_m = max(0.0, range_m - front_m)
+            score -= behind_m / _HIDDEN_M
             if score > found[piece, 1]:
                 found[piece, 0], found[piece, 1] = link, score
                 found[piece, 2], found[piece, 3] = math.sqrt(squared), outside_m
+                found[piece, 4], found[piece, 5] = range_m * sight[2], behind_m
                 for axis in range(3):
-                    found[piece, 4 + axis], found[piece, 7 + axis] = point[axis], normal[axis]
+                    found[piece, 6 + axis], found[piece, 9 + axis] = point[axis], normal[axis]
     return found

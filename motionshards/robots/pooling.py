@@ -9,11 +9,10 @@ from motionshards.robots.assessing import Fit
 from motionshards.robots.checking import agrees, is_checkable, why_wrong
 from motionshards.robots.fitting import TIGHT, Evidence, Rig, Unknowns, explain
 from motionshards.robots.pieces import joined, view_shift_px
-from motionshards.robots.solving import Offsets, Solution, camera_moves, polished, solve
+from motionshards.robots.solving import STILL_VIEW_PX, Offsets, Solution, camera_moves, polished, solve
 from motionshards.schema.arrays import Array
 
 MOVED = "the camera was moved"
-_SAME_VIEW_PX = 1.5
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,7 +40,7 @@ def _together(parts: Sequence[Evidence]) -> Evidence:
 
 def _is_elsewhere(evidence: Evidence, rig: Rig, usual_view: Array) -> bool:
     """A fixed camera's background shows a move even in an episode that is too short for the robot to show it."""
-    if rig.hand is None and (camera_moves(evidence) or view_shift_px([usual_view, evidence.view]) > _SAME_VIEW_PX):
+    if rig.hand is None and (camera_moves(evidence) or view_shift_px([usual_view, evidence.view]) > STILL_VIEW_PX):
         return True
     if not len(evidence.pieces):
         return False

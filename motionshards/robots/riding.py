@@ -14,8 +14,9 @@ from motionshards.robots.pieces import Pieces
 from motionshards.schema.arrays import Array
 
 _SAMPLES = 12
-_ON_A_LINK = Tolerance(noise_px=0.5, slack_m=0.003, weight=6.0, reach_m=0.025, share=0.25)
+_ON_A_LINK = Tolerance(noise_px=0.5, slack_m=0.006, weight=6.0, reach_m=0.025, share=0.25)
 _NEAR_QUERY_S = 0.5
+_EXACT_SHARE = 0.02
 _MOVING_PX = 3.0
 _STILL_ERROR_PX = 0.8
 _MOST_ERROR_PX = 2.0
@@ -69,9 +70,12 @@ def on_links(
     placed, motion_px = _place(robot, pieces, link_to_cam, intrinsics), pieces.motion_px
     allowed_px = np.clip(_ON_A_LINK.share * motion_px, _STILL_ERROR_PX, _MOST_ERROR_PX)
     fits = (placed.link >= 0) & (placed.error_px < allowed_px) & (np.abs(placed.outside_m) < _MOST_OUTSIDE_M)
+    fits &= placed.behind_m < _MOST_OUTSIDE_M
     is_proven = fits & (motion_px > _MOVING_PX) & (placed.error_px < 0.12 * motion_px) & (pieces.count >= 4)
     to_cam = link_to_cam[pieces.frame[:, 0], placed.link]
-    depth_m = transform(to_cam, placed.point[:, None])[..., 2]
+    # A track that slides a little gives a worse depth than the link's shape does.
+    is_exact = placed.error_px < _EXACT_SHARE * motion_px
+    depth_m = np.where(is_exact, transform(to_cam, placed.point[:, None])[:, 0, 2], placed.surface_depth_m)[:, None]
     point = transform(np.linalg.inv(to_cam), lift(pieces.xy[:, :1], depth_m, intrinsics))[:, 0]
     return np.where(fits, placed.link, -1), point, is_proven
 

@@ -29,7 +29,7 @@ _OFFSETS_GAIN = 1.15
 """Joint offsets are believed if they raise the score by this factor."""
 _WRIST_CELLS = 48
 """Of 64."""
-_STILL_PX = 1.0
+STILL_VIEW_PX = 1.5
 _TIME_OFFSETS_S = (0.0, -0.1, 0.1, -0.2, 0.2, -0.3, 0.3)
 
 
@@ -42,7 +42,7 @@ class Solution:
 
 
 def camera_moves(evidence: Evidence) -> bool:
-    return evidence.view_shift_px > _STILL_PX
+    return evidence.view_shift_px > STILL_VIEW_PX
 
 
 def is_supported(fit: Fit, fewest_inliers: int = 40) -> bool:

@@ -25,7 +25,7 @@ class Effort:
     corners: int
 
 
-GLANCE = Effort(5, 60, 100)
+GLANCE = Effort(4, 48, 160)
 """Enough to confirm a pose that is right."""
 STUDY = Effort(8, 200, 300)
 
