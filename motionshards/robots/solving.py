@@ -129,7 +129,9 @@ def solve(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, offsets
         possible.sort(key=lambda start: start.hand is None)
     solutions = []
     for start in possible:
-        solutions.append(_solve(evidence, start, unknowns, offsets))
-        if not solutions[-1].doubt:
-            return solutions[-1]
+        solution = _solve(evidence, start, unknowns, offsets)
+        # Once most of the motion is explained, no other carrier can do better.
+        if not solution.doubt or (solution.fit and solution.fit.share > 0.5):
+            return solution
+        solutions.append(solution)
     return max(solutions, key=lambda each: each.fit.score if each.fit else 0, default=Solution(None, CAMERA_MOVES))

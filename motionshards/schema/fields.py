@@ -170,7 +170,7 @@ FIELDS = {
     "tracks_3d": _of_tracks(
         "T,N,3",
         "float32",
-        "Metres in the world's axes, or in the camera's without poses; NaN where hidden or unknown",
+        "Metres in the world's axes, or in the camera's without poses; NaN where unknown, as most hidden points are",
         "world_points",
         holds_where="tracks_visible",
         padding=math.nan,
