@@ -80,6 +80,6 @@ def test_masks_and_roles_are_shown_with_their_names(export, tmp_path):
         if name.startswith("AnnotationContext")
     }
     assert legends == {
-        "/world/front": ["background", "agent", "object"],
+        "/world/front": ["background", "agent", "object", "unknown"],
         "/world/front/camera/image/masks": ["nothing", "cup"],
     }
