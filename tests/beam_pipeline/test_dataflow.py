@@ -105,7 +105,7 @@ def test_the_job_has_the_gpu_the_image_and_the_options(describe):
     ("steps", "on_gpus"),
     [
         ("labelling", {"Decode", "Label(depth)", "Label(flow)", "Label(tracks)", "Label(scene_flow)", "Stage"}),
-        ("models", {"Label(flow)", "Label(tracks)"}),
+        ("models", {"Label(depth)", "Label(flow)", "Label(tracks)"}),
     ],
 )
 def test_gpus_go_to_the_chosen_steps_and_the_check(describe, steps, on_gpus):
@@ -118,7 +118,7 @@ def test_gpus_go_to_the_chosen_steps_and_the_check(describe, steps, on_gpus):
     )
     assert all(asked[step] == {""} for step in ("Discover", "Deal", "Settle", "Pack"))
     if steps == "models":
-        assert all(asked[step] == {""} for step in ("Decode", "Label(depth)", "Label(scene_flow)", "Stage"))
+        assert all(asked[step] == {""} for step in ("Decode", "Label(scene_flow)", "Stage"))
     assert ({"ToGpus", "FromGpus"} <= asked.keys()) == (steps == "models")
 
 

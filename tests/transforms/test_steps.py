@@ -100,7 +100,7 @@ def test_flow_and_tracks_follow_the_pan_and_failures_pass(clips):
 
 
 def test_depth_and_scene_flow_of_a_wall_that_slides_past(clips):
-    wide = np.array(panning_frames(3, (168, 96)))
+    wide = np.array(panning_frames(7, (168, 96)))
     left, right = wide[:, :, :160].copy(), wide[:, :, 8:].copy()
     intrinsics = np.array([[100, 0, 79.5], [0, 100, 47.5], [0, 0, 1]])
     clip = dataclasses.replace(
