@@ -128,6 +128,7 @@ def make_job(
     record = {
         "source": source,
         "settings": settings.recorded() | {"store": stored},
+        "stores_all": "all" in (settings.store or ()),
         "labellers": {row.name: _version(row, settings) for row in rows},
         "models": {row.model: describe_model(row.model, settings) for row in rows if row.model},
         "calibration": _calibration(source, settings),

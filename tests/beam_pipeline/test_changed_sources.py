@@ -1,6 +1,7 @@
 """What a second build makes of recordings that were changed, moved or deleted."""
 # ruff: noqa: F401, F811
 
+import json
 import os
 import shutil
 import signal
@@ -10,6 +11,7 @@ import pytest
 from beam_pipeline import launch
 from motionshards import open_dataset
 from motionshards.building.planning import recordings
+from tests.lerobot_datasets import lerobot_dataset
 from tests.object_scenes import write_annotation
 from tests.support import build, failures, public_hashes
 from tests.tiny_datasets import FLAGS, shades, without_beam, write_rig
@@ -100,3 +102,20 @@ def test_an_episode_that_moved_with_its_neighbours_and_changed_wholly_is_stored_
         patch.setattr(launch, "_run_graph", lambda *arguments: signal.default_int_handler(0, None))
         built("moved", status=1)
     assert built("moved") == {"a": 1, "b": 3}
+
+
+def test_episodes_that_share_their_files_are_told_apart_and_have_gone_only_with_them(tmp_path, without_beam, capsys):
+    first, second = tmp_path / "first", tmp_path / "second"
+    lerobot_dataset(first, "v2.1", lengths=(5, 5))
+    lerobot_dataset(second, lengths=(6, 6))
+    arguments = ["--output", tmp_path / "out", "--store", "rgb", "--min-frames", 2]
+    assert build(first, *arguments) == build(second, *arguments) == 0
+    assert "has gone" not in capsys.readouterr().err
+    table = first / "meta/episodes.jsonl"
+    one, other = map(json.loads, table.read_text().splitlines())
+    table.write_text(f"{json.dumps(one)}\n{json.dumps(other | {'tasks': ['Reworded']})}\n")
+    shutil.rmtree(second)
+    assert build(first, *arguments) == 0
+    printed = capsys.readouterr()
+    assert "changed   episode_000001:" in printed.out
+    assert "the source of second/episode_000000 and 1 more has gone" in printed.err

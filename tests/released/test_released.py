@@ -10,7 +10,10 @@ import pytest
 
 import motionshards
 from beam_pipeline.cli import main
+from motionshards.building.job import make_job
+from motionshards.building.planning.records import differences
 from motionshards.dataset.layout import FORMAT_VERSION
+from motionshards.settings import Settings
 from tests.support import build, panning_video, public_hashes
 from tests.tiny_datasets import run, without_beam
 
@@ -93,3 +96,15 @@ def test_a_repair_does_not_drop_a_sound_shard_for_a_fault_in_an_index_without_ch
     assert run("verify", released, "--repair") == 1
     assert "dataset.json describes it" in capsys.readouterr().err
     assert public_hashes(released) == before
+
+
+def test_store_all_grows_a_dataset_though_it_gives_more_fields_than_it_did():
+    def record(**settings):
+        return make_job("unused", "video", Settings(clip_frames=6, grid_size=2, random_points=2, **settings)).record
+
+    released = json.loads((HERE / "release-0.3/dataset.json").read_text())["components"]["video"]
+    released["settings"]["store"].append("flow")
+    assert "masks" in record(store="all")["settings"]["store"]
+    assert differences(released, record(store="all")) == []
+    assert differences(released, record(store="rgb,tracks,flow,masks"))
+    assert differences(record(store="rgb"), record(store="all"))

@@ -22,8 +22,9 @@ def _differences(old: Any, new: Any, name: str = "") -> Iterator[str]:
 def _comparable(record: Record, other: Record) -> dict[str, Any]:
     """Only the settings and models that both records have. Labellers' versions may differ: a sample names its own."""
     settings = {name: value for name, value in record["settings"].items() if name in other["settings"]}
-    if "labellers" in record and "labellers" not in other:
-        # The first release recorded only the fields that the source could give then.
+    # A later release may give more fields for --store all, and the first recorded only those that it could give.
+    both_store_all = record.get("stores_all", False) and other.get("stores_all", True)
+    if both_store_all or ("labellers" in record and "labellers" not in other):
         settings["store"] = [name for name in settings["store"] if name in other["settings"]["store"]]
     if settings.get("poses") == "check":
         # Earlier releases took every pose as given. A sample says whether its own was checked.
