@@ -1,4 +1,11 @@
-"""Estimated and refined poses on real recordings, against frame-to-frame odometry and COLMAP."""
+"""Estimated and refined poses on real recordings, against frame-to-frame odometry and COLMAP.
+
+Position error is the root mean square after a rigid fit, or after a similarity fit from colour alone. With depth, the
+baseline is odometry from corners, Lucas-Kanade and `solvePnPRansac`. From colour it is COLMAP's sequential pipeline,
+which fails on `desk` and `hololens`. For `refine` it is the same tracks, lifted with the sensor's poses, and on EgoDex
+a camera that never moves. The solver was tuned on each walk's first 60 frames at most (36 of `street`), and on each
+EgoDex episode's first 94.
+"""
 
 import time
 from collections.abc import Iterator

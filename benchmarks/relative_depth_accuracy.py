@@ -1,4 +1,8 @@
-"""How well relative depth is brought to metres, when a perfect model hides a new scale and shift in each frame."""
+"""How well relative depth is brought to metres, when a perfect model hides a new scale and shift in each frame.
+
+The model is a sensor's inverse depth. The fit has the true poses and no other anchors, and is scored on the pixels
+that the sensor measured.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""Errors of scene flow and 3D tracks, and the dense fields' size."""
+"""Errors of scene flow and 3D tracks, and the dense fields' size.
+
+The rendered videos are H.264 at 2560×720, of a table covered in photographs, with sensor noise. The exterior camera's
+still table is flattered by H.264, which repeats still blocks. No constant was chosen on the "other photographs". The
+room's drift is from a track's first position to its last. The baseline's sizes are those of `np.savez_compressed`.
+"""
 
 import dataclasses
 import io

@@ -1,4 +1,8 @@
-"""Whole commands beside the baseline and the floor."""
+"""Whole commands beside the baseline and the floor.
+
+Commands that are compared take turns on the cores while the others are paused, so that a machine whose speed drifts
+slows them alike. The ratio to the floor leaves start-up out, by subtracting each command's time on two tiny videos.
+"""
 
 import shutil
 import statistics

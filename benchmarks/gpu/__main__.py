@@ -3,6 +3,9 @@
 A model that is given no weights gets random ones. WEIGHTS is a file, or a folder for the models of transformers.
 The builds need trained weights for raft-small, and the package of a learned tracker.
 The exit status is 1 if a check fails.
+
+It needs no network. `pip download -d wheels '.[bootstapir,sam2,depth]'` gathers what a machine needs, except for the
+tracker's own package.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""Turns depth that has a new scale and shift in every frame into true depth, from points whose depth is known."""
+"""Turns depth that has a new scale and shift in every frame into true depth, from points whose depth is known.
+
+A frame's fit also uses its neighbours' anchors, with a weight that falls off over a tenth of a second. That keeps the
+depth steady, and carries it for up to a second through frames without anchors.
+"""
 
 import dataclasses
 

@@ -2,6 +2,10 @@
 
 `next_to_cam` is the (4,4) pose of the second frame's camera in the first's. With the identity, the camera's own
 motion stays in the result.
+
+Depth between pixels is interpolated as inverse depth, which is exact on a plane at any slant. A point is unknown
+where it lands beside a hole or between two surfaces, or where its change of depth is far from its neighbours', as
+when the flow carries it across an edge.
 """
 
 import dataclasses

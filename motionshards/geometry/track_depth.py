@@ -3,6 +3,9 @@
 A track beside a depth edge reads the near surface in one frame and the far one in the next, although its point has
 not moved. So a track is walked outwards from its query, and each depth is held against the one that its past
 predicts.
+
+A depth that leaps too far is replaced by that of the track's own surface, if a pixel nearby shows it. Otherwise it
+stands if the track keeps moving that way, or moves across the picture too, as a real mover does. If not, it is NaN.
 """
 
 import numpy as np

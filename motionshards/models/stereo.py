@@ -1,4 +1,16 @@
-"""Depth from a rectified stereo pair. Each frame is matched on its own, though a GPU takes many at once."""
+"""Depth from a rectified stereo pair. Each frame is matched on its own, though a GPU takes many at once.
+
+1. Semi-global matching runs at half size, on census costs, which ignore a difference in exposure between the eyes.
+2. That match shows how far the right eye's rows lie from the left eye's, and the later steps allow for it.
+3. `--quality best` matches again at full size, and keeps that match where it is clear. Elsewhere it keeps the
+   half-size match if the two agree within a pixel.
+4. A match is dropped if the right eye prefers another, if a second disparity fits nearly as well, or if it is a
+   small island.
+5. Two Gauss-Newton steps at full size refine the disparity. A pixel is kept only if the two aligned images share
+   texture around it.
+6. A blank patch gets the depth of the surface around it, if that surface is one plane and the two eyes agree on the
+   patch's brightness at that depth.
+"""
 
 import functools
 import math
