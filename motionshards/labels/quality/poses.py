@@ -80,7 +80,7 @@ def _against(clip: Fields, t: int, other: int) -> FrameError | None:
 
 def _gap(time_s: Array) -> int:
     """In frames. Every frame has another that far before or after it."""
-    return min(max(2, round(_GAP_S / max(pace_s(time_s), 1e-6))), len(time_s) // 2)
+    return min(max(2, round(_GAP_S / pace_s(time_s))), len(time_s) // 2)
 
 
 def _blamed(clip: Fields, t: int, against: Callable[[int, int], FrameError | None]) -> FrameError | None:
@@ -131,16 +131,22 @@ def pose_jumps_mm(clip: Fields) -> list[float | None]:
     This needs no picture. Without depth, the pictures cannot show that a pose is in the wrong place, since
     everything in them might be far away.
     """
-    if "cam_to_world" not in clip or len(clip["time"]) < 5 or not clip["meta"].get("metric_scale", True):
+    if "cam_to_world" not in clip or not clip["meta"].get("metric_scale", True):
         return []
     places_mm = 1000 * clip["cam_to_world"][:, :3, 3]
-    steps_mm = np.nan_to_num(np.linalg.norm(np.diff(places_mm, axis=0), axis=1))
-    jumps_mm = []
+    steps_mm = np.linalg.norm(np.diff(places_mm, axis=0), axis=1)
+    # After frames that were dropped, the camera may have come further.
+    stretch = np.fmax(np.diff(clip["time"]) / pace_s(clip["time"]), 1)
+    jumps_mm: list[float | None] = []
     for t, place_mm in enumerate(places_mm):
+        around_mm = steps_mm[max(t - 5, 0) : t + 5]
+        around_mm = np.sort(around_mm[np.isfinite(around_mm)])
+        if len(around_mm) < 3:
+            jumps_mm.append(None)
+            continue
         # Two frames are asked, so that the frame after a wrong one is not blamed for its way back.
         others = [t - 2, t - 1] if t >= 2 else [1 - t, 2]
         moved_mm = np.linalg.norm(places_mm[others] - place_mm, axis=1).min()
-        # One wrong pose makes the two largest steps.
-        usual_mm = np.sort(steps_mm[max(t - 5, 0) : t + 5])[-3]
-        jumps_mm.append(np.maximum(moved_mm - 3 * usual_mm, 0))
+        usual_mm = around_mm[-3]  # One wrong pose makes the two largest steps.
+        jumps_mm.append(np.maximum(moved_mm - 3 * usual_mm * stretch[max(t - 1, 0)], 0))
     return jumps_mm

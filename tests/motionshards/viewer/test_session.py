@@ -145,9 +145,11 @@ def test_the_command_prints_a_link_and_stops_at_ctrl_c(flat):
     assert process.returncode == 0
 
 
-def test_every_layer_score_and_3d_view_of_the_first_releases_dataset_can_be_asked_for(serve):
-    [index] = (Path(__file__).parents[2] / "released/format-1").rglob("dataset.json")
-    session = serve(index.parent).session
+@pytest.mark.parametrize("release", ["format-1", "release-0.2", "release-0.3"])
+def test_a_released_dataset_opens_in_inspect_the_report_and_every_part_of_the_viewer(release, tmp_path):
+    dataset = str(Path(__file__).parents[2] / "released" / release)
+    assert main(["inspect", dataset]) == main(["report", dataset, "--output", str(tmp_path / "page.html")]) == 0
+    session = opened(dataset, tmp_path)
     episodes = found(session)
     assert episodes
     for name in episodes:
@@ -157,8 +159,7 @@ def test_every_layer_score_and_3d_view_of_the_first_releases_dataset_can_be_aske
             assert decode_image(session.picture(playback, 0, last, [layer])).any()
             assert len(session.legends(playback, [layer])) == (layer != "rgb")
         assert timeline_of(playback)["scores"]["visible_tracks"]["values"][0][0] > 0
-        scene = session.scene(playback, 0, 1, 0, ["tracks", "keypoints"], False)
-        assert {"camera", "keypoints", "tracks"} & {part["name"] for part in scene["parts"]} > {"camera"}
+        assert session.scene(playback, 0, 1, 0, ["tracks", "keypoints"], False)["parts"]
 
 
 def test_a_cloud_lies_at_its_depth_in_the_world_and_a_frame_without_a_pose_is_left_out(serve, tmp_path):

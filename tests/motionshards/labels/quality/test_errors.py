@@ -89,3 +89,11 @@ def test_a_pose_that_is_30_cm_off_is_found_without_depth(wrong, blamed):
     clip = wall(claims_m=0.02)
     clip["cam_to_world"][list(wrong), 1, 3] += 0.3
     assert np.flatnonzero(np.array(pose_jumps_mm(clip)) > 100).tolist() == blamed
+
+
+def test_dropped_frames_and_unknown_poses_are_no_jump():
+    clip, kept = wall(claims_m=0.1), np.r_[:12, 22:30]
+    dropped = clip | {"time": clip["time"][kept], "cam_to_world": clip["cam_to_world"][kept]}
+    assert max(pose_jumps_mm(dropped)) == 0
+    clip["cam_to_world"][np.r_[:10, 13:30]] = np.nan
+    assert set(pose_jumps_mm(clip)) == {None}
