@@ -11,9 +11,10 @@ from tests.tiny_datasets import without_beam  # noqa: F401
 
 
 @pytest.mark.usefixtures("without_beam")
-def test_a_black_camera_is_left_out_and_counted_but_not_one_that_starts_black(tmp_path, capsys):
+def test_a_black_or_plain_camera_is_left_out_and_counted_but_not_one_that_starts_black(tmp_path, capsys):
     black = list(np.random.default_rng(0).integers(0, 8, (12, 48, 64, 3), np.uint8))
-    videos = {"both": {"off": black, "late": black[:11] + panning_frames(1)}, "none": {"off": black}}
+    green = [np.full((48, 64, 3), (0, 135, 0), np.uint8)] * 12
+    videos = {"both": {"off": black, "green": green, "late": black[:11] + panning_frames(1)}, "none": {"off": black}}
     for episode, cameras in videos.items():
         (tmp_path / "in" / episode).mkdir(parents=True)
         described = {

@@ -81,7 +81,7 @@ def test_a_far_shorter_camera_fails(rig):
 
 
 def test_stereo_is_told_by_shape_and_preferred_to_mono(rig):
-    mono = np.full((12, 72, 128, 3), 99, np.uint8)
+    mono = np.random.default_rng(0).integers(0, 256, (12, 72, 128, 3), np.uint8)
     rig.mp4("left").rename(rig.mp4("left", ""))
     write_video(rig.mp4("right"), mono)
     write_video(rig.mp4("wrist", ""), mono)
