@@ -54,7 +54,8 @@ def _verdict(view: RobotView, settings: Settings) -> Verdict:
     if settings.poses == "given":
         return Verdict("unchecked", None if view.unknowns.focal else recorded, reason="--poses is given")
     verdict = check(functools.cache(view.watch), recorded, view.unknowns, offsets)
-    is_in_base_frame = bool(recorded.hand or camera.on_robot or view.footage.episode.robot)
+    # Links that were drawn from a pose in some other world, or of some other arm, would be wrong labels.
+    is_in_base_frame = bool(recorded.hand or camera.on_robot or camera.keypoints)
     if verdict.outcome == "unchecked" and not is_in_base_frame:
         return dataclasses.replace(verdict, rig=None)
     return verdict

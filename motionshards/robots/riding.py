@@ -68,10 +68,11 @@ def on_links(
     apart = np.abs(np.arange(len(tracks.xy))[:, None] - tracks.query_frame)
     pieces = dataclasses.replace(tracks, visible=tracks.visible & (apart <= max(2, _NEAR_QUERY_S / step_s))).pieces()
     placed, motion_px = _place(robot, pieces, link_to_cam, intrinsics), pieces.motion_px
-    allowed_px = np.clip(_ON_A_LINK.share * motion_px, _STILL_ERROR_PX, _MOST_ERROR_PX)
+    allowed_px = np.maximum(_ON_A_LINK.share * motion_px, _STILL_ERROR_PX)
     fits = (placed.link >= 0) & (placed.error_px < allowed_px) & (np.abs(placed.outside_m) < _MOST_OUTSIDE_M)
     fits &= placed.behind_m < _MOST_OUTSIDE_M
-    is_proven = fits & (motion_px > _MOVING_PX) & (placed.error_px < 0.12 * motion_px) & (pieces.count >= 4)
+    is_proven = fits & (motion_px > _MOVING_PX) & (pieces.count >= 4)
+    is_proven &= placed.error_px < np.minimum(0.12 * motion_px, _MOST_ERROR_PX)
     to_cam = link_to_cam[pieces.frame[:, 0], placed.link]
     # A track that slides a little gives a worse depth than the link's shape does.
     is_exact = placed.error_px < _EXACT_SHARE * motion_px

@@ -49,7 +49,7 @@ def test_short_episodes_give_a_file_with_the_camera_and_the_offsets_that_a_build
     np.testing.assert_array_equal(sample["cam_to_world"][0], entry["cam_to_world"])
     flange = scenes.link_poses(TIME_S, offsets=OFFSETS)[:, 7] @ scenes.FRANKA.hands[0].to_link
     np.testing.assert_allclose(sample["keypoint_poses"][1:, 0, :3, 3], flange[1:, :3, 3], atol=0.015)
-    assert "1 camera kept" in capsys.readouterr().out
+    assert "kept in 1 episode" in capsys.readouterr().out
 
 
 def test_a_camera_that_was_moved_between_episodes_is_named_and_not_written(tmp_path, capsys):
