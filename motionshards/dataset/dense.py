@@ -12,6 +12,21 @@ What is left is nearly always tiny, so it is stored in four bits. The members of
     words    the other differences
     starts   (T+1,4): before each frame, how many nibbles, bytes and words there are, and their sum. With it, a
              reader can start at any frame. The first release did not write it
+
+For example, take one frame of two rows and three columns, with a step of 0.5:
+
+    values                    5, 5.5, 6     5.5, NaN, 7
+    in whole steps            10, 11, 12    11, 14
+    less the number above     10, 11, 12    1, 2
+    less the number before    10, 1, 1      -11, 1
+    in four bits              0, 9, 9       0, 9
+
+Here `nibbles` is 0x09 0x90 0x98, where the last 8 only fills the byte. `bytes` is 10, -11, and `words` is empty.
+
+A long array is deflated in pieces of equal size with a full flush before each, so that inflating can start at any
+piece. The zip directory's entry for the array has an extra field with the id `MS`, which holds 32-bit little-endian
+numbers: the size of a piece before deflating, and then the offset of each piece and of the end in the deflated data.
+The first piece starts after the .npy header. A reader that decodes a whole field can ignore this, and `starts`.
 """
 
 import math
