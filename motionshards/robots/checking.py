@@ -27,6 +27,7 @@ Outcome = Literal["kept", "replaced", "rejected", "unchecked", "found", "not_fou
 _MOST_SHIFT_PX = 3.0
 _CHECKABLE_M, _CHECKABLE_DEG = 0.05, 4.5
 """A fit that is less certain than this confirms nothing."""
+_CLEARLY = 2.5
 _CLEAR_TRAVEL_PX = 150
 _MANY_PIECES = 60
 
@@ -43,11 +44,11 @@ class Verdict:
     """How far from the solution's skeleton the recorded pose puts its own."""
 
 
-def is_checkable(fit: Fit) -> bool:
+def _is_checkable(fit: Fit) -> bool:
     return is_supported(fit) and fit.uncertainty_m < _CHECKABLE_M and fit.uncertainty_deg < _CHECKABLE_DEG
 
 
-def agrees(evidence: Evidence, fit: Fit, recorded: Rig) -> bool:
+def _agrees(evidence: Evidence, fit: Fit, recorded: Rig) -> bool:
     metres = min(0.035, np.hypot(0.02, fit.uncertainty_m))
     degrees = min(3.0, np.hypot(1.5, fit.uncertainty_deg))
     if not are_alike(fit.rig, recorded, metres, degrees):
@@ -71,9 +72,18 @@ def _confirmed(evidence: Evidence, recorded: Rig, unknowns: Unknowns) -> Verdict
     if len(evidence.pieces) < _MANY_PIECES or (recorded.hand is None and camera_moves(evidence)):
         return None
     fit = polished(evidence, in_step(evidence, recorded), unknowns)
-    if is_checkable(fit) and agrees(evidence, fit, recorded):
+    if _is_checkable(fit) and _agrees(evidence, fit, recorded):
         return _kept(evidence, fit, recorded)
     return None
+
+
+def _is_clearly_elsewhere(evidence: Evidence, fit: Fit, recorded: Rig) -> bool:
+    """Even a fit that is too imprecise to be used can rule a pose out."""
+    if not _is_checkable(fit):
+        return False
+    if not are_alike(fit.rig, recorded, _CLEARLY * fit.uncertainty_m, _CLEARLY * fit.uncertainty_deg):
+        return True
+    return recorded.hand is None and _shift_px(evidence, fit, recorded) > _CLEARLY * _MOST_SHIFT_PX
 
 
 def why_wrong(evidence: Evidence, recorded: Rig, best: Fit | None, unknowns: Unknowns) -> str:
@@ -88,7 +98,9 @@ def why_wrong(evidence: Evidence, recorded: Rig, best: Fit | None, unknowns: Unk
         rig, _ = refine(evidence, rig, tolerance, dataclasses.replace(unknowns, pose=False), 4)
     own = assess(evidence, rig, unknowns)
     if is_supported(best):
-        return "another pose fits the robot's motion far better" if own.score < 0.6 * best.score else ""
+        if own.score < 0.6 * best.score or _is_clearly_elsewhere(evidence, best, recorded):
+            return "another pose fits the robot's motion far better"
+        return ""
     much_moves = np.count_nonzero(evidence.motion_px > STRONG_MOTION_PX) >= _MANY_PIECES
     if much_moves and own.share < 0.1 and expected_travel_px(evidence, rig) > _CLEAR_TRAVEL_PX:
         return NO_FIT
@@ -104,7 +116,7 @@ def check(look: Callable[[Effort], Evidence], recorded: Rig, unknowns: Unknowns,
         return verdict
     solution = solve(evidence, [recorded], unknowns, offsets)
     if solution.fit and not solution.doubt:
-        if agrees(evidence, solution.fit, recorded):
+        if _agrees(evidence, solution.fit, recorded):
             return _kept(evidence, solution.fit, recorded)
         shift_px = _shift_px(evidence, solution.fit, recorded)
         return Verdict("replaced", solution.fit.rig, solution.fit, recorded_shift_px=shift_px)

@@ -6,15 +6,12 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from motionshards.robots.assessing import Fit
-from motionshards.robots.checking import agrees, is_checkable, why_wrong
+from motionshards.robots.checking import why_wrong
 from motionshards.robots.fitting import TIGHT, Evidence, Rig, Unknowns, explain
 from motionshards.robots.pieces import joined, view_shift_px
-from motionshards.robots.search import are_alike
 from motionshards.robots.solving import STILL_VIEW_PX, Offsets, Solution, camera_moves, polished, solve
 from motionshards.schema.arrays import Array
 
-_CLEARLY = 2.5
-"""An episode alone must put the camera this many uncertainties away, since among many some stray by chance."""
 MOVED = "the camera was moved"
 
 
@@ -49,8 +46,6 @@ def _is_elsewhere(evidence: Evidence, rig: Rig, usual_view: Array) -> bool:
         return False
     unknowns = Unknowns(time_offset=True)
     own = polished(evidence, rig, unknowns)
-    if is_checkable(own) and not agrees(evidence, own, rig):
-        return not are_alike(own.rig, rig, _CLEARLY * own.uncertainty_m, _CLEARLY * own.uncertainty_deg)
     return bool(why_wrong(evidence, rig, own, unknowns))
 
 

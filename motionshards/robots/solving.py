@@ -20,6 +20,7 @@ AMBIGUOUS = "two different cameras fit the robot's motion"
 WRONG_FOCAL = "the intrinsics do not fit the robot's motion"
 
 _FEWEST_INLIERS = 120
+_FEWEST_SUPPORTERS = 40
 _LEAST_SHARE = 0.2
 _MOST_M, _MOST_DEG, _MOST_FOCAL = 0.03, 2.7, 0.07
 """The largest uncertainty that is accepted."""
@@ -28,7 +29,7 @@ _FOCAL_MISMATCH = 0.1
 _OFFSETS_GAIN = 1.15
 """Joint offsets are believed if they raise the score by this factor."""
 _WRIST_CELLS = 48
-"""Of 64."""
+"""Of the 64 cells of the picture, a wrist camera sees motion in more than this many."""
 STILL_VIEW_PX = 1.5
 _TIME_OFFSETS_S = (0.0, -0.1, 0.1, -0.2, 0.2, -0.3, 0.3)
 
@@ -45,9 +46,9 @@ def camera_moves(evidence: Evidence) -> bool:
     return evidence.view_shift_px > STILL_VIEW_PX
 
 
-def is_supported(fit: Fit, fewest_inliers: int = 40) -> bool:
+def is_supported(fit: Fit) -> bool:
     """Whether the joints and the pictures belong together. The rig may be imprecise all the same."""
-    return fit.inliers >= fewest_inliers and fit.share >= _LEAST_SHARE
+    return fit.inliers >= _FEWEST_SUPPORTERS and fit.share >= _LEAST_SHARE
 
 
 def in_step(evidence: Evidence, rig: Rig) -> Rig:
@@ -120,7 +121,7 @@ def _solve(evidence: Evidence, start: Rig, unknowns: Unknowns, offsets: Offsets)
 
 def solve(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, offsets: Offsets) -> Solution:
     """`starts` has a rig, whose pose is ignored, for each thing that may carry the camera."""
-    if len(evidence.pieces) < _FEWEST_INLIERS / 3:
+    if len(evidence.pieces) < _FEWEST_SUPPORTERS:
         return Solution(None, TOO_LITTLE)
     possible = [start for start in starts if start.hand is not None or not camera_moves(evidence)]
     # Before a wrist camera everything moves. This only chooses what is tried first.
