@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from motionshards.dataset.episodes import open_episodes
-from motionshards.drawing.colours import OBJECT_COLOURS, ROLES
+from motionshards.drawing.colours import BONE, OBJECT_COLOURS, ROLES
 from motionshards.drawing.painting import paint, trails
 from motionshards.drawing.playback import Playback
 from tests.labelled_clips import robot_clips
@@ -33,3 +33,13 @@ def test_a_recording_whose_rate_is_unknown_plays_frame_by_frame(tmp_path):
 def test_a_trail_ends_where_its_track_was_last_hidden():
     positions, known = np.arange(4.0).reshape(4, 1, 1), np.array([[True], [False], [True], [True]])
     assert trails(positions, known, 3).ravel().tolist() == [3, 2, 2, 2]
+
+
+def test_a_calibrated_robots_skeleton_is_drawn_where_the_camera_sees_it(tmp_path):
+    [clip] = robot_clips("e", 3)
+    clip |= {"keypoints": np.zeros((3, 1, 2)), "keypoints_visible": np.zeros((3, 1), bool)}
+    clip["skeleton"] = np.tile(np.float32([[[6, 8, 2], [22, 8, 2]], [[6, 2, -1], [9, 2, 1]]]), (3, 1, 1, 1))
+    playback = playback_of(tmp_path, [clip])
+    picture = paint(playback, playback.place(playback.cameras[0], 2), ["keypoints"], (1280, 480))
+    y, x = np.nonzero((picture == BONE).all(axis=-1))
+    assert (x.min(), x.max(), y.min(), y.max()) == pytest.approx((200, 840, 360, 360), abs=3)
