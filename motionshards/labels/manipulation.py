@@ -46,7 +46,7 @@ def found_masks(clip: Clip, found: Findings) -> Array:
             continue
         between = Between(masks[start], masks[end], found.arrays["palette"], found.arrays["odds"], travelling)
         for t in frames:
-            rgb = cv2.resize(clip.rgb[t], size, interpolation=cv2.INTER_AREA)
+            rgb = clip.rgb[t] if size == clip.size else cv2.resize(clip.rgb[t], size, interpolation=cv2.INTER_AREA)
             ids[t] = resize_ids(between.ids(rgb, (rows[t] - start) / (end - start)), clip.size)
     return ids
 

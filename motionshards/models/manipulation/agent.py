@@ -8,7 +8,7 @@ from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import log_ratio, relit, shares
 from motionshards.models.manipulation.outlines import outlined, softly_outlined
 from motionshards.models.manipulation.pixels import CHANGED
-from motionshards.models.manipulation.records import ON_BONE
+from motionshards.models.manipulation.records import BEYOND_REACH, ON_BONE
 from motionshards.models.manipulation.scene import Scene
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
@@ -46,17 +46,19 @@ class AgentFinder:
         frames = self._stage.sample(10)
         bins, free = self._bins[frames], self._valid[frames] & ~self._objects[frames]
         moving = np.stack([regions.opened(self._moving[t]) for t in frames])
+        if self._reach is not None:
+            moving |= (self._reach[frames] == ON_BONE) & free
         by_colour = log_ratio(relit(shares(bins[moving]), 0.3), self._scene.still_shares)
         rough = np.stack([self._cover(t, by_colour, np.zeros_like(self._stirred)) > 0.5 for t in frames])
         own = shares(bins[rough])
-        by_colour, idle = log_ratio(relit(own, 0.3), shares(bins[free & ~rough])), self._idle_parts(rough, own)
+        by_colour, idle = log_ratio(relit(own, 0.3), shares(bins[free & ~rough])), self._idle_parts(frames, rough, own)
         masks = np.zeros_like(self._stage.valid)
         for t in range(len(masks)):
             cover = self._cover(t, by_colour, idle)
             masks[t] = cv2.warpAffine(cover, _TO_STAGE, self._stage.size, borderMode=cv2.BORDER_REPLICATE) > 0.55
         return masks
 
-    def _idle_parts(self, rough: Array, own: Array) -> Array:
+    def _idle_parts(self, frames: Array, rough: Array, own: Array) -> Array:
         """What the empty scene still shows of the agent, such as a base or an arm that rests.
 
         Such a part has the agent's colours, and is joined to the moving parts nearly all the time. Before a camera on
@@ -73,7 +75,11 @@ class AgentFinder:
             if near[:, piece].any(axis=1).mean() >= 0.85:
                 # Dark things behind it have a base's colours too, so it is not believed far from the joint.
                 idle |= piece & (distance_to(piece & (near.mean(axis=0) >= 0.3)) < 0.2 * np.sqrt(self._area))
-        if not self._stage.is_fixed:
+        reaches_in = (
+            np.mean([(mask & regions.rim(self._valid[t], 2)).any() for t, mask in zip(frames, rough, strict=True)])
+            >= 0.5
+        )
+        if reaches_in and not self._stage.is_fixed:
             possible = regions.opened(outlined((0.5 * by_colour + 0.3) * shown, edges, 2) & shown, 2)
             for piece in regions.pieces(possible, 0.012 * self._area, 0.15 * self._area):
                 is_apart = near[:, piece].any(axis=1).mean() < 0.85
@@ -85,6 +91,8 @@ class AgentFinder:
         """From 0 to 1. A pixel that has changed needs little help from its colour, unless a shadow may explain it."""
         bins, changed = self._bins[t], np.minimum(self._plain[t], CHANGED) * np.float32(1 / CHANGED)
         if_unchanged = np.clip(0.5 * by_colour - 0.7, -1.5, 0.1).take(bins)
+        if self._reach is not None:
+            np.copyto(if_unchanged, np.clip(0.5 * by_colour, -1, 1).take(bins), where=self._reach[t] != BEYOND_REACH)
         if_unchanged[idle] = 1
         if_changed = np.clip(0.3 * by_colour - 0.1, -1.5, 0.7).take(bins)
         if_changed += np.clip(1.6 + 0.2 * by_colour, 0, 1.6).take(bins) * self._solid[t]

@@ -53,20 +53,7 @@ class Between:
         """(H,W) uint8 for the picture `rgb`, which is taken this share of the way from the first to the second."""
         ids = np.zeros(rgb.shape[:2], np.uint8)
         for id, (first, second), travel in self._parts:
-            if share == 0:
-                cover = first
-            elif travel.any():
-                cover = cv2.addWeighted(
-                    regions.shifted(first, share * travel),
-                    1 - share,
-                    regions.shifted(second, (share - 1) * travel),
-                    share,
-                    0,
-                )
-            else:
-                # Where only one of the two has the thing, its colours decide.
-                weight = 0.25 + 0.5 * share
-                cover = cv2.blur(cv2.addWeighted(first, 1 - weight, second, weight, 0), (5, 5))
+            cover = _blended(first, second, travel, share)
             x, y, width, height = cv2.boundingRect((cover > 0.05).view(np.uint8))
             if not width:
                 continue
@@ -83,3 +70,14 @@ def _scaled_box(
 ) -> tuple[slice, slice]:
     down, across = new[0] / old[0], new[1] / old[1]
     return slice(int(y * down), int((y + height) * down) + 1), slice(int(x * across), int((x + width) * across) + 1)
+
+
+def _blended(first: Array, second: Array, travel: Array, share: float) -> Array:
+    if share == 0:
+        return first
+    if travel.any():
+        first, second = regions.shifted(first, share * travel), regions.shifted(second, (share - 1) * travel)
+        return cv2.addWeighted(first, 1 - share, second, share, 0)
+    # Where only one of the two has the thing, its colours decide.
+    weight = 0.25 + 0.5 * share
+    return cv2.blur(cv2.addWeighted(first, 1 - weight, second, weight, 0), (5, 5))

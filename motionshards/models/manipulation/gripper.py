@@ -15,34 +15,42 @@ from motionshards.schema.arrays import Array
 def gripper_masks(stage: Stage, stays: Array, passes: Array, reach: Array | None) -> Array:
     """(T,H,W) bool. `stays` and `passes` are as `riding` gives them."""
     frames, side = stage.sample(12), stage.side(0)
-    bins = stage.bins[frames]
-    usual = _usual_place(stage, stays, passes)
+    bins, usual = stage.bins[frames], _usual_place(stage, stays, passes)
     if reach is not None:
         usual |= (reach == ON_BONE).mean(axis=0) > 0.5
     if not usual.any():
         return np.zeros(stage.valid.shape, bool)
-    # What the gripper holds rides along too, but lies at its far end.
-    depth_px = distance_to(side)
-    beyond = (distance_to(usual) / np.sqrt(stage.area)).astype(np.float32)
-    near_side = depth_px <= 0.7 * depth_px[usual].max()
-    # A finger that opens and closes has no usual place, but its colours are found beside that place and nowhere else.
-    beside, afar = shares(bins[:, near_side & (beyond < 0.2)]), shares(bins[:, beyond > 0.2])
-    by_place = np.where(usual, np.float32(0.3), np.maximum(-0.2 - 7 * beyond, -1.1 - beyond))
+    along, beyond = along_gripper(usual), distance_to(usual) / np.float32(np.sqrt(stage.area))
+    # What the gripper holds rides along too, but lies at its far end. A finger that opens has no usual place, but its
+    # colours are found beside that place and not ahead of it.
+    root = along <= 0.7
+    beside = shares(bins[:, root & (beyond < 0.25)])
+    ahead = shares(bins[:, (along > 1.1) | (beyond > 0.6)])
+    by_place = np.where(usual, np.float32(0.3), np.maximum(-0.2 - 7 * beyond, -0.9 - beyond))
+    by_place -= np.clip(2 * along - 2, 0, 1)
 
     def mask_at(t: int) -> Array:
         odds = np.clip(0.6 * by_colour, -2, 2).take(stage.bins[t]) + by_place
         if t < len(passes):
-            odds -= 0.5 * passes[t]
-        return regions.touching(outlined_roughly(odds, stage.edges[t], 8), side & (beyond < 0.3), 4)
+            odds -= 0.4 * passes[t]
+        return regions.touching(outlined_roughly(odds, stage.edges[t], 8), side & root, 4)
 
     rough = np.broadcast_to(usual, bins.shape)
     for _ in range(3):
-        own = 0.85 * relit(shares(bins[rough & near_side]), 0.3) + 0.15 * beside
-        by_colour = log_ratio(own, 0.97 * afar + 0.03 * shares(bins[~rough]))
+        own = 0.92 * relit(shares(bins[rough & root]), 0.3) + 0.08 * beside
+        by_colour = log_ratio(own, 0.97 * ahead + 0.03 * shares(bins[~rough]))
         rough = np.stack([mask_at(t) for t in frames])
     often = cv2.blur(rough.mean(axis=0, dtype=np.float32), (9, 9))
-    by_place = 0.5 * by_place + 1.2 * often - 0.9
+    by_place = 0.6 * by_place + 1.2 * often - 0.8
     return np.stack([mask_at(t) for t in range(len(stage))])
+
+
+def along_gripper(usual: Array) -> Array:
+    """(H,W) float32: 0 at the side of the picture from which the gripper `usual` reaches in, and 1 at its tips."""
+    y, x = np.indices(usual.shape, np.float32)
+    from_sides = y, y[::-1], x, x[:, ::-1]
+    from_side = max(from_sides, key=lambda distance: (usual & (distance < 3)).sum())
+    return from_side / (from_side[usual].max() + 1)
 
 
 def _usual_place(stage: Stage, stays: Array, passes: Array) -> Array:
@@ -55,6 +63,5 @@ def _usual_place(stage: Stage, stays: Array, passes: Array) -> Array:
     stayed, passed = stays.sum(axis=0), passes.sum(axis=0)
     odds = 0.5 * by_colour.take(stage.bins[frames]).mean(axis=0) + (stayed - 2 * passed) / (stayed + passed + 4.0)
     odds += np.clip(0.3 - unrest / max(unrest.mean(), 1), -1, 0.3)
-    mean_edges = cv2.morphologyEx(usual_look.lab[..., 0], cv2.MORPH_GRADIENT, None)
-    mask = outlined_roughly(odds.astype(np.float32), mean_edges, 12)
+    mask = outlined_roughly(odds.astype(np.float32), stage.edges_of(usual_look.lab), 10)
     return regions.touching(regions.touching(mask, stage.side(0), 4), stayed > 2 * passed + 2, 20)

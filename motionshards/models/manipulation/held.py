@@ -7,6 +7,7 @@ from motionshards.geometry.flow import warp
 from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import likeness, log_ratio, relit, shares
+from motionshards.models.manipulation.gripper import along_gripper
 from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
 from motionshards.models.manipulation.pixels import CHANGED
 from motionshards.models.manipulation.records import Thing
@@ -47,7 +48,7 @@ def held_things(
         promise[holding[:-1]] = 0
         moving = _moving(holding, travel_px, stage.time_s, slice(start, end))
         if moving.any():
-            things.append(Thing(masks, moving, is_sure=score >= _SURE))
+            things.append(Thing(masks, moving, is_sure=score >= _SURE and travel_px[moving].sum() >= _TRAVEL_PX))
     return things[len(known) :]
 
 
@@ -65,10 +66,12 @@ def _moving(holding: Array, travel_px: Array, time_s: Array, judged: slice) -> A
 
 def _between_fingers(stage: Stage, gripper: Array) -> Array:
     """(H,W) bool: around the part of the gripper that reaches farthest into the picture."""
-    usual, depth_px = gripper.mean(axis=0) > 0.2, distance_to(stage.side(0))
+    usual = gripper.mean(axis=0) > 0.2
     if not usual.any():
         return usual
-    tips = usual & (depth_px >= 0.7 * depth_px[usual].max())
+    tips = usual & (along_gripper(usual) >= 0.65)
+    if not tips.any():
+        return tips
     hull = cv2.convexHull(cv2.findNonZero(tips.view(np.uint8)))
     between = cv2.fillConvexPoly(np.zeros(usual.shape, np.uint8), hull, 1).view(bool)
     return distance_to(between) < 0.12 * np.sqrt(stage.area)
@@ -105,7 +108,7 @@ def _riding_mask(
     outline = regions.rim(mask, 2) & ~on_fingers & ~stage.side(0)
     if mask.sum() < 0.012 * stage.area or not outline.any() or not (regions.grown(mask, 3) & on_fingers).any():
         return mask, 0.0
-    if likeness(shares(bins[mask]), relit(shares(bins[fingers]), 0.5)) > 0.7:
+    if likeness(shares(bins[mask]), relit(shares(bins[fingers]), 0.5)) > 0.8:
         return mask, 0.0
     return mask, float(stayed[outline].mean() - passed[mask].mean())
 

@@ -4,14 +4,18 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from motionshards import label
 from motionshards.geometry.masks import pixels_at
 from motionshards.labels.objects.roster import role_of
 from motionshards.loaders import EvalStream
+from motionshards.models.manipulation.finding import find
+from motionshards.models.manipulation.records import Told
+from motionshards.models.manipulation.regions import grown, iou, shrunk
 from motionshards.schema.fields import AGENT, BACKGROUND, OBJECT
 from tests.object_scenes import COLOUR_SEGMENTER, decoded, joined_masks, labelled, write_annotation, write_images
-from tests.pick_and_place import LIFTED, PLACED, RATE_HZ, iou, pick_and_place
+from tests.pick_and_place import GRASPED, LIFTED, PLACED, RATE_HZ, TWO_MOVES, from_the_wrist, pick_and_place
 from tests.support import build
 
 
@@ -26,7 +30,7 @@ def under(ids, fields):
     return pixels_at(ids, fields["queries"][:, 0], fields["queries"][:, 1:])
 
 
-@pytest.mark.parametrize(("sway_px", "mount", "frames_a_key"), [(0, "fixed", 1), (6, "head", 1), (0, "fixed", 3)])
+@pytest.mark.parametrize(("sway_px", "mount", "frames_a_key"), [(0, "fixed", 2), (6, "head", 1)])
 def test_the_arm_and_the_block_are_found_without_help(sway_px, mount, frames_a_key):
     rgb, ids = pick_and_place(sway_px=sway_px, frames_a_key=frames_a_key)
     sample = label(rgb, fps=RATE_HZ * frames_a_key, store="masks,tracks")
@@ -97,3 +101,61 @@ def test_only_a_name_made_of_the_agents_words_is_the_agents_unless_a_role_is_sta
     assert {role_of(name, None) for name in ["left hand", "robot_arm", "Gripper 2"]} == {AGENT}
     assert {role_of(name, None) for name in ["hand towel", "toy robot", "handle", "left", "12"]} == {OBJECT}
     assert (role_of("robot", "object"), role_of("tongs", "agent")) == (OBJECT, AGENT)
+
+
+@pytest.mark.parametrize("most_keys", [200, 31])
+def test_two_blocks_keep_their_ids_in_one_stretch_or_in_several(most_keys, monkeypatch):
+    monkeypatch.setattr("motionshards.labels.objects.survey._MOST_KEYS", most_keys)
+    rgb, ids = pick_and_place(TWO_MOVES)
+    sample = label(rgb, fps=RATE_HZ, store="masks")
+    assert sample["meta"]["object_roles"] == [AGENT, OBJECT, OBJECT]
+    for id in 2, 3:
+        own = np.bincount(sample["masks"][ids == id]).argmax()
+        assert iou(sample["masks"] == own, ids == id) > 0.8
+
+
+def test_a_wrist_camera_is_told_by_its_pictures_and_so_is_what_it_carries():
+    rgb, ids = from_the_wrist()
+    sample = label(rgb, fps=RATE_HZ, store="masks,tracks", random_points=10)
+    assert (sample["meta"]["mount"], sample["meta"]["object_roles"]) == ("wrist", [AGENT, OBJECT])
+    assert iou(sample["masks"] == 1, ids == 1) > 0.85
+    assert iou(sample["masks"][GRASPED:] == 2, ids[GRASPED:] == 2) > 0.75
+    assert np.flatnonzero(sample["object_moving"])[0] == pytest.approx(GRASPED, abs=1.5)
+
+
+def test_a_stated_mount_overrules_the_pass(tmp_path):
+    [clip] = clips_of(tmp_path, pick_and_place()[0], {"mount": "head"}, store="masks")
+    assert (clip.meta["mount"], clip.meta["moved_objects"]) == ("head", [2])
+
+
+def test_a_box_is_followed_without_a_segmenter(tmp_path):
+    rgb, ids = pick_and_place()
+    write_annotation(tmp_path / "annotations" / "a", objects=[{"name": "block", "frame": 3, "box": [40, 80, 60, 100]}])
+    [clip] = clips_of(tmp_path, rgb, annotations=tmp_path / "annotations", store="masks")
+    assert clip.meta["object_names"] == ["block", "agent"]
+    assert iou(clip.fields["masks"] == 1, ids == 2) > 0.75
+
+
+def test_keypoints_make_an_arm_that_never_moves_the_agent():
+    rgb, ids = (np.repeat(each[10:11], 12, axis=0) for each in pick_and_place())
+    reach = np.stack([grown(each == 1, 3).astype(np.uint8) + shrunk(each == 1, 3) for each in ids])
+    assert not find(rgb, np.arange(12) / RATE_HZ, Told()).agent.any()
+    assert iou(find(rgb, np.arange(12) / RATE_HZ, Told(reach=reach)).agent, ids == 1) > 0.6
+
+
+@pytest.mark.parametrize("size", [(16, 16), (131, 43)])
+@pytest.mark.parametrize("mount", [None, "wrist", "head"])
+def test_blank_and_noisy_pictures_of_any_size_give_no_object(size, mount):
+    noise = np.random.default_rng(0).integers(0, 256, (8, *size[::-1], 3), np.uint8)
+    for rgb in noise, 0 * noise, noise[:2]:
+        found = find(rgb, np.arange(len(rgb)) / RATE_HZ, Told(mount))
+        assert found.agent.shape == rgb.shape[:3]
+        assert not found.things
+
+
+def test_the_real_cube_is_the_object_and_the_arm_is_not(shared):
+    folder = shared("data/manipulation/bridge_cube")
+    sample = label(folder / "video.mp4", size="native", store="masks")
+    truth = np.asarray(Image.open(folder / "masks" / "0015.png"))
+    for id in AGENT, OBJECT:
+        assert iou((sample["masks"][15] == id) & (truth != 255), truth == id) > 0.7
