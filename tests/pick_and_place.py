@@ -50,9 +50,7 @@ def from_the_wrist(frames=30):
     rgb, ids = np.zeros((frames, *SIZE[::-1], 3), np.uint8), np.zeros((frames, *SIZE[::-1]), np.uint8)
     fingers = np.array([[(30, 128), (76, 128), (80, 70), (70, 70)], [(162, 128), (116, 128), (112, 70), (122, 70)]])
     for t, (frame, truth) in enumerate(zip(rgb, ids, strict=True)):
-        frame[:] = _texture(0, 512, (170, 150, 110))[200 - 4 * t :, 3 * max(t - GRASPED, 0) :][
-            : SIZE[1], : SIZE[0]
-        ]
+        frame[:] = _texture(0, 512, (170, 150, 110))[200 - 4 * t :, 3 * max(t - GRASPED, 0) :][: SIZE[1], : SIZE[0]]
         top = 52 - 4 * max(GRASPED - t, 0)
         block = np.s_[top : top + 32, 80:112]
         frame[block], truth[block] = _texture(2, 32, RED), 2
