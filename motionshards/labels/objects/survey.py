@@ -23,10 +23,11 @@ from motionshards.schema.findings import Findings
 from motionshards.schema.objects import Prompt
 
 _PIXELS = 256 * 144
-_RATE_HZ = 5
+_RATES_HZ = 3, 5
+"""The lower rate is for an episode that the higher one would not fit into one stretch."""
 _FEWEST_KEYS = 12
 """A short episode is looked at more often, so as to have this many key frames."""
-_MOST_KEYS = 200
+_MOST_KEYS = 160
 """Of one stretch, which bounds the memory."""
 _FEWEST_KEYS_TO_HALVE = 20
 _SAME_LOOK = 30
@@ -57,9 +58,10 @@ def _working_size(size: Size) -> Size:
 
 
 def _key_frames(frames: Array, frame_s: float) -> Array:
-    """Some of the source `frames`, at about `_RATE_HZ`, with the first and the last."""
+    """Some of the source `frames`, at a low rate, with the first and the last."""
     seconds = (frames[-1] - frames[0]) * frame_s
-    stride = round(min((len(frames) - 1) / max(seconds * _RATE_HZ, 1), len(frames) / _FEWEST_KEYS))
+    wanted = np.clip(0.9 * _MOST_KEYS, *np.multiply(_RATES_HZ, seconds))
+    stride = round(min((len(frames) - 1) / max(wanted, 1), len(frames) / _FEWEST_KEYS))
     count = round((len(frames) - 1) / max(stride, 1)) + 1
     return frames[np.linspace(0, len(frames) - 1, count).round().astype(int)]
 

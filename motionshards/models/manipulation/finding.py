@@ -104,7 +104,7 @@ def _on_stage(stage: Stage, told: Told) -> Found:
         moved = [each for each in moved if each.id is not None]
     things = []
     for each in moved:
-        moving = moving_steps(stage, each.masks)
+        moving = moving_steps(stage, each.masks, agent)
         if each.departs is not None and not moving.any():
             moving[each.departs] = True
         things.append(Thing(stage.all_off(each.masks), moving, each.id, each.id is not None or each.score >= _SURE))

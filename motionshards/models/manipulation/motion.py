@@ -7,6 +7,7 @@ import numpy as np
 
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.camera_motion import Step
+from motionshards.models.manipulation.colours import log_ratio, shares
 from motionshards.models.manipulation.outlines import box_around
 from motionshards.models.manipulation.stage import Stage
 from motionshards.schema.arrays import Array
@@ -35,7 +36,7 @@ def _shift_px(stage: Stage, masks: Array, first: int, second: int) -> int:
     return int(reach_px[misfits < misfits.min() + 0.5].min())
 
 
-def moving_steps(stage: Stage, masks: Array) -> Array:
+def moving_steps(stage: Stage, masks: Array, agent: Array) -> Array:
     """(T-1,) bool: whether the thing of `masks`, (T,H,W) bool, moves from each frame to the next."""
     moving, areas = np.zeros(len(masks) - 1, bool), masks.sum(axis=(1, 2))
     shown = np.flatnonzero(areas > 0.12 * np.quantile(areas, 0.8))
@@ -53,7 +54,20 @@ def moving_steps(stage: Stage, masks: Array) -> Array:
         if end - start < 3 and not moving[max(start - 8, 0) : start].any():
             travel_px = np.linalg.norm(regions.centre(masks[end]) - regions.centre(masks[start]))
             moving[start:end] = travel_px > _SHORTEST_MOVE_PX
+    if moving.any() and masks[0].any():
+        start = int(moving.argmax())
+        moving[_first_spill(stage, masks[0], agent, start) : start] = True
     return moving
+
+
+def _first_spill(stage: Stage, home: Array, agent: Array, start: int) -> int:
+    """The step from which, up to `start`, a thing's colours reach out of its `home`. Cloth moves before most of it does."""
+    beside = regions.grown(home, 8) & ~regions.grown(home, 2)
+    others = shares(stage.bins[0][beside]) + shares(stage.bins[: start // 2 + 1][agent[: start // 2 + 1]])
+    is_own = log_ratio(shares(stage.bins[0][home]), others) > 1
+    spill = is_own.take(stage.bins[: start + 1, beside]).sum(axis=1)
+    quiet = np.flatnonzero(spill <= np.median(spill) + 0.05 * home.sum())
+    return int(quiet[-1])
 
 
 def moving_past(masks: Array, steps: list[Step]) -> Array:

@@ -34,8 +34,8 @@ def shrunk(image: Array, size: Size) -> Array:
 class Cells:
     """A coarse grid over pictures of one size."""
 
-    def __init__(self, picture: Size, on_wrist: bool) -> None:
-        self.picture, self._on_wrist = picture, on_wrist
+    def __init__(self, picture: Size) -> None:
+        self.picture = picture
         self.size = max(picture[0] // _CELL_PX, 1), max(picture[1] // _CELL_PX, 1)
         self.xy = resize_points(pixel_grid(self.size), self.size, picture).astype(np.float32)
         self._terms = plane_terms(self.xy, picture)
@@ -58,11 +58,10 @@ class Cells:
         consistent = in_view / (1 + squared_length(returned - self.xy) / (0.25 + 0.002 * squared_length(steps)))
         texture = self._texture(first)
         trust = consistent * texture / (texture + 1) + np.float32(1e-6)
-        passing = self._passing(steps, trust)
-        scene, scene_parallax, camera_px = self._scene_steps(steps, trust * passing)
+        scene, scene_parallax, camera_px = self._scene_steps(steps, trust)
 
         off_px = length(steps - scene)
-        noise_px = weighted_quantile(off_px[_NODES], (trust * passing)[_NODES], 0.5)
+        noise_px = weighted_quantile(off_px[_NODES], trust[_NODES], 0.5)
         allowed = 0.25**2 + (2.5 * noise_px) ** 2 + 0.04**2 * squared_length(scene)
         allowed += 0.1**2 * squared_length(scene_parallax)
         departs = 1 / (1 + np.square(2.25 * allowed / (np.square(off_px) + 1e-4)))
@@ -72,17 +71,9 @@ class Cells:
         fits_better = np.clip((gain - 1.1) / 0.5, 0, 1)
         stays = inside(self.xy + scene, self.picture)
         moving = departs * fits_better * (0.3 + 0.7 * consistent) * (in_view & stays)
-        doubted = moving * passing * _may_be_scenery(moving, off_px, stays, camera_px)
+        doubted = moving * _may_be_scenery(moving, off_px, stays, camera_px)
         still = (1 - departs) * trust + 0.3 * doubted + 0.2 * departs * (1 - fits_better) * stays
         return np.dstack([(moving - doubted) / (1 + noise_px**2), still]).astype(np.float32)
-
-    def _passing(self, steps: Array, trust: Array) -> Array | float:
-        """Near 0 for cells that stay put before a wrist camera while the scene goes by, and 1 for all others."""
-        if not self._on_wrist:
-            return 1.0
-        speed = squared_length(steps)
-        scene_speed = weighted_quantile(speed[_NODES], np.sqrt(trust[_NODES]), 0.7)
-        return (speed + 0.01) / (speed + 0.01 + 0.1 * scene_speed) if scene_speed > 1 else 1.0
 
     def _texture(self, grey: Array) -> Array:
         """About the slope, in grey levels a pixel, in the direction in which the picture varies least."""

@@ -1,4 +1,4 @@
-"""Finds the things in a clip that move by themselves, from its flow and colours. docs/cpu-models.md tells how."""
+"""Finds the things in a clip that move by themselves, from its flow and colours. docs/tracks.md tells how."""
 
 import dataclasses
 
@@ -38,8 +38,8 @@ class Movers:
         return np.stack([sample(*frame) for frame in zip(self.likelihood, points, strict=True)])
 
 
-def find_movers(rgb: Array, flow: Flow, on_wrist: bool = False) -> Movers:
-    """`rgb` is (T,H,W,3) uint8. `on_wrist` says that a gripper may ride with the camera."""
+def find_movers(rgb: Array, flow: Flow) -> Movers:
+    """`rgb` is (T,H,W,3) uint8."""
     if len(rgb) == 1:
         return Movers(*np.zeros((2, 1, 1, 1), np.float32))
     height, width = rgb.shape[1:3]
@@ -48,7 +48,7 @@ def find_movers(rgb: Array, flow: Flow, on_wrist: bool = False) -> Movers:
         size = round(scale * width), round(scale * height)
         rgb = np.stack([shrunk(frame, size) for frame in rgb])
         flow = Flow(*(np.stack([resize_flow(pair, size) for pair in way]) for way in (flow.forward, flow.backward)))
-    cells = Cells(size, on_wrist)
+    cells = Cells(size)
     moving, still = np.moveaxis(_gathered(rgb, flow, cells), -1, 0)
     keyframes = np.stack([moving / (moving + still + _PRESUMED_STILL), moving], axis=-1)
     frames = []

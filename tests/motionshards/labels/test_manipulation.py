@@ -103,7 +103,7 @@ def test_only_a_name_made_of_the_agents_words_is_the_agents_unless_a_role_is_sta
     assert (role_of("robot", "object"), role_of("tongs", "agent")) == (OBJECT, AGENT)
 
 
-@pytest.mark.parametrize("most_keys", [200, 31])
+@pytest.mark.parametrize("most_keys", [160, 20])
 def test_two_blocks_keep_their_ids_in_one_stretch_or_in_several(most_keys, monkeypatch):
     monkeypatch.setattr("motionshards.labels.objects.survey._MOST_KEYS", most_keys)
     rgb, ids = pick_and_place(TWO_MOVES)
