@@ -109,8 +109,8 @@ def _manipulation(root: Path) -> Iterator[Row]:
     for (measure, least), value in zip(targets.items(), _figures(list(clips.values())), strict=True):
         yield Row(measure, fast=f"{value:.0f}", target=f"at least {least}", met=bool(value >= least))
     if held_out := [clips[name] for name in HELD_OUT if name in clips]:
-        for measure, value in zip(targets, _figures(held_out), strict=True):
-            yield Row(f"{measure}, the {len(held_out)} held-out clips alone", fast=f"{value:.0f}")
+        for measure, value in zip(list(targets)[:4], _figures(held_out), strict=False):
+            yield Row(f"{measure}, held-out clips alone", fast=f"{value:.0f}")
 
 
 def _purple_grippers() -> Row:

@@ -52,7 +52,11 @@ def survey(footage: Footage, named: Named) -> Findings:
     return _Survey(footage, named).findings()
 
 
-def _working_size(size: Size) -> Size:
+def _working_size(footage: Footage) -> Size:
+    """The stored frames serve, which saves decoding again, unless they have lost too much of a good recording."""
+    size = footage.size
+    if math.prod(size) < 0.4 * _PIXELS and math.prod(footage.camera.size) >= _PIXELS:
+        size = footage.camera.size
     scale = min(1, math.sqrt(_PIXELS / (size[0] * size[1])))
     return max(round(scale * size[0]), 1), max(round(scale * size[1]), 1)
 
@@ -79,7 +83,7 @@ def _grips(footage: Footage) -> Array | None:
 
 class _Survey:
     def __init__(self, footage: Footage, named: Named) -> None:
-        self._footage, self._named, self._size = footage, named, _working_size(footage.size)
+        self._footage, self._named, self._size = footage, named, _working_size(footage)
         self._roster = Roster.of(named.names, named.roles)
         self._frame_s, self._grips = pace_s(footage.camera.time_s), _grips(footage)
         frames = footage.frames if named.frames is None else named.frames

@@ -61,7 +61,7 @@ def moving_steps(stage: Stage, masks: Array, agent: Array) -> Array:
 
 
 def _first_spill(stage: Stage, home: Array, agent: Array, start: int) -> int:
-    """The step from which, up to `start`, a thing's colours reach out of its `home`. Cloth moves before most of it does."""
+    """The step from which, up to `start`, a thing's colours reach out of its `home`, as a cloth's corner does."""
     beside = regions.grown(home, 8) & ~regions.grown(home, 2)
     others = shares(stage.bins[0][beside]) + shares(stage.bins[: start // 2 + 1][agent[: start // 2 + 1]])
     is_own = log_ratio(shares(stage.bins[0][home]), others) > 1

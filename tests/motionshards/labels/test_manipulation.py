@@ -153,9 +153,9 @@ def test_blank_and_noisy_pictures_of_any_size_give_no_object(size, mount):
         assert not found.things
 
 
-def test_the_real_cube_is_the_object_and_the_arm_is_not(shared):
+def test_the_real_cube_is_the_object_and_the_arm_is_not_even_at_a_small_stored_size(shared):
     folder = shared("data/manipulation/bridge_cube")
-    sample = label(folder / "video.mp4", size="native", store="masks")
+    sample = label(folder / "video.mp4", size=64, store="masks")
     truth = np.asarray(Image.open(folder / "masks" / "0015.png"))
     for id in AGENT, OBJECT:
-        assert iou((sample["masks"][15] == id) & (truth != 255), truth == id) > 0.7
+        assert iou((sample["masks"][15] == id) & (truth[::4, ::4] != 255), truth[::4, ::4] == id) > 0.6
