@@ -5,6 +5,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
 from motionshards.sources.rlds.features import STEPS, Feature, Record
@@ -126,10 +128,16 @@ def _add_metadata(columns: Columns, record: Record, feature: Feature) -> None:
 def _forget_filler_action(columns: Columns) -> None:
     """No action follows an episode's last observation, so recorders fill that step with zeros. Others go on acting."""
     is_last = columns.state.get("is_last")
-    floats = [values for values in columns.action.values() if values.dtype.kind == "f"]
-    if is_last is not None and is_last[-1].all() and not any(values[-1].any() for values in floats):
-        for values in floats:
-            values[-1] = math.nan
+    if is_last is None or not is_last[-1].all():
+        return
+    # Beside floats, whole numbers are flags such as `terminate_episode`, which are set on the last step.
+    names = [name for name, values in columns.action.items() if values.dtype.kind == "f"]
+    names = names or [name for name, values in columns.action.items() if values.dtype.kind in "biu"]
+    if any(columns.action[name][-1].any() for name in names):
+        return
+    for name in names:
+        values = columns.action[name] = columns.action[name].astype(np.result_type(columns.action[name], np.float32))
+        values[-1] = math.nan
 
 
 def read_columns(record: Record, features: Sequence[Feature], steps: int) -> Columns:

@@ -4,8 +4,8 @@ _RATES_HZ = {
     2: "ucsd_kitchen_dataset",
     3: "fractal20220817_data nyu_door_opening_surprising_effectiveness nyu_franka_play_dataset nyu_rot_dataset "
     "ucsd_pick_and_place_dataset berkeley_gnm_recon",
-    5: "bridge bridge_dataset berkeley_autolab_ur5 berkeley_mvp berkeley_gnm_cory_hall cmu_play_fusion "
-    "dlr_edan_shared_control robo_set stanford_robocook",
+    5: "bridge bridge_dataset bridge_orig bridge_oxe berkeley_autolab_ur5 berkeley_mvp berkeley_gnm_cory_hall "
+    "cmu_play_fusion dlr_edan_shared_control robo_set stanford_robocook",
     10: "bc_z berkeley_cable_routing berkeley_fanuc_manipulation berkeley_gnm_sac_son "
     "cmu_franka_exploration_dataset cmu_playing_with_food cmu_stretch columbia_cairlab_pusht_real "
     "dlr_sara_grid_clamp dlr_sara_pour fmb furniture_bench_dataset imperialcollege_sawyer_wrist_cam jaco_play "

@@ -418,6 +418,11 @@ def test_a_last_action_of_zeros_is_unknown(tmp_path, last, stored):
     np.testing.assert_array_equal(one(tmp_path, steps)[0].fields["action"]["action"], [1, 0, 1, stored])
 
 
+def test_a_filler_among_whole_numbers_is_unknown_too(tmp_path):
+    steps = {"steps/action": tensor(np.int64([3, 0, 1, 0])), "steps/is_last": tensor(np.arange(T) == T - 1)}
+    np.testing.assert_array_equal(one(tmp_path, steps)[0].fields["action"]["action"], [3, 0, 1, np.nan])
+
+
 def test_of_several_versions_only_the_newest_is_read(tmp_path):
     for version in ("1.9.0", "1.10.0"):
         write_rlds(tmp_path / "in/slide" / version, train=[[numbered(1), numbered(2)]])
