@@ -64,8 +64,8 @@ class HubDepth:
             for start in range(0, len(rgb), batch):
                 images = self._runtime.upload(rgb[start : start + batch]).byte()
                 inputs = self._processor(list(images), input_data_format="channels_first", return_tensors="pt")
-                with self._runtime.mixed_precision():
-                    outputs = self._network(**inputs.to(self._runtime.device))
+                # Always in float32, since float16 moved a Depth Anything's output by 7% of its spread.
+                outputs = self._network(**inputs.to(self._runtime.device))
                 # The sizes go by position, since processors differ in what they call them.
                 results = self._processor.post_process_depth_estimation(outputs, [rgb.shape[1:3]] * len(images))
                 predicted = torch.stack([_for_our_lens(result, intrinsics) for result in results])

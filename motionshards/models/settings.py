@@ -74,7 +74,7 @@ class ModelSettings(Declared):
     )
     precision: str = setting(
         "",
-        "float16 or float32, for learned models; by default float16 on cuda. Coordinates are always float32.",
+        "float16 or float32, for learned models; by default float16 on cuda. Depth is always float32.",
         one_of("float16", "float32"),
         metavar="TYPE",
     )
