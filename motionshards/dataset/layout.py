@@ -9,6 +9,7 @@ INDEX = "dataset.json"
 FAILURES = "failures.jsonl"
 CARD = "README.md"
 STATE = "state"
+STAGING = "staging"
 
 
 def shard_path(component: str, split: str, number: int) -> str:
@@ -34,7 +35,7 @@ class ComponentFiles:
 
     @property
     def staging(self) -> str:
-        return uris.join(self.output, "staging", self.component)
+        return uris.join(self.output, STAGING, self.component)
 
     @property
     def state(self) -> str:

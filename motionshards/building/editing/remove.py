@@ -4,6 +4,7 @@ import collections
 import dataclasses
 from collections.abc import Collection, Iterable, Sequence
 
+from motionshards import storage
 from motionshards.arguments import checked_names
 from motionshards.building.committing.change import Revision, commit, without_episodes
 from motionshards.building.committing.ledger import Outcome, by_id, read_ledger
@@ -11,6 +12,7 @@ from motionshards.building.lease import editing
 from motionshards.building.planning.spool import Spool
 from motionshards.building.running.staging import clear_staged, episode_prefix, staged_names
 from motionshards.clip import EpisodeTag
+from motionshards.dataset import layout
 from motionshards.dataset.index import Index, read_index
 from motionshards.dataset.keys import is_sample_key
 from motionshards.dataset.layout import ComponentFiles
@@ -95,6 +97,8 @@ def remove(
             if to_change:
                 revisions.append(_revision(files, index, to_change, undo))
                 changed.update(to_change)
-            clear_staged(files, to_change)
+        # A killed build may have staged them for a component that dataset.json does not have yet.
+        for folder in storage.list_folder(uris.join(dataset, layout.STAGING)):
+            clear_staged(ComponentFiles(dataset, folder.name), changed)
         commit(dataset, index, revisions)
     return Removal(sorted(changed), unknown)

@@ -1,6 +1,7 @@
 # ruff: noqa: F401, F811
 
 import os
+import re
 
 import pytest
 
@@ -25,14 +26,15 @@ def test_no_byte_stays_other_shards_are_untouched_and_nothing_is_decoded(tmp_pat
     write_rig(tmp_path / "in/b", 2, frames=7)
     with monkeypatch.context() as patch:  # A build that is killed leaves its staged samples and unlisted shards.
         patch.setattr("tests.tiny_datasets.commit_round", lambda *arguments: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            build("in", "--output", "out", *FLAGS)
+        for component in "frames", "unfinished":
+            with pytest.raises(ZeroDivisionError):
+                build("in", "--output", "out", *FLAGS, "--component", component)
 
     def holding():
         return {path.parts[-4] for path in tmp_path.glob("out/**/*") if path.is_file() and frame in path.read_bytes()}
 
     assert holding() == {"data", "staging"}
-    later = {path: digest for path, digest in public_hashes("out").items() if "-000002" in path or "-000003" in path}
+    later = {path: digest for path, digest in public_hashes("out").items() if re.search("frames/.*[23][.]", path)}
     with monkeypatch.context() as patch:
         patch.setattr(members, "decode_image", None)
         assert run("remove", "out", "--episode", "b") == 0
