@@ -1,4 +1,20 @@
-"""A tar for each camera and span of frames, with rgb, depth and lowdim entries."""
+"""A tar for each camera and span of frames, with rgb, depth and lowdim entries.
+
+manifest.json
+    <episode>/<camera>/<start>_<end>.tar
+
+A tar holds the source frames `range(start, end, stride)` of the camera with the most frames, or another camera's frames
+of the same moments. In manifest.json, `sequences` lists each episode's tars, `info` has the `stride`, and `episodes`
+has each one's split, cameras and hashes.
+
+Each member's name starts with `<start>_<end>.`. Below, t counts from 0 within the tar, and cam is the camera's number.
+
+    metadata.json               resolution (height, width), framerate, stride and length
+    rgb.(t,cam).<frame>.jpg     the stored image
+    depth.(t,cam).<frame>.npz   depth, which is 0 where unknown
+    lowdim.(t,cam).<frame>.npz  camera, timestep, time, intrinsics, extrinsics (camera to world), language,
+                                pose_source, and action.<name>, which is NaN where unknown
+"""
 
 import functools
 from collections.abc import Iterator, Mapping, Sequence

@@ -1,4 +1,14 @@
-"""A folder for each DROID episode, with a file for each camera, field and frame."""
+"""A folder for each DROID episode, with a file for each camera, field and frame.
+
+<lab>/<lab>+<date>+<time>/          <lab>+failure+<date>+<time> for a failed demonstration
+      metadata.json  trajectory.h5      the trajectory is the original
+      camera_left/  camera_right/  camera_wrist/
+        rgb/000000.jpg  scene_flow/000000.npz  depth/000000.npz  flow/000000.npz  mask/000000.png  cam_to_world.npy
+
+Each .npz holds one frame of the field of its name, and `mask` is 255 where the flow is valid. metadata.json has the
+original's keys, `<camera>_cam_serial`, `<camera>_cam_intrinsics` (fx, fy, cx, cy), `number_of_frames`, `frame_index`,
+and `h5_wrist_extrinsics`, which is the trajectory's pose of the wrist camera at those frames.
+"""
 
 import functools
 import io

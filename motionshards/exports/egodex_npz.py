@@ -1,4 +1,18 @@
-"""One archive for each whole EgoDex episode, with its images, hand joints and tracks."""
+"""One archive for each whole EgoDex episode, with its images, hand joints and tracks.
+
+The files are episode_000000.npz and so on, and episodes.json gives each one's episode. An archive holds:
+
+    episode_idx                 ()            the file's number
+    images                      (T,H,W,3)     RGB frames
+    keypoint_names              (14,)         seven joints of the right hand, then of the left
+    mesh_vertices_2d_exterior   (T,14,2)      the projected joints; zero where invisible
+    mesh_vertices_vis_exterior  (T,14)        whether each is visible
+    actions                     (T,14,4,4)    joint to world; NaN where a joint is missing
+    tracks_exterior             (T,N,2)       the tracks
+    tracks_vis_exterior         (T,N)         whether each is visible
+    cam_intrinsics              (3,3)
+    cam_extrinsics              (T,4,4)       camera to world
+"""
 
 import functools
 import math
