@@ -133,7 +133,7 @@ def follow_corners(greys: Iterable[Array], time_s: Array, breaks: Array, most_co
     rows = np.concatenate(sightings)
     rows = rows[np.bincount(rows[:, 0].astype(int))[rows[:, 0].astype(int)] >= _FEWEST_SAMPLES]
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
-    cut = []
+    cut: list[tuple[Array, Array, int]] = []
     for one in np.split(rows, np.flatnonzero(np.diff(rows[:, 0])) + 1):
         if len(one):
             cut += _cut(one[:, 1].astype(int), one[:, 2:], time_s)
