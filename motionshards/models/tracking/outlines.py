@@ -123,10 +123,12 @@ def _fitted(
         apart = np.abs(placed[:, None] - shape.outline)
         nearest, nearest_placed = apart.argmin(axis=1), apart.argmin(axis=0)
         shows = np.where(_is_covered(ids, is_agent, placed), _COVERED_WEIGHT, 1)
+        # Cover cannot explain a stretch that lies outside the model.
+        beyond = np.abs(shape.outline - map[0]) > np.abs(placed[nearest_placed] - map[0])
         return (
             np.concatenate([terms, terms[nearest_placed], flow_terms]),
             np.concatenate([shape.outline[nearest], shape.outline, landed]),
-            np.concatenate([model.weights * shows, shape.weights, flow_weights]),
+            np.concatenate([model.weights * shows, np.where(beyond, 1 / _POINTS, shape.weights), flow_weights]),
         )
 
     def misfit(map: Array) -> float:
