@@ -91,7 +91,7 @@ def _add_paths(examples: dict[str, Examples]) -> None:
         size = clip.rgb.shape[2:0:-1]
         xy, seen, signs = _sighted(clip.rgb, clip.queries)
         examples["RIGHT"].add(signs, clip.scored & inside(xy, size), clip.is_right(xy))
-        examples["VISIBLE"].add(signs, clip.scored & seen, clip.is_right(xy, 8), if_true=0.45, if_false=2.8)
+        examples["VISIBLE"].add(signs, clip.scored & seen, clip.is_right(xy, 8), if_true=0.55, if_false=3.8)
         # Three unlike trackers stand for all others. The last of them moves a point only a part of the way.
         flow = DisFlow(Settings()).flow(clip.rgb)
         chained = baseline.chain(clip.queries, list(flow.forward), list(flow.backward))

@@ -36,8 +36,7 @@ _MOST_DIFFERENT = 60.0
 _MOVING_FAVOUR = 0.9
 _PULL = 0.15
 _PLACE_STIFFNESS = 0.1
-_SHAPE_STIFFNESS = 8.0
-_LIGHT = 0.7
+_SHAPE_STIFFNESS = 5.0
 
 
 @inner
@@ -230,7 +229,7 @@ def refine(
             (se - xs * step.real - ys * step.imag - stiffness * scale) / (ss + stiffness),
             (te - xt * step.real - yt * step.imag - stiffness * turn) / (tt + stiffness),
         )
-        light += float32(_LIGHT) * errors / total
+        light += errors / total
         variance = noise / (max((xx + yy) / 2 - norm(complex((xx - yy) / 2, xy_)), 0.0) + 0.05)
     read(image, xy, shown)
     return xy, 1 + clamped(growth, -0.2 - 0.2j, 0.2 + 0.2j), variance

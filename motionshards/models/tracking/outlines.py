@@ -22,8 +22,8 @@ _STIFFNESS = np.array([0.01, 0.1, 0.3])
 _OUTLIER = 0.25
 """Of the thing's radius."""
 _UPRIGHT = 0.02
+"""The share of its turn and shear that a thing loses in a frame, unless its outline or its flow holds them."""
 _MOST_SHEAR = 0.35
-_LEAST_SIZE = 1.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -153,5 +153,5 @@ def _large_enough(map: Array, area: int) -> Array:
     if abs(scale) < 1e-3:
         scale = 1e-3
     shear *= min(1, _MOST_SHEAR * abs(scale) / (abs(shear) + 1e-9))
-    growth = max(1, _LEAST_SIZE * np.sqrt(area / np.pi / (abs(scale) ** 2 - abs(shear) ** 2)))
+    growth = max(1, np.sqrt(area / np.pi / (abs(scale) ** 2 - abs(shear) ** 2)))
     return np.array([place, growth * scale, growth * shear])

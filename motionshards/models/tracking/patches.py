@@ -1,6 +1,6 @@
 """Each query's patch, as it is in its own frame, and how well another frame shows the same."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -52,12 +52,20 @@ PATCH = np.dtype(
 )
 
 
+class Match(NamedTuple):
+    pose: Pose
+    gain: float
+    """How much brighter the frame is than the query's."""
+    mismatch: float
+    """From 0 to 1: about the share of the patch that differs."""
+
+
 def soften(rgb: Array) -> Array:
     """Frames (T,H,W,3) with a border, and without the noise and detail that would fall between a patch's samples."""
     frames, height, width = rgb.shape[:3]
     images = np.empty((frames, height + 2 * PAD, width + 2 * PAD, 3), np.uint8)
     for frame, image in zip(rgb, images, strict=True):
-        cv2.copyMakeBorder(cv2.GaussianBlur(frame, (3, 3), 0), PAD, PAD, PAD, PAD, cv2.BORDER_REPLICATE, image)
+        cv2.copyMakeBorder(cv2.GaussianBlur(frame, (3, 3), 0.58), PAD, PAD, PAD, PAD, cv2.BORDER_REPLICATE, image)
     return images
 
 
@@ -121,11 +129,8 @@ def align_all(image: Array, patches: Array, rows: Array, poses: Array, steps: in
 
 
 @inner
-def align(image: Array, patch: Any, pose: Pose, gain: float, steps: int) -> tuple[Pose, float, float]:
-    """Refines a pose and the exposure's gain by inverse-compositional Lucas-Kanade.
-
-    Also gives the mismatch, from 0 to 1, which is about the share of the patch that differs.
-    """
+def align(image: Array, patch: Any, pose: Pose, gain: float, steps: int) -> Match:
+    """Refines a pose and the exposure's gain by inverse-compositional Lucas-Kanade."""
     xy, across, down = pose.xy, pose.across * patch.zoom, pose.down * patch.zoom
     residual, change, solver, mismatch = patch.residual, patch.change, patch.solver, 1.0
     for step in range(steps + 1):
@@ -140,7 +145,7 @@ def align(image: Array, patch: Any, pose: Pose, gain: float, steps: int) -> tupl
         xy -= change[4] * across + change[5] * down
         across, down = across - change[0] * across - change[1] * down, down - change[2] * across - change[3] * down
         gain = min(max(gain + change[6], -0.3), 0.3)
-    return Pose(xy, across * (1 / patch.zoom), down * (1 / patch.zoom)), gain, mismatch
+    return Match(Pose(xy, across * (1 / patch.zoom), down * (1 / patch.zoom)), gain, mismatch)
 
 
 @inner

@@ -8,13 +8,13 @@ from numpy import float32
 from motionshards.models.tracking import looks
 from motionshards.models.tracking.background import with_background
 from motionshards.models.tracking.compiled import SOURCES, compiled, inner
-from motionshards.models.tracking.patches import align
+from motionshards.models.tracking.patches import Match, align
 from motionshards.models.tracking.poses import Pose, clamped, moved_to, norm, squared
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 
 # Mismatches with the query's patch.
-_PLAIN = 0.15
+_PLAIN = 0.1
 _TRUSTED = 0.2
 _FOUND = 0.38
 _AT_HOME = 0.35
@@ -23,24 +23,25 @@ _PROOF = 0.5
 """Of the patch's distinctness."""
 
 # Changes of look, as shares of the usual one.
-_SEEN = 1.0
-_SEEN_AGAIN = 0.9
+_SEEN = 0.85
 _SEEK_WIDELY = 0.8
 
 _WIDE_PX = 36
 _OWN_THING_PX = 14.0
 """A place that looks like the query counts as a rival if it is farther away than this."""
 _WIDE_PRICE = 1.25
-_HOME_SURE_PX = 1.0
-_HOME_LOST_PX = 20.0
-_HOME_LEEWAY_PX = 0.3
-_HOME_LEEWAY = 0.3
-_SLIP_PX = 0.005
+_HOME_SURE_PX, _HOME_LOST_PX = 1.0, 20.0
+"""A home that may have slipped by the first needs proof, and one that may have by the second is not tried."""
+_SLIP_PX, _SLIP = 0.005, 0.3
+"""In each frame, a home may slip by this distance and this share of its drift."""
+_HOME_LEEWAY_PX, _HOME_LEEWAY = 0.3, 0.3
+"""Without proof, a home moves only by this distance and this share of its step."""
 _SLIGHT_PX = 0.7
-_SLIP = 0.3
-_EARLIER_SHARE = 0.2
-_EARLIER_RATE = 0.2
-_PACE_RATE = 0.4
+
+_EARLIER_SHARE = 0.3
+"""Of the look that is sought. The rest is the last look."""
+_EARLIER_RATE, _PACE_RATE = 0.2, 0.4
+"""The share of each running mean that a frame replaces."""
 _PACE_SPREAD_PX = 3.0
 _RINGS = np.outer((4, 9, 16, 26, 42), np.exp(2j * np.pi * np.arange(8) / 8)).ravel()
 
@@ -87,6 +88,7 @@ SIGHTING = np.dtype(
 
 POINT = np.dtype(
     [
+        ("query", np.complex128),
         # Its looks: at the query, when it was last seen, a running mean of those before, and the one that is sought.
         *[(name, float32, (looks.LOOK,)) for name in ("first", "last", "earlier", "sought")],
         # What the new frame shows, and the weights of `first` and of `sought`.
@@ -108,6 +110,33 @@ POINT = np.dtype(
 )
 
 
+class _Guess(NamedTuple):
+    """What is known of a point's next place before the new frame is looked at."""
+
+    last: complex
+    carried: Pose
+    """Where the background would take it."""
+    flowed: complex
+    coasted: complex
+    """Where its last step would take it or, if it is hidden, the steps of the things around it."""
+    likeliest: complex
+    round_trip_px: float
+    home: Pose
+    drift: complex
+    """The step that its home took against the background."""
+
+
+class _Outcome(NamedTuple):
+    """What the new frame shows."""
+
+    pose: Pose
+    mismatch: float
+    seen: bool
+    proven: bool
+    trusted: bool
+    came_home: bool
+
+
 @compiled
 def follow(
     footage: Footage, queries: Array, patches: Array, steps: int, point: Any, sightings: Array, _: int = SOURCES
@@ -121,82 +150,72 @@ def follow(
     images, way = footage.images, footage.way
     size = complex(footage.flow.shape[2], footage.flow.shape[1])
     for n in range(len(queries)):
-        patch, track, start = patches[n], sightings[n], int(queries[n, 0])
-        query = queries[n, 1] + queries[n, 2] * 1j
+        track, start, query = sightings[n], int(queries[n, 0]), queries[n, 1] + queries[n, 2] * 1j
         pose = home = Pose(query, 1 + 0j, 1j)
         left_home = start
         _begin(point, images[start], query)
         for t in range(start + way, len(images) if way > 0 else -1, way):
-            pair, image, sighting = min(t, t - way), images[t], track[t]
-            carried = with_background(pose, footage.background[pair], size)
-            flowed = pose.xy + _flow_at(footage.flow[pair], pose.xy)
-            round_trip_px = norm(flowed + _flow_at(footage.flow_back[pair], flowed) - pose.xy)
-            if t == start + way:
-                point.step = point.pace = point.drift = flowed - carried.xy
-            # A slight drift is noise, and would add up over a long occlusion.
-            drift = point.drift * (squared(point.drift) / (squared(point.drift) + _SLIGHT_PX**2))
-            home = with_background(home, footage.background[pair], size)
-            home = moved_to(home, home.xy + drift)
-            if point.seen:
-                coasted, guess = carried.xy + point.step, flowed
-            else:
-                coasted = guess = carried.xy + _pace_nearby(footage.flow[pair], pose.xy, carried.xy, point.pace)
-
-            followed, seen, came_home = moved_to(carried, guess), False, False
-            match, gain, mismatch = followed, point.gain, 1.0
-            if point.trusted:
-                match, gain, mismatch = align(image, patch, followed, point.gain, steps)
-            if mismatch > min(_PLAIN, _PROOF * patch.distinctness):
-                if _in_view(guess, size) or point.seen:
-                    # Flow that fails its round trip says less than the point's last step does.
-                    expected = coasted + (guess - coasted) * (1 / (1 + round_trip_px**2))
-                    starts = guess, coasted, carried.xy, pose.xy if point.seen else flowed
-                    xy, growth, seen = _pursue(point, image, starts, expected, images[start], query, sighting)
-                    followed = Pose(xy, carried.across * growth, carried.down * growth)
-                    other = align(image, patch, followed, point.gain, steps)
-                    if other[2] < mismatch:
-                        match, gain, mismatch = other
-                is_apart = norm(home.xy - match.xy) > 1 or not point.seen
-                if is_apart and point.slip_px < _HOME_LOST_PX and _in_view(home.xy, size):
-                    other = _match_at_home(point, image, patch, home, steps + 1)
-                    if other[2] < mismatch - _CLEARLY_BETTER:
-                        match, gain, mismatch = other
-                        came_home = True
-
-            # A blank patch matches in many places, so after a break it needs proof, or to be where it was left.
-            proven = mismatch < min(_FOUND, _PROOF * patch.distinctness)
-            found = proven or came_home or (point.seen and mismatch < _FOUND)
-            if found:
-                pose, point.gain, seen = match, gain, True
-            elif seen and _in_view(followed.xy, size):
-                pose = followed
-            else:
-                pose, seen = moved_to(carried, coasted), False
-            pose = _bounded(pose, size)
-
-            sighting.xy, sighting.home, sighting.mismatch = pose.xy, home.xy, mismatch
-            sighting.seen, sighting.proven = seen and _in_view(pose.xy, size), proven
-            sighting.round_trip_px, sighting.off_flow_px = round_trip_px, norm(pose.xy - flowed)
-            sighting.strain, sighting.growth = _strain(footage.flow_back[pair], pose.xy)
-            point.step = pose.xy - carried.xy
-            if came_home:
+            pair = min(t, t - way)
+            guess = _predict(point, footage, pair, pose, home, size, t == start + way)
+            outcome = _seek(point, patches[n], images[t], images[start], guess, size, steps, track[t])
+            pose, home = outcome.pose, guess.home
+            _remember(point, images[t], guess, outcome)
+            _note(track[t], point, guess, outcome, footage.flow_back[pair], size)
+            if outcome.came_home:
                 _never_left(track, left_home, t, way)
-                point.step = point.pace = drift
-                looks.read(image, pose.xy, point.earlier)
-            sighting.speed_px, sighting.jerk_px = norm(point.step), norm(pose.xy - coasted)
-            trusted = found and mismatch < _TRUSTED
-            leeway_px = _HOME_LEEWAY_PX + _HOME_LEEWAY * (norm(drift) + norm(carried.xy - track[t - way].xy))
-            if trusted and (proven or came_home or norm(pose.xy - home.xy) < leeway_px):
-                if left_home == t - way:
-                    point.drift_count += 1
-                    point.drift += (point.step - point.drift) * (1 / min(point.drift_count, 6.0))
+            if _moves_home(point, guess, outcome, left_home == t - way):
                 home, left_home = pose, t
-            else:
-                point.slip_px += _SLIP_PX + _SLIP * norm(drift)
-            if proven:
-                point.slip_px = 0.0
-            _remember(point, image, sighting, seen)
-            point.seen, point.trusted = seen, trusted
+
+
+@inner
+def _predict(point: Any, footage: Footage, pair: int, pose: Pose, home: Pose, size: complex, is_first: bool) -> _Guess:
+    carried = with_background(pose, footage.background[pair], size)
+    flowed = pose.xy + _flow_at(footage.flow[pair], pose.xy)
+    round_trip_px = norm(flowed + _flow_at(footage.flow_back[pair], flowed) - pose.xy)
+    if is_first:
+        point.step = point.pace = point.drift = flowed - carried.xy
+    # A slight drift is noise, and would add up over a long occlusion.
+    drift = point.drift * (squared(point.drift) / (squared(point.drift) + _SLIGHT_PX**2))
+    home = with_background(home, footage.background[pair], size)
+    if point.seen:
+        coasted, likeliest = carried.xy + point.step, flowed
+    else:
+        coasted = likeliest = carried.xy + _pace_nearby(footage.flow[pair], pose.xy, carried.xy, point.pace)
+    return _Guess(pose.xy, carried, flowed, coasted, likeliest, round_trip_px, moved_to(home, home.xy + drift), drift)
+
+
+@inner
+def _seek(
+    point: Any, patch: Any, image: Array, query_image: Array, guess: _Guess, size: complex, steps: int, sighting: Any
+) -> _Outcome:
+    """Tries the query's patch where the flow leads. Unless it plainly fits, tries the recent look, and then home."""
+    proof = _PROOF * patch.distinctness
+    followed, seen, came_home = moved_to(guess.carried, guess.likeliest), False, False
+    match = Match(followed, point.gain, 1.0)
+    if point.trusted:
+        match = align(image, patch, followed, point.gain, steps)
+    if match.mismatch > min(_PLAIN, proof):
+        if point.seen or _in_view(guess.likeliest, size):
+            followed, seen, sighting.variance = _pursue(point, image, query_image, guess)
+            other = align(image, patch, followed, point.gain, steps)
+            if other.mismatch < match.mismatch:
+                match = other
+        is_apart = norm(guess.home.xy - match.pose.xy) > 1 or not point.seen
+        if is_apart and point.slip_px < _HOME_LOST_PX and _in_view(guess.home.xy, size):
+            other = _match_at_home(point, image, patch, guess.home, steps + 1)
+            if other.mismatch < match.mismatch - _CLEARLY_BETTER:
+                match, came_home = other, True
+
+    # A blank patch matches in many places, so after a break it needs proof, or to be where it was left.
+    proven = match.mismatch < min(_FOUND, proof)
+    found = proven or came_home or (point.seen and match.mismatch < _FOUND)
+    if found:
+        followed, point.gain, seen = match.pose, match.gain, True
+    elif not (seen and _in_view(followed.xy, size)):
+        followed, seen = moved_to(guess.carried, guess.coasted), False
+    return _Outcome(
+        _bounded(followed, size), match.mismatch, seen, proven, found and match.mismatch < _TRUSTED, came_home
+    )
 
 
 @inner
@@ -206,7 +225,7 @@ def _begin(point: Any, image: Array, query: complex) -> None:
     looks.copy(point.first, point.earlier)
     looks.weigh(point.first, point.first, point.first, point.first_weights)
     point.drift_count = point.gain = point.rival = point.slip_px = 0.0
-    point.usual_change = 5.0
+    point.query, point.usual_change = query, 5.0
     point.seen = point.trusted = True
 
 
@@ -256,28 +275,20 @@ def _pace_nearby(flow: Array, xy: complex, carried: complex, pace: complex) -> c
 
 
 @inner
-def _pursue(
-    point: Any,
-    image: Array,
-    starts: tuple[complex, complex, complex, complex],
-    expected: complex,
-    query_image: Array,
-    query: complex,
-    sighting: Any,
-) -> tuple[complex, complex, bool]:
-    """Where the point's recent look fits best, how it has turned and grown, and whether it fits well enough.
-
-    `starts` are its likeliest place, where its last step would take it, where the background would, and one more.
-    """
+def _pursue(point: Any, image: Array, query_image: Array, guess: _Guess) -> tuple[Pose, bool, float]:
+    """The pose at which the point's recent look fits best, whether it fits well enough, and its place's variance."""
     if point.seen:
-        looks.read(image, starts[2], point.shown)
+        looks.read(image, guess.carried.xy, point.shown)
     else:
         looks.copy(point.last, point.shown)
     contrast = looks.weigh(point.last, point.earlier, point.shown, point.weights)
     looks.blend(point.last, point.earlier, _EARLIER_SHARE, point.sought)
     usual = 6 + 0.4 * contrast + point.usual_change
 
-    best, lowest = starts[0], 1e9
+    # Flow that fails its round trip says less than the point's last step does.
+    expected = guess.coasted + (guess.likeliest - guess.coasted) * (1 / (1 + guess.round_trip_px**2))
+    starts = guess.likeliest, guess.coasted, guess.carried.xy, guess.last if point.seen else guess.flowed
+    best, lowest = expected, 1e9
     for index in range(4):
         if index == 0 or norm(starts[index] - best) >= 3:
             xy, cost = looks.descend(image, point.sought, point.weights, starts[index], expected)
@@ -287,35 +298,34 @@ def _pursue(
     looks.read(image, best, point.shown)
     if looks.difference(point.shown, point.last, point.weights) > _SEEK_WIDELY * usual:
         if point.rival == 0:
-            xy = looks.scan(query_image, point.first, query, _OWN_THING_PX, _WIDE_PX)
+            xy = looks.scan(query_image, point.first, point.query, _OWN_THING_PX, _WIDE_PX)
             point.rival = looks.descend(query_image, point.first, point.first_weights, xy, xy)[1]
-        xy = looks.scan(image, point.sought, starts[0], 0.0, _WIDE_PX)
+        xy = looks.scan(image, point.sought, guess.likeliest, 0.0, _WIDE_PX)
         xy, cost = looks.descend(image, point.sought, point.weights, xy, xy)
-        if cost < point.rival and cost * _WIDE_PRICE * looks.dearer(xy - starts[0]) < lowest:
+        if cost < point.rival and cost * _WIDE_PRICE * looks.dearer(xy - guess.likeliest) < lowest:
             best = xy
 
-    best, growth, sighting.variance = looks.refine(image, point.sought, point.weights, best, starts[0], point.shown)
+    best, growth, variance = looks.refine(image, point.sought, point.weights, best, guess.likeliest, point.shown)
     change = looks.difference(point.shown, point.last, point.weights)
-    seen = change < usual * (_SEEN if point.seen else _SEEN_AGAIN)
+    seen = change < _SEEN * usual
     if seen and point.seen:
         point.usual_change += 0.3 * (change - point.usual_change)
-    return best, growth, seen
+    return Pose(best, guess.carried.across * growth, guess.carried.down * growth), seen, variance
 
 
 @inner
-def _match_at_home(point: Any, image: Array, patch: Any, home: Pose, steps: int) -> tuple[Pose, float, float]:
+def _match_at_home(point: Any, image: Array, patch: Any, home: Pose, steps: int) -> Match:
     """As `align`, at home or a few pixels from it. A match that cannot be believed is a full mismatch."""
-    match, gain, mismatch = align(image, patch, home, point.gain, steps)
-    proof = _PROOF * patch.distinctness
-    if mismatch > _TRUSTED:
+    match, proof = align(image, patch, home, point.gain, steps), _PROOF * patch.distinctness
+    if match.mismatch > _TRUSTED:
         xy = looks.descend(image, point.first, point.first_weights, home.xy, home.xy)[0]
-        if norm(xy - match.xy) > 1.5:
+        if norm(xy - match.pose.xy) > 1.5:
             other = align(image, patch, moved_to(home, xy), point.gain, steps)
-            if other[2] < min(mismatch, proof):
-                match, gain, mismatch = other
-    if mismatch > _AT_HOME or (mismatch > proof and point.slip_px > _HOME_SURE_PX):
-        mismatch = 1.0
-    return match, gain, mismatch
+            if other.mismatch < min(match.mismatch, proof):
+                match = other
+    if match.mismatch > _AT_HOME or (match.mismatch > proof and point.slip_px > _HOME_SURE_PX):
+        return Match(home, point.gain, 1.0)
+    return match
 
 
 @inner
@@ -328,11 +338,42 @@ def _never_left(track: Array, left_home: int, back_home: int, way: int) -> None:
 
 
 @inner
-def _remember(point: Any, image: Array, sighting: Any, seen: bool) -> None:
-    looks.read(image, sighting.xy, point.shown)
-    sighting.tint = looks.tint(point.shown, point.first)
-    sighting.unlike = looks.difference(point.shown, point.first, point.first_weights)
-    if seen:
+def _remember(point: Any, image: Array, guess: _Guess, outcome: _Outcome) -> None:
+    looks.read(image, outcome.pose.xy, point.shown)
+    point.step = outcome.pose.xy - guess.carried.xy
+    if outcome.came_home:
+        point.step = point.pace = guess.drift
+        looks.copy(point.shown, point.earlier)
+    if outcome.seen:
         point.pace += _PACE_RATE * (point.step - point.pace)
         looks.copy(point.shown, point.last)
         looks.blend(point.earlier, point.shown, _EARLIER_RATE, point.earlier)
+    point.seen, point.trusted = outcome.seen, outcome.trusted
+
+
+@inner
+def _note(sighting: Any, point: Any, guess: _Guess, outcome: _Outcome, flow_back: Array, size: complex) -> None:
+    xy = outcome.pose.xy
+    sighting.xy, sighting.home, sighting.mismatch = xy, guess.home.xy, outcome.mismatch
+    sighting.seen, sighting.proven = outcome.seen and _in_view(xy, size), outcome.proven
+    sighting.tint = looks.tint(point.shown, point.first)
+    sighting.unlike = looks.difference(point.shown, point.first, point.first_weights)
+    sighting.round_trip_px, sighting.off_flow_px = guess.round_trip_px, norm(xy - guess.flowed)
+    sighting.speed_px, sighting.jerk_px = norm(point.step), norm(xy - guess.coasted)
+    sighting.strain, sighting.growth = _strain(flow_back, xy)
+
+
+@inner
+def _moves_home(point: Any, guess: _Guess, outcome: _Outcome, was_home: bool) -> bool:
+    """Whether the new pose is sure enough to become the point's home. Also keeps that home's drift and slip."""
+    leeway_px = _HOME_LEEWAY_PX + _HOME_LEEWAY * (norm(guess.drift) + norm(guess.carried.xy - guess.last))
+    is_near = norm(outcome.pose.xy - guess.home.xy) < leeway_px
+    moves = outcome.trusted and (outcome.proven or outcome.came_home or is_near)
+    if moves and was_home:
+        point.drift_count += 1
+        point.drift += (point.step - point.drift) * (1 / min(point.drift_count, 6.0))
+    if outcome.proven:
+        point.slip_px = 0.0
+    elif not moves:
+        point.slip_px += _SLIP_PX + _SLIP * norm(guess.drift)
+    return moves

@@ -9,6 +9,7 @@ from motionshards.labels.queries import random_queries
 from motionshards.models.dis import DisFlow
 from motionshards.models.flow_tracker import FlowTracker
 from motionshards.models.interfaces import Flow
+from motionshards.models.tracking.things import Things
 from motionshards.rendering.tabletop import painted_texture, tabletop
 from motionshards.settings import Settings
 
@@ -128,3 +129,65 @@ def test_wild_flow_gives_finite_tracks(scale):
 def test_a_query_outside_the_clip_is_refused(query):
     with pytest.raises(ValueError, match="whole frames from 0 to 1"):
         track(np.zeros((2, 16, 16, 3), np.uint8), query, Settings())
+
+
+def picked_up(step_px, blackout=()):
+    """The card rests, is carried off, and rests again. Gives the frames, its masks and its left edge in each."""
+    rgb, _ = panning([0] * 14, (156, 96))
+    ids, left = np.zeros(rgb.shape[:3], np.uint8), 10 + step_px * np.clip(np.arange(14) - 4, 0, 4)
+    for t, x in enumerate(left):
+        rgb[t, 28:68, x : x + 40], ids[t, 28:68, x : x + 40] = CARD, 1
+    rgb[list(blackout)], ids[list(blackout)] = 0, 0
+    return rgb, ids, left
+
+
+ON_CARD = np.array([(0, x, y) for x in (18, 30, 42) for y in (36, 48, 60)], np.float32)
+
+
+@pytest.mark.parametrize("step_px", [2, 8, 20])
+def test_a_resting_point_goes_along_when_its_thing_is_picked_up(step_px):
+    rgb, _, left = picked_up(step_px)
+    tracks = track(rgb, ON_CARD, Settings())
+    assert tracks.visible[-1].all()
+    np.testing.assert_allclose(tracks.xy[-1], ON_CARD[:, 1:] + (left[-1] - left[0], 0), atol=0.5)
+
+
+def with_masks(rgb, ids, queries=ON_CARD):
+    things = Things(ids, np.array([False, False]))
+    return FlowTracker(Settings()).track(rgb, queries, DisFlow(Settings()).flow(rgb), things)
+
+
+def test_a_thing_that_moved_unseen_is_found_at_rest_by_its_mask():
+    rgb, ids, left = picked_up(25, blackout=range(4, 9))
+    truth = ON_CARD[:, 1:] + (left[-1] - left[0], 0)
+    assert np.abs(track(rgb, ON_CARD, Settings()).xy[-1] - truth).max(axis=1).min() > 10
+    tracks = with_masks(rgb, ids)
+    assert not tracks.visible[4:9].any()
+    assert tracks.visible[-1].all()
+    assert tracks.confidence[-1].min() > 0.7
+    np.testing.assert_allclose(tracks.xy[-1], truth, atol=0.5)
+    np.testing.assert_allclose(with_masks(rgb, ids, ON_CARD[4:5]).xy, tracks.xy[:, 4:5], atol=1e-3)
+
+
+def test_a_point_that_is_only_carried_says_so():
+    rgb, ids, left = picked_up(25, blackout=range(4, 9))
+    rgb[9:][ids[9:] == 1] = CARD.mean(axis=(0, 1))
+    tracks = with_masks(rgb, ids)
+    np.testing.assert_allclose(tracks.xy[-1], ON_CARD[:, 1:] + (left[-1] - left[0], 0), atol=2)
+    assert tracks.visible[-1].mean() > 0.7
+    assert tracks.confidence[-1].max() < 0.5
+
+
+def test_a_wrong_mask_does_not_take_a_sure_point_away():
+    rgb, ids, left = picked_up(8)
+    ids[:] = ids[0]
+    np.testing.assert_allclose(with_masks(rgb, ids).xy[-1], ON_CARD[:, 1:] + (left[-1] - left[0], 0), atol=0.5)
+
+
+def test_masks_of_single_pixels_that_come_and_go_give_finite_tracks():
+    rng = np.random.default_rng(0)
+    rgb, ids = rng.integers(0, 256, (12, 24, 32, 3), np.uint8), np.zeros((12, 24, 32), np.uint8)
+    ids[0, 5, 5] = ids[3, 23, 31] = ids[4, 0, :] = ids[7] = 1
+    tracks = with_masks(rgb, ids, np.array([(0, 5, 5), (7, 9, 9), (4, 0, 0)], np.float32))
+    assert np.isfinite(tracks.xy).all()
+    assert 0 <= tracks.confidence.min() <= tracks.confidence.max() <= 1
