@@ -33,7 +33,7 @@ HELD_OUT = (
 _RENDERED_SEEDS = (1, 2)
 _FULL_CLIP = 300
 """A clip with more points than this counts no more for that."""
-_RIDGE = 3e-4
+_RIDGE = 1.5e-3
 _HEADER = '''"""The logistic models of confidence.py. `python -m benchmarks.fit_confidence` writes this file."""\n'''
 _MEANINGS = {
     "VISIBLE": "Whether a point that the `flow` tracker has seen is to be given as visible.",
@@ -91,7 +91,7 @@ def _add_paths(examples: dict[str, Examples]) -> None:
         size = clip.rgb.shape[2:0:-1]
         xy, seen, signs = _sighted(clip.rgb, clip.queries)
         examples["RIGHT"].add(signs, clip.scored & inside(xy, size), clip.is_right(xy))
-        examples["VISIBLE"].add(signs, clip.scored & seen, clip.is_right(xy, 8), if_true=0.55, if_false=3.8)
+        examples["VISIBLE"].add(signs, clip.scored & seen, clip.is_right(xy, 8), if_true=1.6, if_false=4.3)
         # Three unlike trackers stand for all others. The last of them moves a point only a part of the way.
         flow = DisFlow(Settings()).flow(clip.rgb)
         chained = baseline.chain(clip.queries, list(flow.forward), list(flow.backward))
@@ -140,7 +140,7 @@ def _add_things(visible: Examples) -> None:
             xy, seen, signs = _sighted(rgb, joints.queries)
             error_px = np.linalg.norm(xy - joints.xy, axis=-1)
             chosen = seen & joints.shown & ((error_px < 10) | (error_px > 20))
-            visible.add(signs, chosen, error_px < 10, if_true=0.8, if_false=0.3)
+            visible.add(signs, chosen, error_px < 10, if_true=1.4, if_false=0.7)
 
 
 def main() -> None:

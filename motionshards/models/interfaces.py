@@ -22,7 +22,7 @@ class Tracks:
     notes: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     """Anything that made this result differ from the usual one; it is kept in the sample's meta."""
     confidence: Array | None = None
-    """(T,N) from 0 to 1: how far each position can be trusted. A tracker may leave it out."""
+    """(T,N): the chance that a point is in view and within 4 px, at 256×256. A tracker may leave it out."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -147,7 +147,7 @@ FIELDS = {
     ),
     "tracks_visible": _of_tracks("T,N", "bool", "Whether each track's point is seen", "values", bytes_each=1),
     "tracks_confidence": _of_tracks(
-        "T,N", "float32", "How far each position can be trusted, from 0 to 1", "values", bytes_each=4
+        "T,N", "float32", "The chance that a point is in view and within 4 px at 256×256", "values", bytes_each=4
     ),
     "tracks_role": _of_tracks(
         "N",
