@@ -15,10 +15,11 @@ from motionshards.schema.arrays import Array
 
 _AROUND = np.array([0, *np.exp(2j * np.pi * np.arange(8) / 8)])
 _ON_MASK_PX = 1.5
-_SURE = 0.6
-"""A point with this confidence is where it says, whatever the masks do."""
+_SURE, _CERTAIN = 0.6, 0.95
+"""A point with the first confidence is where it says, or with the second if it has slid across its thing."""
 _PROOF = 0.5
 _FOUND = 0.3
+"""A patch is found again at a mismatch under this, and under the share `_PROOF` of its distinctness."""
 _SAME_COLOUR, _CLEARLY_BETTER, _OTHER_COLOUR = 30, 15, 70
 """In grey levels."""
 _LEEWAY = 0.3
@@ -71,7 +72,7 @@ class Recovery:
 
     def recover(self, id: int, rows: Array, start: Array, patches: Array, tracks: Followed) -> None:
         """Changes the tracks `rows`, whose queries are on the thing `id` in the frames `start`."""
-        if (tracks.confidence[:, rows] > _SURE).all():
+        if (tracks.confidence[:, rows] > _CERTAIN).all():
             return
         if id not in self._paths:
             self._paths[id] = follow_outline(
@@ -99,7 +100,9 @@ class Recovery:
         """Places the points in frame `t`, given their `carried` poses (M,3). Gives those whose places are sure."""
         things, frame, own_id = self._things, np.array(t), np.array(id)
         xy, visible, confidence = tracks.xy[t, rows], tracks.visible[t, rows], tracks.confidence[t, rows]
-        on_mask, sure = things.shows(own_id, frame, xy), visible & (confidence > _SURE)
+        on_mask, is_near = things.shows(own_id, frame, xy), np.abs(xy - carried[:, 0]) < leeway_px
+        # On a plain thing that leaps, a point finds a place like its own, and only the thing's outline can tell.
+        sure = visible & (confidence > np.where(on_mask & ~is_near, _CERTAIN, _SURE))
         if sure.all() or not (things.ids[t] == id).any():
             return sure & on_mask
 
@@ -108,7 +111,7 @@ class Recovery:
         tint, carried_tint = _tint(image, xy, colour), _tint(image, carried[:, 0], colour)
         fits_better = (tint < _SAME_COLOUR) & (tint + _CLEARLY_BETTER < carried_tint)
         holds = sure | (visible & fits_better)
-        stays = holds | (visible & on_mask & (np.abs(xy - carried[:, 0]) < leeway_px))
+        stays = holds | (visible & on_mask & is_near)
         xy = np.where(stays, xy, carried[:, 0])
         confidence = np.where(stays, confidence, _CARRIED)
 
