@@ -35,7 +35,11 @@ CRASH_TRIES = 2
 
 def open_episode(job: Job, ref: EpisodeRef) -> Episode:
     local_copies.keep_only(file.uri for file in ref.files)
-    return without_blank_cameras(opening.open_episode(job.source, ref, reading_of(job.settings)))
+    episode = without_blank_cameras(opening.open_episode(job.source, ref, reading_of(job.settings)))
+    if any(camera.on_robot for camera in episode.cameras) and not (job.settings.robot or episode.robot):
+        why = "what is stated of a camera's link, time offset and joints needs --robot"
+        episode = dataclasses.replace(episode, absent={**episode.absent, "the robot's calibration": why})
+    return episode
 
 
 def cutters_of(job: Job, ref: EpisodeRef, episode: Episode) -> list[Cutter]:

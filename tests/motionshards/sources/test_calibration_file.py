@@ -115,3 +115,9 @@ def test_what_is_stated_of_the_mount_and_the_robot_reaches_the_camera(tmp_path):
     job, [ref] = found([rig], tmp_path / "out", Settings(calibration=file))
     [camera] = open_episode(job, ref).cameras
     assert (camera.mount, camera.pixel_aspect, camera.on_robot) == ("wrist", 1.1, {"link": "hand"})
+
+
+def test_what_is_stated_of_a_robot_is_not_ignored_in_silence_without_one(tmp_path):
+    stated = calibration(tmp_path, camera={"time_offset_s": 0.04})
+    [clip] = decoded(panning_video(tmp_path / "a.mp4"), calibration=stated, store="rgb")
+    assert "needs --robot" in clip.absent["the robot's calibration"]
