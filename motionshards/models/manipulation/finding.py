@@ -40,8 +40,9 @@ def find(rgb: Array, time_s: Array, told: Told, may_refuse: bool = False) -> Fou
         stays, passes = camera_motion.riding(grey, steps)
         if told.mount == "wrist" or camera_motion.rider_outline(stays, passes).mean() > _RIDER_SHARE:
             return _on_wrist(Stage(rgb, time_s), told, steps, stays, passes)
-        if camera_motion.roams(steps, size, np.ptp(time_s)):
-            return _unaided(rgb, time_s, told, steps)
+    # Parallax would pass for an agent, unless keypoints say where that is.
+    if told.reach is None and camera_motion.roams(steps, size, np.ptp(time_s)):
+        return _unaided(rgb, time_s, told, steps)
     to_reference = camera_motion.to_reference(grey, steps)
     if share_on_stage(to_reference, size) < 0.5:
         return None if may_refuse else _unaided(rgb, time_s, told, steps)

@@ -18,6 +18,8 @@ _FIRST, _FURTHER = 0.16, 0.5
 """The score that the best candidate needs, and that any other needs. Most episodes have one object."""
 _PLAIN = 0.85
 """Once a thing of the first frame has this score, the last frame is not searched."""
+_WEAK = 0.25
+_FEWEST_FRAMES = 14
 _ARRIVAL = 0.8
 """An arm often ends up resting somewhere new, so a thing of the last frame counts for less than one of the first."""
 
@@ -58,9 +60,15 @@ def moved_things(
     def offers_of(anchor: Anchor) -> list[tuple[float, Anchor, Candidate]]:
         return [(_score(anchor, each, reach, grips), anchor, each) for each in candidates(anchor)]
 
-    offers = offers_of(Anchor(stage, scene, agent, frames))
+    first = Anchor(stage, scene, agent, frames)
+    offers = offers_of(first)
     if max((score for score, _, _ in offers), default=0) < _PLAIN:
         offers += offers_of(Anchor(stage, scene, agent, frames[::-1]))
+    # A thing that is put back is missing only from earlier frames, so ever fewer of those are searched.
+    while max((score for score, _, _ in offers), default=0) < _WEAK and len(frames) >= 2 * _FEWEST_FRAMES:
+        frames = frames[: len(frames) // 2]
+        sooner = offers_of(Anchor(stage, scene, agent, frames))
+        offers += [(score, first, candidate) for score, _, candidate in sooner if score >= _FURTHER]
     offers.sort(key=lambda offer: -offer[0])
     found: list[Moved] = []
     for score, anchor, candidate in offers:

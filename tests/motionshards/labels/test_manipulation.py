@@ -12,7 +12,7 @@ from motionshards.labels.objects.roster import role_of
 from motionshards.loaders import EvalStream
 from motionshards.models.manipulation.finding import find
 from motionshards.models.manipulation.records import Told
-from motionshards.models.manipulation.regions import grown, iou, shrunk
+from motionshards.models.manipulation.regions import grown, iou, runs, shrunk
 from motionshards.schema.fields import AGENT, BACKGROUND, OBJECT
 from tests.object_scenes import COLOUR_SEGMENTER, decoded, joined_masks, labelled, write_annotation, write_images
 from tests.pick_and_place import GRASPED, LIFTED, PLACED, RATE_HZ, TWO_MOVES, from_the_wrist, pick_and_place
@@ -112,6 +112,13 @@ def test_two_blocks_keep_their_ids_in_one_stretch_or_in_several(most_keys, monke
     for id in 2, 3:
         own = np.bincount(sample["masks"][ids == id]).argmax()
         assert iou(sample["masks"] == own, ids == id) > 0.8
+
+
+def test_a_block_that_is_put_back_where_it_was_is_found():
+    rgb, ids = (np.concatenate([each, each[::-1], each[:10]]) for each in pick_and_place())
+    [block] = find(rgb, np.arange(len(rgb)) / RATE_HZ, Told("fixed")).things
+    assert iou(block.masks, ids == 2) > 0.8
+    assert len(runs(block.moving)) == 2
 
 
 def test_a_wrist_camera_is_told_by_its_pictures_and_so_is_what_it_carries():
