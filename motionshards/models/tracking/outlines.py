@@ -13,7 +13,7 @@ from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 
 _POINTS = 48
-_ROUNDS = 4
+_ROUNDS = 2
 _COVERED_WEIGHT = 0.15
 """Of a stretch of outline that borders on the agent or the picture's edge, and so may not be the thing's own."""
 _FLOW_WEIGHT = 2.0
@@ -39,10 +39,12 @@ class _Shape:
 
 def _shape(ids: Array, id: int, is_agent: Array) -> _Shape | None:
     mask = cv2.compare(ids, id, cv2.CMP_EQ)
-    pixels = cv2.findNonZero(mask)
-    if pixels is None:
+    left, top, width, height = cv2.boundingRect(mask)
+    if not width:
         return None
-    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)[0]
+    mask = mask[top : top + height, left : left + width]
+    pixels = cv2.findNonZero(mask) + np.array([left, top])
+    contours = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE, offset=(left, top))[0]
     outline, within = _some(np.concatenate(contours)), _some(pixels)
     around = outline[:, None] + np.array([0, 3, -3, 3j, -3j])
     weights = np.where(_is_covered(ids, is_agent, around).any(axis=1), _COVERED_WEIGHT, 1)
@@ -51,7 +53,7 @@ def _shape(ids: Array, id: int, is_agent: Array) -> _Shape | None:
 
 
 def _some(pixels: Array) -> Array:
-    chosen = pixels.reshape(-1, 2)[np.linspace(0, len(pixels), _POINTS, endpoint=False).astype(int)]
+    chosen = pixels.reshape(-1, 2)[np.arange(_POINTS) * len(pixels) // _POINTS]
     return chosen[:, 0] + 1j * chosen[:, 1]
 
 
@@ -59,7 +61,7 @@ def _is_covered(ids: Array, is_agent: Array, xy: Array) -> Array:
     height, width = ids.shape
     x, y = np.rint(xy.real).astype(int), np.rint(xy.imag).astype(int)
     off_image = (x < 0) | (x >= width) | (y < 0) | (y >= height)
-    return off_image | is_agent[ids[y.clip(0, height - 1), x.clip(0, width - 1)]]
+    return off_image | is_agent[ids[y % height, x % width]]
 
 
 def _terms(on_thing: Array) -> Array:
@@ -136,8 +138,12 @@ def _fitted(
         return float(weights @ np.log1p(np.abs(rows @ map - targets) ** 2 / outlier_px**2) / weights.sum())
 
     flow_step = flow_weights @ (landed - flow_terms @ last) / (flow_weights.sum() + 1e-9)
-    steps = 0, flow_step, leap, shape.centre - last[0]
-    map = expected = min((last + np.array([step, 0, 0]) for step in steps), key=misfit)
+    steps = [flow_step]
+    for step in 0, leap, shape.centre - last[0]:
+        if all(abs(step - other) > outlier_px for other in steps):
+            steps.append(step)
+    starts = [last + np.array([step, 0, 0]) for step in steps]
+    map = expected = min(starts, key=misfit) if len(starts) > 1 else starts[0]
     # Nothing else takes out the turn and shear that a round thing gathers while it is partly covered.
     expected = expected + _UPRIGHT * np.array([0, abs(last[1]) - last[1], -last[2]])
     for _ in range(_ROUNDS):

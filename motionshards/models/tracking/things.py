@@ -15,7 +15,7 @@ from motionshards.schema.arrays import Array
 
 _AROUND = np.array([0, *np.exp(2j * np.pi * np.arange(8) / 8)])
 _ON_MASK_PX = 1.5
-_SURE, _CERTAIN = 0.6, 0.95
+_SURE, _CERTAIN = 0.85, 0.95
 """A point with the first confidence is where it says, or with the second if it has slid across its thing."""
 _PROOF = 0.5
 _FOUND = 0.3
@@ -46,7 +46,12 @@ class Things:
 
     def shows(self, id: Array, frames: Array, xy: Array) -> Array:
         """Whether each place is on the mask of `id`, or close by."""
-        return (self._around(frames, xy) == id[..., None]).any(axis=-1)
+        id, frames = np.broadcast_to(id, xy.shape), np.broadcast_to(frames, xy.shape)
+        is_on = pixels_at(self.ids, frames, as_pairs(xy)) == id
+        if not is_on.all():
+            off = ~is_on
+            is_on[off] = (self._around(frames[off], xy[off]) == id[off, None]).any(axis=-1)
+        return is_on
 
     def _around(self, frames: Array, xy: Array) -> Array:
         reach_px = _ON_MASK_PX * pixel_scale(self.ids.shape[:0:-1])
