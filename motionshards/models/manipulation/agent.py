@@ -64,7 +64,7 @@ class AgentFinder:
         Such a part has the agent's colours, and is joined to the moving parts nearly all the time. Before a camera on
         the head it may also lie apart from them, since a person has two arms.
         """
-        look, shown = self._scene.look.lab, self._valid.any(axis=0)
+        look, shown = self._scene.look.lab, self._valid.max(axis=0)
         bins, edges = self._stage.bins_of(look)[::2, ::2], self._stage.edges_of(look)[::2, ::2]
         by_colour = np.clip(log_ratio(relit(own, 0.6), shares(bins[shown])), -3, 3).take(bins)
         crossed = cv2.blur((self._plain > CHANGED).mean(axis=0), (5, 5))

@@ -47,7 +47,8 @@ def gripper_masks(stage: Stage, stays: Array, passes: Array, reach: Array | None
 
 def along_gripper(usual: Array) -> Array:
     """(H,W) float32: 0 at the side of the picture from which the gripper `usual` reaches in, and 1 at its tips."""
-    y, x = np.indices(usual.shape, np.float32)
+    places = np.indices(usual.shape, np.float32)
+    y, x = places[0], places[1]
     from_sides = y, y[::-1], x, x[:, ::-1]
     from_side = max(from_sides, key=lambda distance: (usual & (distance < 3)).sum())
     return from_side / (from_side[usual].max() + 1)

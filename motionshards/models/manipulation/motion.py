@@ -16,6 +16,7 @@ _SHIFTS = np.array([(x, y) for reach in (1, 2, 4) for x in (-reach, 0, reach) fo
 _WORST = 40
 """A pixel that differs by more than this is covered, and counts for no more."""
 _SHORTEST_REST_S = 0.65
+_LONGEST_HOVER_S = 1.5
 _SHORTEST_MOVE_PX = 3
 
 
@@ -41,8 +42,8 @@ def moving_steps(stage: Stage, masks: Array, agent: Array) -> Array:
     moving, areas = np.zeros(len(masks) - 1, bool), masks.sum(axis=(1, 2))
     shown = np.flatnonzero(areas > 0.12 * np.quantile(areas, 0.8))
     # Each frame is held against the one in which the thing came to rest, so that a slow motion adds up.
-    rest, has_moved = shown[:1].sum(), False
-    for earlier, t in itertools.pairwise(shown):
+    rest, has_moved = int(shown.min(initial=len(masks))), False
+    for earlier, t in itertools.pairwise(shown.tolist()):
         # It takes more to start than to go on, since the grasp nudges a thing, and a head's frames fit only roughly.
         goes_on = has_moved and stage.is_fixed and stage.time_s[t] - stage.time_s[rest] <= 2 * _SHORTEST_REST_S
         if _shift_px(stage, masks, rest, t) >= (1 if goes_on else 2):
@@ -51,9 +52,14 @@ def moving_steps(stage: Stage, masks: Array, agent: Array) -> Array:
         if start and end < len(moving) and stage.time_s[end] - stage.time_s[start] <= _SHORTEST_REST_S:
             moving[start:end] = True
     for start, end in regions.runs(moving):
-        if end - start < 3 and not moving[max(start - 8, 0) : start].any():
+        if end - start < 3:
             travel_px = np.linalg.norm(regions.centre(masks[end]) - regions.centre(masks[start]))
             moving[start:end] = travel_px > _SHORTEST_MOVE_PX
+    # A thing that only hovers in the gripper is still being carried.
+    for start, end in regions.runs(~moving):
+        is_pause = start and end < len(moving) and stage.time_s[end] - stage.time_s[start] <= _LONGEST_HOVER_S
+        if is_pause and all((regions.grown(masks[t], 3) & agent[t]).any() for t in range(start, end)):
+            moving[start:end] = True
     if moving.any() and masks[0].any():
         start = int(moving.argmax())
         moving[_first_spill(stage, masks[0], agent, start) : start] = True

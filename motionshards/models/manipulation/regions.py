@@ -63,7 +63,7 @@ def rim(mask: Array, width: int = 2) -> Array:
 
 
 def iou(first: Array, second: Array) -> float:
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)
 
 
 def solidity(mask: Array) -> float:
