@@ -17,6 +17,8 @@ _WORST = 40
 """A pixel that differs by more than this is covered, and counts for no more."""
 _SHORTEST_REST_S = 0.65
 _LONGEST_HOVER_S = 1.5
+_LONGEST_SPILL_S = 0.45
+"""A longer spill is more often a gripper of the thing's colour that comes near."""
 _SHORTEST_MOVE_PX = 3
 
 
@@ -62,7 +64,8 @@ def moving_steps(stage: Stage, masks: Array, agent: Array) -> Array:
             moving[start:end] = True
     if moving.any() and masks[0].any():
         start = int(moving.argmax())
-        moving[_first_spill(stage, masks[0], agent, start) : start] = True
+        earliest = int(np.searchsorted(stage.time_s, stage.time_s[start] - _LONGEST_SPILL_S))
+        moving[max(_first_spill(stage, masks[0], agent, start), earliest) : start] = True
     return moving
 
 
