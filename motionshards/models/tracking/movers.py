@@ -1,4 +1,7 @@
-"""Finds the things in a clip that move by themselves, from its flow and colours. docs/tracks.md tells how."""
+"""Finds the things in a clip that move by themselves, from its flow and colours.
+
+The still scene is fitted as a plane plus parallax, and a mover is what departs from that fit for about a dozen frames.
+"""
 
 import dataclasses
 
