@@ -84,7 +84,7 @@ def _bottle(samples: list[Sample]) -> Row:
         errors_m.append(np.linalg.norm(on_bottle - at_query, axis=-1)[scored & is_bottle])
     share = 100 * np.mean(np.concatenate(errors_m) < 0.01)
     measure = "A bottle's visible 3D points within 10 mm of their true paths"
-    return Row(measure, fast=f"{share:.0f}%", target="at least 90%", met=share >= 90)
+    return Row(measure, fast=f"{share:.0f}%", target="at least 90%", met=bool(share >= 90))
 
 
 def _links(samples: list[Sample]) -> Row:
@@ -99,7 +99,9 @@ def _links(samples: list[Sample]) -> Row:
         ]
         crossed.append(len(np.intersect1d(*halves)) >= _LINKS_ACROSS)
     measure = f"Clip boundaries that {_LINKS_ACROSS} of the object's tracks cross, with `--link-points 64`"
-    return Row(measure, fast=f"{sum(crossed)} of {len(crossed)}", target="at least 90%", met=np.mean(crossed) >= 0.9)
+    return Row(
+        measure, fast=f"{sum(crossed)} of {len(crossed)}", target="at least 90%", met=sum(crossed) >= 0.9 * len(crossed)
+    )
 
 
 def measure() -> list[Row]:
