@@ -13,6 +13,8 @@ from motionshards.schema.arrays import Array
 Vector = tuple[float, float, float]
 
 _compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
+_inlined = numba.njit(forceinline=True, fastmath=True, error_model="numpy")
+"""Otherwise the process that compiles a function calls another copy than Numba caches, and so rounds differently."""
 NEAREST_M = 0.02
 _FARTHEST_M = 20.0
 _HIDDEN_M = 0.1
@@ -21,27 +23,27 @@ TETHER = 0.25
 """A point is drawn weakly to where it started, as if that were known to this share of its distance."""
 
 
-@_compiled
+@_inlined
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@_compiled
+@_inlined
 def _add(a: Vector, scale: float, b: Vector) -> Vector:
     return a[0] + scale * b[0], a[1] + scale * b[1], a[2] + scale * b[2]
 
 
-@_compiled
+@_inlined
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@_compiled
+@_inlined
 def _row(poses: Array, sample: int, row: int) -> Vector:
     return poses[sample, row, 0], poses[sample, row, 1], poses[sample, row, 2]
 
 
-@_compiled
+@_inlined
 def _apply(poses: Array, sample: int, point: Vector) -> Vector:
     x = _dot(_row(poses, sample, 0), point) + poses[sample, 0, 3]
     y = _dot(_row(poses, sample, 1), point) + poses[sample, 1, 3]
@@ -49,27 +51,27 @@ def _apply(poses: Array, sample: int, point: Vector) -> Vector:
     return x, y, z
 
 
-@_compiled
+@_inlined
 def _turn_back(poses: Array, sample: int, vector: Vector) -> Vector:
     turned = _add((0.0, 0.0, 0.0), vector[0], _row(poses, sample, 0))
     turned = _add(turned, vector[1], _row(poses, sample, 1))
     return _add(turned, vector[2], _row(poses, sample, 2))
 
 
-@_compiled
+@_inlined
 def _ray(to_cam: Array, sight: Vector) -> tuple[Vector, Vector]:
     """The camera's centre and a direction of its own, in the link's frame at the first sample."""
     return _turn_back(to_cam, 0, (-to_cam[0, 0, 3], -to_cam[0, 1, 3], -to_cam[0, 2, 3])), _turn_back(to_cam, 0, sight)
 
 
-@_compiled
+@_inlined
 def _segment(capsules: Array, index: int) -> tuple[Vector, Vector]:
     """A capsule's start, and the way from there to its end."""
     start = capsules[index, 0], capsules[index, 1], capsules[index, 2]
     return start, _add((capsules[index, 3], capsules[index, 4], capsules[index, 5]), -1.0, start)
 
 
-@_compiled
+@_inlined
 def _meet(capsules: Array, first: int, last: int, eye: Vector, ray: Vector) -> tuple[float, float]:
     """By how far a ray of unit length misses these capsules, and how far along it the nearest one is."""
     best_miss_m, best_range_m = 1e9, 1e9
@@ -87,7 +89,7 @@ def _meet(capsules: Array, first: int, last: int, eye: Vector, ray: Vector) -> t
     return best_miss_m, best_range_m
 
 
-@_compiled
+@_inlined
 def _surface(capsules: Array, first: int, last: int, point: Vector) -> tuple[float, Vector]:
     """How far a point lies outside these capsules, and the direction in which that grows. Zero without any."""
     best_m, normal = 0.0, (0.0, 0.0, 0.0)
@@ -101,7 +103,7 @@ def _surface(capsules: Array, first: int, last: int, point: Vector) -> tuple[flo
     return best_m, normal
 
 
-@_compiled
+@_inlined
 def _triangulate(to_cam: Array, rays: Array, count: int, eye: Vector, ray: Vector) -> float:
     """How far along the first sample's ray the other samples put a point."""
     numerator, denominator = 0.0, 1e-12
@@ -115,14 +117,14 @@ def _triangulate(to_cam: Array, rays: Array, count: int, eye: Vector, ray: Vecto
     return 1 / min(0.5 / NEAREST_M, max(1 / _FARTHEST_M, numerator / denominator))
 
 
-@_compiled
+@_inlined
 def _scale(system: Array, factor: float) -> None:
     for row in range(3):
         for column in range(4):
             system[row, column] *= factor
 
 
-@_compiled
+@_inlined
 def _accumulate(system: Array, weight: float, slope: Vector, miss: float) -> None:
     for row in range(3):
         for column in range(3):
@@ -130,7 +132,7 @@ def _accumulate(system: Array, weight: float, slope: Vector, miss: float) -> Non
         system[row, 3] += weight * slope[row] * miss
 
 
-@_compiled
+@_inlined
 def _solve(system: Array) -> Vector:
     a = system[0, 0], system[1, 0], system[2, 0]
     b = system[0, 1], system[1, 1], system[2, 1]
@@ -140,7 +142,7 @@ def _solve(system: Array) -> Vector:
     return scale * _dot(right, _cross(b, c)), scale * _dot(right, _cross(c, a)), scale * _dot(right, _cross(a, b))
 
 
-@_compiled
+@_inlined
 def _reproject(to_cam: Array, rays: Array, count: int, lens: Array, point: Vector, system: Array) -> float:
     """The mean squared error of a point in pixels. Fills `system` with its normal equations."""
     _scale(system, 0.0)
@@ -158,7 +160,7 @@ def _reproject(to_cam: Array, rays: Array, count: int, lens: Array, point: Vecto
     return squared
 
 
-@_compiled
+@_inlined
 def _compose(carrier_to_cam: Array, poses: Array, frame: int, link: int, out: Array, sample: int) -> None:
     for row in range(3):
         for column in range(4):

@@ -11,9 +11,12 @@ from numba.extending import register_jitable
 
 compiled = numba.njit(cache=True, fastmath=True, error_model="numpy", nogil=True)
 """For a function that Python calls."""
-inner = register_jitable(fastmath=True, error_model="numpy")
-"""For a function that only compiled code calls. It compiles sooner."""
+inner = register_jitable(forceinline=True, fastmath=True, error_model="numpy")
+"""For a function that only compiled code calls.
 
-_CALLED = "background.py", "looks.py", "patches.py", "poses.py"
+Unless it is inlined, the process that compiles it calls another copy than Numba caches, and so rounds differently.
+"""
+
+_CALLED = "background.py", "compiled.py", "looks.py", "patches.py", "poses.py"
 SOURCES = zlib.crc32(b"".join(Path(__file__).with_name(name).read_bytes() for name in _CALLED))
 """Numba's cache misses a change to a function that is called from another file, unless this is a default argument."""
