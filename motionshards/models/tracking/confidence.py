@@ -22,7 +22,7 @@ Signs = Mapping[str, Array]
 
 
 def log_odds(signs: Signs, model: Mapping[str, float]) -> Array:
-    total = np.float32(model["constant"])
+    total: Array | np.float32 = np.float32(model["constant"])
     for name, sign in signs.items():
         total = total + np.float32(model[name]) * sign
     return np.asarray(total, np.float32)

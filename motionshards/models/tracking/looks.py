@@ -151,7 +151,7 @@ def descend(image: Array, look: Array, weights: Array, start: complex, expected:
                     off = abs(float32(pixels[row + uint64(i)]) - look[own + uint64(i)])
                     total += weights[own + uint64(i)] * min(off, float32(_MOST_DIFFERENT))
             if total < lowest:
-                cost = total * dearer(xy - expected)
+                cost: Any = total * dearer(xy - expected)
                 if cost < lowest:
                     best, lowest = xy, cost
         if stride == 1 and best == centre:
@@ -182,7 +182,7 @@ def scan(image: Array, look: Array, around: complex, least_px: float, most_px: i
                 for k in range(3):
                     colour = float32(pixels[uint64(3 * ((y + dy) * width + x + dx) + k)])
                     off += abs(colour - look[uint64(_CENTRE + dy * _LINE + 3 * dx + k)])
-                cost += min(off, 100.0) if way else 4.0 * off
+                cost += min(float(off), 100.0) if way else 4.0 * float(off)
                 if cost * price > lowest:
                     break
             if cost * price < lowest:
@@ -222,7 +222,7 @@ def refine(
         pull = complex(xe, ye) + stiffness * (expected - xy)
         wide, high = xx + stiffness, yy + stiffness
         step = complex(high * pull.real - xy_ * pull.imag, wide * pull.imag - xy_ * pull.real)
-        step = clamped(step * (1 / max(wide * high - xy_ * xy_, 1e-9)), -1.5 - 1.5j, 1.5 + 1.5j)
+        step = clamped(step * (1 / max(float(wide * high - xy_ * xy_), 1e-9)), -1.5 - 1.5j, 1.5 + 1.5j)
         xy += step
         stiffness = _SHAPE_STIFFNESS * noise
         growth += complex(
@@ -230,6 +230,6 @@ def refine(
             (te - xt * step.real - yt * step.imag - stiffness * turn) / (tt + stiffness),
         )
         light += errors / total
-        variance = noise / (max((xx + yy) / 2 - norm(complex((xx - yy) / 2, xy_)), 0.0) + 0.05)
+        variance = float(noise) / (max(float((xx + yy) / 2 - norm(complex((xx - yy) / 2, xy_))), 0.0) + 0.05)
     read(image, xy, shown)
     return xy, 1 + clamped(growth, -0.2 - 0.2j, 0.2 + 0.2j), variance

@@ -17,7 +17,7 @@ class Pose(NamedTuple):
 
 def as_complex(xy: Array) -> Array:
     """Pixels (..., 2) as (...) complex64, without a copy where none is needed."""
-    return np.require(xy, np.float32, "CW").view(np.complex64)[..., 0]
+    return np.require(xy, np.float32, ["C", "W"]).view(np.complex64)[..., 0]
 
 
 def as_pairs(xy: Array) -> Array:
