@@ -222,7 +222,8 @@ def test_a_remote_file_is_copied_for_the_sdk(rig, sl, tmp_path):
 
 def test_a_decoder_waits_for_a_slot_that_another_process_holds_and_stays_alive(rig, sl, monkeypatch):
     write_svo(rig)
-    job = rig.job(**ZED, zed_cameras_per_gpu=1, clip_frames=2)
+    # Without any pass, since one would have the whole camera read, and closed, before the first clip.
+    job = rig.job(**ZED | {"store": "rgb,depth", "poses": "given"}, zed_cameras_per_gpu=1, clip_frames=2)
     child, ticks = ChildProcess(), []
 
     def close_the_child_at_the_second_tick():

@@ -221,13 +221,16 @@ def test_float_depth_in_millimetres_needs_its_scale(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("key", "stored", "why"),
-    [("depth", images(FRAMES), "8-bit or colour"), ("wrist_depth", tensor(DEPTH_M), "which camera")],
+    ("key", "stored", "absent", "why"),
+    [
+        ("depth", images(FRAMES), "depth", "8-bit or colour"),
+        ("wrist_depth", tensor(DEPTH_M), "feature steps/observation/wrist_depth", "which camera"),
+    ],
 )
-def test_depth_that_cannot_be_used_is_neither_depth_nor_a_camera(tmp_path, key, stored, why):
+def test_depth_that_cannot_be_used_is_neither_depth_nor_a_camera(tmp_path, key, stored, absent, why):
     [clip] = one(tmp_path, {f"steps/observation/{key}": stored}, store=("rgb", "depth"))
     assert clip.depth_m is None
-    assert why in clip.absent[f"feature steps/observation/{key}"]
+    assert why in clip.absent[absent]
 
 
 @pytest.mark.parametrize(
