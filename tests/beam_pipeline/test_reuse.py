@@ -75,7 +75,8 @@ def test_rounded_fields_are_copied_when_nothing_reads_them(build, everything, mo
     fresh = build(store="all", labeller="tests.beam_pipeline.test_reuse:Travel")
     monkeypatch.setattr(DisFlow, "flow", lambda *arguments: 1 / 0)
     summary = build(store="all", labeller="tests.beam_pipeline.test_reuse:Travel", reuse=everything)
-    assert reused(summary) == {"depth", "flow", "manipulation", "tracks", "scene_flow", "quality"}
+    labels = {"calibration", "depth", "flow", "manipulation", "tracks", "scene_flow", "object_motion", "quality"}
+    assert reused(summary) == labels
     assert public_hashes(summary["output"]) == public_hashes(fresh["output"])
 
 

@@ -12,6 +12,7 @@ from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.running.camera_plan import CameraPlan, query_count
 from motionshards.building.running.decoding import cutters_of, open_episode, with_provenance
 from motionshards.building.running.faults import as_failure
+from motionshards.building.running.passes import Passes
 from motionshards.building.running.reusing import reuse_line
 from motionshards.hashing import fraction
 from motionshards.labels.footage import Footage
@@ -55,7 +56,7 @@ def _look(job: Job, ref: EpisodeRef) -> Iterator[tuple[Mapping[str, float], list
         cutters = cutters_of(job, ref, episode)
         plans = [cutter.plan for cutter in cutters]
         if job.old and job.options.dry_run:
-            [clip] = cutters[0].cut(plans[0].clips[:1])
+            [clip] = Passes(cutters[0], model_of=lambda row: None).amended().cut(plans[0].clips[:1])
             notes += [reuse_line(*pair) for pair in with_provenance(job, ref, clip).reuse.items()]
     except Exception as error:
         failure = as_failure(tag_episode(job, ref), "decode", error)

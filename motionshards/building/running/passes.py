@@ -57,6 +57,11 @@ class Passes:
                     done += 1
                     yield self._with_findings(clip)
 
+    def amended(self) -> Cutter:
+        """The cutter after only the passes that change the camera, which is all that a clip's inputs depend on."""
+        self._run_through([row for row in self._rows if row.amend])
+        return self.cutter
+
     def _run_through(self, needed: Sequence[Labeller]) -> None:
         """Runs the passes up to the last of those that are needed, since each may read those before it."""
         if not needed:

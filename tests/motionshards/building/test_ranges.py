@@ -69,7 +69,7 @@ def test_damage_in_two_ranges_is_reported_as_one_worker_finds_it(tmp_path):
     for start, size in (packets[8], packets[20]):
         data[start + 8 : start + size] = b"\xff" * (size - 8)
     video.write_bytes(data)
-    job, [ref] = found([video], tmp_path / "out", Settings(clip_frames=5))
+    job, [ref] = found([video], tmp_path / "out", Settings(clip_frames=5, store="rgb"))
     alone, shared = (
         [item for part in in_ranges(job, ref, count) for item in part if isinstance(item, Failure)] for count in (1, 2)
     )

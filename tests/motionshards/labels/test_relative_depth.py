@@ -23,7 +23,7 @@ def error(depth, truth):
 
 def fitted(depth_m=None, **fields):
     scene = room("still")
-    fields |= {"cam_to_world": scene.poses, "time": np.arange(FRAMES) / 30}
+    fields |= {"cam_to_world": scene.poses, "time": np.arange(FRAMES) / 30, "frame_index": np.arange(FRAMES)}
     clip = Clip(EpisodeTag("e"), "k", "c", {}, fields, scene.rgb, scene.rgb, INTRINSICS)
     clip = add_depth(dataclasses.replace(clip, depth_m=depth_m), StillRelativeInverse(STILL), STILL)
     return add_relative_depth(clip, load_solver(STILL), STILL)

@@ -24,7 +24,7 @@ def plan(camera, **settings):
 @pytest.mark.parametrize(
     ("camera", "settings", "expected"),
     [
-        (STEREO, {}, "depth flow manipulation tracks scene_flow"),
+        (STEREO, {}, "depth flow manipulation tracks scene_flow object_motion"),
         (dataclasses.replace(STEREO, why_no_depth=""), {"store": "depth", "depth": "stereo"}, "depth"),
         (dataclasses.replace(CALIBRATED, why_no_depth=""), {"store": "depth"}, ""),
         (STEREO, {"store": "rgb"}, ""),
