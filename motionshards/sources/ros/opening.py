@@ -217,7 +217,7 @@ class _Opening:
         if len(names) > _MOST_TOPICS_LISTED:
             names[_MOST_TOPICS_LISTED:] = [f"and {len(names) - _MOST_TOPICS_LISTED} more"]
         if names:
-            self.absent["other topics"] = f"they are not read: {', '.join(names)}"
+            self.absent["some data"] = f"these topics are not read: {', '.join(names)}"
 
 
 def open_episode(ref: EpisodeRef, reading: Reading) -> Episode:

@@ -151,7 +151,7 @@ def test_odometry_is_read_and_a_pose_topic_once_its_frame_is_named(episode):
     messages = colour() + mount + [(t, "/rig", stamped_pose(t, "vicon", base_at(t))) for t in FAST]
     absent = episode(messages).absent
     assert "--ros-poses /rig=base" in absent[f"poses of {COLOUR}"]
-    assert absent["other topics"] == "they are not read: /rig"
+    assert absent["some data"] == "these topics are not read: /rig"
     [camera] = episode(messages, ros_poses="rig=base", ros_joints="rig").cameras
     np.testing.assert_allclose(camera.cam_to_world, truth, atol=1e-8)
     np.testing.assert_allclose(camera.state["rig"][:, 0], TIMES, atol=1e-8)
