@@ -64,39 +64,36 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def _submit(pipeline: beam.Pipeline, runner: Runner) -> tuple[Any, Callable[[], object], str]:
-    """Says where the job can be watched. Returns its result, a way to cancel it, and how the user can do that."""
+def _submit(pipeline: beam.Pipeline, runner: Runner) -> tuple[Any, Callable[[], object], str, str]:
+    """Returns the job's result, a way to cancel it, how the user can do that, and where it can be watched."""
     name, flink = _job_name(pipeline), _flink_of(pipeline, runner)
     others = flink.running(name) if flink else set()
     result = pipeline.run()
     if runner.name == "DataflowRunner":
         cloud, job_id = pipeline.options.view_as(GoogleCloudOptions), result.job_id()
         link = f"https://console.cloud.google.com/dataflow/jobs/{cloud.region}/{job_id}?project={cloud.project}"
-        _say(f"Dataflow job {job_id}: {link}")
         where = shlex.join([job_id, f"--region={cloud.region}", f"--project={cloud.project}"])
-        return result, result.cancel, f"run: gcloud dataflow jobs cancel {where}"
+        return result, result.cancel, f"run: gcloud dataflow jobs cancel {where}", f"Dataflow job {job_id}: {link}"
     if not flink:
-        _say(f"submitted the job {name}")
-        return result, result.cancel, f"cancel the job {name} on the cluster"
+        return result, result.cancel, f"cancel the job {name} on the cluster", f"submitted the job {name}"
     # Beam keeps Flink's id for the job to itself, so the job is known as the new one of its name.
     new, by_hand = flink.running(name) - others, f"cancel the job {name} at {flink.url}"
     if len(new) != 1:  # It has ended already, or another launcher uses the same --job_name.
-        _say(f"Flink job {name}: {flink.url}")
-        return result, result.cancel, by_hand
+        return result, result.cancel, by_hand, f"Flink job {name}: {flink.url}"
     [job_id] = new
-    _say(f"Flink job {job_id}: {flink.link(job_id)}")
-    return result, lambda: flink.cancel(job_id), by_hand
+    return result, lambda: flink.cancel(job_id), by_hand, f"Flink job {job_id}: {flink.link(job_id)}"
 
 
 def run_on_cluster(pipeline: beam.Pipeline, runner: Runner) -> None:
     """Shows where the job can be watched, and cancels it on an interruption."""
     try:
         with plain_errors():
-            result, cancel, by_hand = _submit(pipeline, runner)
+            result, cancel, by_hand, announcement = _submit(pipeline, runner)
     except KeyboardInterrupt:
         _say(f"interrupted while submitting; if the cluster shows a job named {_job_name(pipeline)}, cancel it there")
         raise
     try:
+        _say(announcement)  # In here, so that a Ctrl-C right after it cancels the job.
         wait_for(result)
     except KeyboardInterrupt:
         _say(f"cancelling the job. Unless that is confirmed below, it runs on and is billed until you {by_hand}")
