@@ -22,7 +22,7 @@ from motionshards.loaders.weights import Weights, shares_of
 from motionshards.samples.framing import check_framing
 from motionshards.samples.sample import Sample
 
-_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _PASSES, _FIRST_UNDER_LIGHTNING = range(7)
+_EPOCH, _START, _EPOCH_SET, _BEGUN, _ENDED, _IN_WORKERS, _PASSES, _FIRST_UNDER_LIGHTNING = range(8)
 
 _log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ class TrainStream(Stream):
                 given = {name: part.clips.table[name] for name in sorted(part.given)}
                 check_framing(given, self._selection.augment.flip > 0, str(part.clips))
         # In shared memory, so that `set_epoch` reaches persistent workers.
-        self._progress = torch.tensor([0, start, False, False, False, 0, -1], device="cpu").share_memory_()
+        self._progress = torch.tensor([0, start, False, False, False, False, 0, -1], device="cpu").share_memory_()
         self._lightning_epoch: int | None = None
 
     def _mix_of(self, parts: Sequence[Part]) -> _Mix:
@@ -107,18 +107,24 @@ class TrainStream(Stream):
     def set_epoch(self, epoch: int) -> None:
         """Chooses the order of the next pass. `start` holds for the first epoch that is read, and no other.
 
-        An unfinished pass before the first call, such as a look at one batch, does not count as that epoch.
+        A look at one batch before the first call does not count as that epoch, however far the workers prefetch.
         """
         refuse_second_sharing(self.world_size)
-        current, start, epoch_set, begun, ended, *_ = self._progress.tolist()
+        current, start, epoch_set, begun, ended, in_workers, *_ = self._progress.tolist()
         if whole_number("epoch", epoch, 0) != current and begun and start:
-            spent = epoch_set or ended
+            # Workers prefetch, so they may reach the end of a pass of which only one batch was taken.
+            if not epoch_set and ended and in_workers and epoch == 1:
+                raise UsageError(
+                    f"workers read the stream to its end before set_epoch was first called, so start={start} may "
+                    "be meant for epoch 0 or for epoch 1; call set_epoch before you first iterate"
+                )
+            if epoch_set or (ended and not in_workers):
+                start = 0
             if not epoch_set:
                 _log.warning(
-                    "the stream was read before set_epoch was first called, %s, so epoch %d starts at %d",
-                    *("to its end" if spent else "but not to its end", epoch, 0 if spent else start),
+                    "the stream was read before set_epoch was first called; epoch %d starts at %d", epoch, start
                 )
-            self._progress[_START], self._progress[_BEGUN] = 0 if spent else start, False
+            self._progress[_START], self._progress[_BEGUN] = start, False
         self._progress[_EPOCH], self._progress[_EPOCH_SET] = epoch, True
 
     def _positions(self, start: int) -> range:
@@ -132,7 +138,7 @@ class TrainStream(Stream):
 
     def __iter__(self) -> Iterator[Sample]:
         epoch, start = int(self._progress[_EPOCH]), int(self._progress[_START])
-        self._progress[_BEGUN] = True
+        self._progress[_BEGUN], self._progress[_IN_WORKERS] = True, get_worker_info() is not None
         if not self._progress[_EPOCH_SET] and (followed := self._follow_lightning()) is not None:
             if self._progress[_FIRST_UNDER_LIGHTNING] < 0:
                 self._progress[_FIRST_UNDER_LIGHTNING] = followed

@@ -118,6 +118,17 @@ def test_a_look_at_one_sample_before_set_epoch_does_not_spend_start(mix, workers
     assert "epoch 3 starts at 4" in caplog.text
 
 
+def test_workers_that_prefetch_the_whole_rest_of_an_epoch_do_not_spend_start(mix):
+    stream, plain = TrainStream(mix, epoch_samples=20, start=19), TrainStream(mix, epoch_samples=20)
+    next(iter(DataLoader(stream, batch_size=None, num_workers=1)))
+    with pytest.raises(UsageError, match="start=19 may be meant for epoch 0 or for epoch 1"):
+        stream.set_epoch(1)
+    for epoch, start in [(3, 19), (4, 0)]:
+        stream.set_epoch(epoch)
+        plain.set_epoch(epoch)
+        assert episodes(stream) == episodes(plain)[start:]
+
+
 def test_a_second_pass_without_set_epoch_is_warned_of(mix, caplog):
     stream = TrainStream(mix, epoch_samples=3)
     next(iter(stream))
