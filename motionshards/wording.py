@@ -2,6 +2,8 @@
 
 import re
 
+_SINGULARS = {"that are": "that is", "that fail": "that fails", "they lie": "it lies", "their": "its"}
+
 
 def readable_bytes(count: float) -> str:
     if count < 1000:
@@ -17,6 +19,14 @@ def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count:,} {noun}s"
+
+
+def counted_reason(count: int, reason: str) -> str:
+    """As `counted`, for words that begin with a plural noun, such as "samples that are not in metres"."""
+    if count != 1:
+        return f"{count:,} {reason}"
+    reason = re.sub(r"^(\w+)s\b('?)", lambda found: found[1] + ("'s" if found[2] else ""), reason)
+    return "1 " + re.sub(rf"\b({'|'.join(_SINGULARS)})\b", lambda found: _SINGULARS[found[0]], reason)
 
 
 def readable(text: str) -> str:

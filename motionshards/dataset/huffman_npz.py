@@ -19,6 +19,7 @@ import deflate
 import numpy as np
 
 from motionshards.schema.arrays import Array
+from motionshards.wording import counted
 
 _VERSION, _DEFLATE, _FIRST_OF_1980 = 20, 8, 33
 _PIECES_TAG = b"MS"
@@ -84,7 +85,7 @@ class StoredArray:
         count, width = math.prod(self.shape), self.dtype.itemsize
         end = count if end is None else end
         if not 0 <= start <= end <= count:
-            raise ValueError(f"{self._info.filename} has {count} values, and {start} to {end} are needed")
+            raise ValueError(f"{self._info.filename} has {counted(count, 'value')}, and {start} to {end} are needed")
         if start == end:
             return np.empty(0, self.dtype)
         if not self._pieces:

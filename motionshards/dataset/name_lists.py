@@ -107,7 +107,7 @@ class NameFilter:
         if not (unmet := sorted(self.exclude.union(self.keep or ()) - self._met)):
             return None
         shown = ", ".join(map(repr, unmet[:_SHOWN])) + (", …" if len(unmet) > _SHOWN else "")
-        return f"{len(unmet):,} of the listed keys and episodes match no sample that was looked at: {shown}"
+        return f"no sample that was looked at matches {len(unmet):,} of the listed keys and episodes: {shown}"
 
     def warn(self) -> None:
         if warning := self.warning():

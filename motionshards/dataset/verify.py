@@ -15,6 +15,7 @@ from motionshards.schema.fields import along, fields_of
 from motionshards.storage import uris
 from motionshards.storage.streams import open_stream
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import counted
 
 
 def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None:
@@ -31,7 +32,9 @@ def _check_decodes(entry: SampleEntry, members: list[tuple[str, bytes]]) -> None
             for array in value.values() if isinstance(value, dict) else [value]:
                 found = array.shape[dimension] if dimension < array.ndim else 0
                 if found != lengths.setdefault(letter, found):
-                    raise DatasetError(f"{name} of sample {entry['key']} has {found} rows, expected {lengths[letter]}")
+                    raise DatasetError(
+                        f"{name} of sample {entry['key']} has {counted(found, 'row')}, expected {lengths[letter]}"
+                    )
 
 
 def _members(tar: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
@@ -43,7 +46,7 @@ def _members(tar: tarfile.TarFile) -> Iterator[tuple[tarfile.TarInfo, bytes]]:
 def _check(dataset: str, shard: Shard, decode: bool) -> None:
     uri, entries = uris.join(dataset, shard.path), read_manifest(dataset, shard)
     if (size := storage.info(uri).size) != shard.bytes:
-        raise DatasetError(f"it has {size:,} bytes, expected {shard.bytes:,}")
+        raise DatasetError(f"it has {counted(size, 'byte')}, expected {shard.bytes:,}")
     whole = hashlib.sha256()
     with open_stream(uri, whole.update) as file, tarfile.open(fileobj=file, mode="r|") as tar:
         found = _members(tar)

@@ -130,7 +130,7 @@ LAYOUT = Layout(
     _plan,
     needs=("rgb",),
     build_with="with --store rgb,depth",
-    wants={"depth": "their tars have no depth entries (build with --store rgb,depth)"},
+    wants={"depth": "the tars have no depth entries (build with --store rgb,depth)"},
     metres=True,
     version="0.4.0",
     finish=_write_manifest,

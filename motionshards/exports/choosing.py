@@ -9,6 +9,7 @@ from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.index import Index, Shard
 from motionshards.errors import UsageError
 from motionshards.exports.layout import Layout
+from motionshards.wording import counted_reason
 
 _ADVICE = {
     "samples that fail": "loosen --quality",
@@ -36,7 +37,7 @@ def choose_episodes(
         elif episode.cameras:
             episodes.append(episode)
     if not episodes:
-        counts = "; ".join(f"{count:,} {reason}" for reason, count in left_out.items()) or "it is empty"
+        counts = "; ".join(counted_reason(count, reason) for reason, count in left_out.items()) or "it is empty"
         advice = (text for start, text in _ADVICE.items() if any(reason.startswith(start) for reason in left_out))
         raise UsageError(
             f"no sample of {dataset} fits this export ({counts}); {next(advice, f'build {layout.build_with}')}"

@@ -26,7 +26,7 @@ from motionshards.exports.resuming import RECEIPTS, Receipts
 from motionshards.hashing import stable_hash
 from motionshards.storage import uris
 from motionshards.storage.text import printable
-from motionshards.wording import readable
+from motionshards.wording import counted, counted_reason, readable
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +118,7 @@ def export(
 
     for each in done:
         left_out.update(each.left_out)
-    notes = [f"left out {count:,} {what}" for what, count in left_out.items()]
+    notes = [f"left out {counted_reason(count, what)}" for what, count in left_out.items()]
     if not any(each.files for each in done):
         receipts.release_folder(task.name for task in tasks)
         if makes_folder:
@@ -132,7 +132,7 @@ def export(
 
     for field, consequence in layout.wants.items():
         if count := sum(field not in clip.fields for episode in episodes for clip in episode.clips):
-            notes.append(f"{count:,} samples have no {field}: {consequence}")
+            notes.append(f"no {field} in {counted(count, 'sample')}: {consequence}")
     files, skipped = sum(each.files for each in done), sum(each.files for each in done if each.skipped)
-    counts = f"{folder}: {files - skipped:,} files written, {skipped:,} already complete"
+    counts = f"{folder}: {counted(files - skipped, 'file')} written, {skipped:,} already complete"
     return "\n  ".join(printable(readable(line)) for line in (counts, *notes))

@@ -105,5 +105,5 @@ LAYOUT = Layout(
     source="droid",
     whole_episodes=True,
     metres=True,
-    wants={"cam_to_world": "their scene flow includes the camera's own motion"},
+    wants={"cam_to_world": "the scene flow includes the camera's own motion"},
 )

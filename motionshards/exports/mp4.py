@@ -63,6 +63,6 @@ LAYOUT = Layout(
     needs=(),
     every_split=True,
     build_with="any dataset",
-    wants={"rgb": "their labels are drawn on a plain background"},
+    wants={"rgb": "the labels are drawn on a plain background"},
     finish=list_episodes,
 )

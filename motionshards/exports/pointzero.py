@@ -135,7 +135,7 @@ LAYOUT = Layout(
     every_split=True,
     build_with="with --store rgb,tracks,masks, from recordings with intrinsics and depth (see --depth)",
     wants={
-        "cam_to_world": "their points are in the camera's axes, which move with it",
-        "masks": "their foreground is only outlined from the tracks' roles (build with masks in --store)",
+        "cam_to_world": "the points are in the camera's axes, which move with it",
+        "masks": "the foreground is only outlined from the tracks' roles (build with masks in --store)",
     },
 )

@@ -165,8 +165,8 @@ LAYOUT = Layout(
     every_split=True,
     build_with="with --store rgb,tracks,depth",
     wants={
-        "depth": "they show no point cloud (build with --store rgb,tracks,depth)",
-        "tracks_3d": "they show no 3D tracks",
+        "depth": "no point cloud is shown (build with --store rgb,tracks,depth)",
+        "tracks_3d": "no 3D tracks are shown",
     },
     finish=list_episodes,
     packages={"rerun": "rerun"},

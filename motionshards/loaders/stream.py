@@ -28,6 +28,7 @@ from motionshards.loaders.windows.part import WindowPart
 from motionshards.loaders.windows.window import Window
 from motionshards.samples.sample import Sample
 from motionshards.storage import uris
+from motionshards.wording import counted_reason
 
 Uri = str | os.PathLike[str]
 _STAND_IN_TRIES = 1000
@@ -136,7 +137,7 @@ class Stream(IterableDataset[Sample]):
         chosen = checked_names("component", components, {clips.component for clips in opened})
         self._parts = self._parts_of(clips for clips in opened if clips.component in chosen)
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
-        reasons = "; ".join(f"{count:,} {reason}" for reason, count in self.left_out.items())
+        reasons = "; ".join(counted_reason(count, reason) for reason, count in self.left_out.items())
         selection.samples.names.warn()
         if not any(map(len, self._parts)):
             why = f"left out: {reasons}" if reasons else f"no sample{f' is in the split {split!r}' if split else 's'}"

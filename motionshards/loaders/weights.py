@@ -7,6 +7,7 @@ from fractions import Fraction
 from motionshards.errors import UsageError
 from motionshards.loaders.parts import Part
 from motionshards.storage import uris
+from motionshards.wording import counted
 
 Weights = Mapping[str, float] | Sequence[float] | None
 
@@ -18,7 +19,7 @@ def shares_of(parts: Sequence[Part], datasets: Sequence[str], weights: Weights) 
     if not isinstance(weights, Mapping):
         if len(weights) != len(datasets):
             raise UsageError(
-                f"there are {len(weights)} weights for {len(datasets)} datasets; "
+                f"the list has {counted(len(weights), 'weight')} for {counted(len(datasets), 'dataset')}; "
                 "give one for each dataset, or a dictionary by component"
             )
         weights = dict(zip(datasets, weights, strict=True))

@@ -22,6 +22,7 @@ from motionshards.samples.sample import Sample
 from motionshards.storage import uris
 from motionshards.storage.streams import open_seekable, open_stream
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import counted
 
 FIELDS = ("points", "graspers", "rgb", "segmentation")
 
@@ -60,7 +61,7 @@ class PointZeroClips(Clips):
                     metas[key] = json.loads(_checked(file.read(member.size), name, crcs[key] if crcs else None))
             if not len(members) == len(metas) == self.counts[shard]:
                 raise ValueError(
-                    f"it has {len(members)} samples, {len(metas)} of them with JSON, "
+                    f"it has {counted(len(members), 'sample')}, {len(metas)} of them with JSON, "
                     f"and its manifest says {self.counts[shard]}"
                 )
             # A damaged header ends the scan without an error.

@@ -28,7 +28,7 @@ LAYOUT = Layout(
     _plan,
     needs=("rgb",),
     build_with="with --store rgb,tracks",
-    wants={"tracks": "their frames have no track labels"},
+    wants={"tracks": "those frames have no track labels"},
     whole_episodes=True,
     version="0.4.0",
     finish=write_metadata,

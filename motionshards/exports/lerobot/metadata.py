@@ -14,6 +14,7 @@ from motionshards.exports.lerobot.statistics import Statistics
 from motionshards.exports.lerobot.writing import pixel_format
 from motionshards.exports.output import Output
 from motionshards.storage.threads import read_ahead
+from motionshards.wording import counted
 
 _WRITE_LISTS = {"2.1": version_2.write_lists, "3.0": version_3.write_lists}
 
@@ -85,7 +86,7 @@ def _notes(plans: Sequence[EpisodePlan], info: Mapping[str, Any]) -> Iterator[st
         elif whole not in features.columns[field].values():
             yield f"the feature {whole} joins {', '.join(features.vectors[field])}; --{field} chooses others"
     if cut := sum(plan.stretch == 1 for plan in plans):
-        yield f"{cut:,} episodes are cut into several at their gaps; episodes.json says where each is from"
+        yield f"gaps cut {counted(cut, 'episode')} into several; episodes.json says where each is from"
     if len(info["splits"]) > 1:
         yield f"LeRobot trains on every episode unless told which; the splits are {json.dumps(info['splits'])}"
 

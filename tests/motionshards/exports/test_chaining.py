@@ -58,7 +58,7 @@ def test_camera_tars_have_no_pose_after_a_break(exported, capsys):
     lowdim = np.load(io.BytesIO(read_tar(out / "a/front/0009_0019.tar")["lowdim.(2,0).11.npz"]))
     assert (lowdim["extrinsics"][0, 3], lowdim["pose_source"]) == (11, "estimated")
     assert np.isnan(list(EvalStream(out))[2]["cam_to_world"]).all()
-    assert "left out 1 samples' poses" in capsys.readouterr().out
+    assert "left out 1 sample's poses" in capsys.readouterr().out
 
 
 def test_lerobot_numbers_its_worlds_and_keeps_2d_labels_without_metres(exported):

@@ -85,7 +85,7 @@ def test_an_export_that_yields_nothing_leaves_the_folder_as_it_was(export, tmp_p
     (tmp_path / "empty").mkdir()
     for name in ("new", "empty"):
         assert export(dataset, "camera-tars", tmp_path / name) == 2
-        assert "1 episodes: the cameras' frames are not simultaneous" in capsys.readouterr().err
+        assert "1 episode: the cameras' frames are not simultaneous" in capsys.readouterr().err
     assert not (tmp_path / "new").exists()
     assert not list((tmp_path / "empty").iterdir())
 

@@ -63,7 +63,7 @@ def test_columns_are_matched_by_name(export, tmp_path):
 def test_other_joints_are_not_mixed_in(export, tmp_path, capsys):
     dataset = write_dataset(tmp_path / "in", [*posture("1", "abc"), *posture("2", "cab"), *posture("3", "abd")])
     assert export(dataset, "lerobot", tmp_path / "out") == 0
-    assert "1 episodes: their actions or state differ" in capsys.readouterr().out
+    assert "1 episode: its actions or state differ" in capsys.readouterr().out
     with pytest.raises(UsageError, match=r"has the columns .* in episode '3'"):
         dataset_statistics(dataset)
 
@@ -132,7 +132,7 @@ def test_rows_lie_on_the_stated_rate_and_a_long_gap_begins_a_new_episode(export,
         assert np.abs(late_s).max() <= 0.5 / 18.5
         agent = rows["labels.front.tracks_role"][0].tolist().index(1)
         assert rows["labels.front.tracks"][-4, :4, agent, 0].tolist() == rows["labels.source_frame"][-4:].tolist()
-    assert "1 episodes are cut into several at their gaps" in capsys.readouterr().out
+    assert "gaps cut 1 episode into several" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("options", [{"fps": np.nan}, {"fps_assumed": True}])

@@ -63,7 +63,7 @@ def test_episodes_that_give_no_window_are_counted_and_reported(rig, caplog):
     stream = EvalStream(rig, window=Window(5, step=3, cameras=["front"]), fields=DENSE)
     assert [f[0] for f in frames_of(stream)] == [0, 3, 6]
     assert list(stream.left_out.values()) == [1, 1]
-    assert "1 episodes too short for a window of 5" in caplog.text
+    assert "1 episode too short for a window of 5" in caplog.text
     with pytest.raises(UsageError, match="3 episodes too short"):
         EvalStream(rig, window=Window(13), fields=DENSE)
     with pytest.raises(UsageError, match="seen: front, left, right"):
