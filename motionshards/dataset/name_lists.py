@@ -107,7 +107,8 @@ class NameFilter:
         if not (unmet := sorted(self.exclude.union(self.keep or ()) - self._met)):
             return None
         shown = ", ".join(map(repr, unmet[:_SHOWN])) + (", …" if len(unmet) > _SHOWN else "")
-        return f"no sample that was looked at matches {len(unmet):,} of the listed keys and episodes: {shown}"
+        verb = "matches" if len(unmet) == 1 else "match"
+        return f"{len(unmet):,} of the listed keys and episodes {verb} no sample that was looked at: {shown}"
 
     def warn(self) -> None:
         if warning := self.warning():

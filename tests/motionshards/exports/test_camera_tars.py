@@ -61,4 +61,4 @@ def test_cameras_are_cut_to_what_they_share(export, tmp_path, capsys):
     assert manifest["sequences"]["slower"] == ["0000_0009.tar", "0008_0017.tar", "0016_0021.tar"]
     said = capsys.readouterr().out
     assert "left out 4 frames: another camera ends sooner" in said
-    assert "have no depth" in said
+    assert "the tars have no depth entries" in said

@@ -93,7 +93,7 @@ def test_lists_keep_and_exclude_samples_and_episodes(tmp_path, caplog):
     (tmp_path / "bad.txt").write_text(f"b\n{keys[0]}\nmistyped\n")
     stream = TrainStream(data, epoch_samples=3, exclude=tmp_path / "bad.txt")
     assert sorted(episodes(stream)) == ["a", "c", "c"]
-    assert "match no sample that was looked at: 'mistyped'" in caplog.text
+    assert "matches no sample that was looked at: 'mistyped'" in caplog.text
     windows = EvalStream(data, keep=["b", keys[1]], window=Window(5, step=2))
     assert [each["views"][0]["frame_index"][0] for each in windows] == [4, 0, 2, 4]
 
