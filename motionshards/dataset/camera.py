@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.arguments import checked_names
 from motionshards.dataset.clips import Fetched, Rows
 from motionshards.dataset.manifest import SampleEntry
 from motionshards.dataset.members import field_of
+from motionshards.dataset.reader import checked_fields
 from motionshards.errors import UsageError
 from motionshards.geometry.worlds import Similarity, chain_worlds
 from motionshards.samples.frames import adds_up, take_frames
@@ -20,17 +20,7 @@ from motionshards.samples.sample import Sample
 from motionshards.samples.tracks import drop_still_tracks
 from motionshards.samples.worlds import moved, without_world
 from motionshards.schema.arrays import Array
-from motionshards.schema.fields import (
-    ATTACHMENTS,
-    CAMERA_POSE,
-    FLOW,
-    FLOW_VALID,
-    IN_A_WORLD,
-    LINKS,
-    TRACKS,
-    VISIBLE,
-    along,
-)
+from motionshards.schema.fields import CAMERA_POSE, FLOW, FLOW_VALID, IN_A_WORLD, LINKS, TRACKS, VISIBLE, along
 from motionshards.storage.threads import read_ahead
 
 STAND_IN_S = 0.1
@@ -172,8 +162,7 @@ class Camera:
             fields: The fields to read; by default all but `attachments`.
             frames: Some of `frame_index`, in order; by default all of them.
         """
-        table = self.clips[0].clips.table
-        wanted = checked_names("field", self.fields - {ATTACHMENTS} if fields is None else fields, table) | {"meta"}
+        wanted = checked_fields(fields, self.clips[0].clips.table)
         chosen = self.frame_index if frames is None else np.array(list(frames))
         if not len(chosen) or not np.isin(chosen, self.frame_index).all() or (np.diff(chosen) < 0).any():
             raise UsageError(f"frames must be some of the frame_index of the camera {self.name}, in order")

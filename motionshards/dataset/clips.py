@@ -14,7 +14,7 @@ import numpy as np
 from motionshards.dataset.index import Index, Shard, read_index
 from motionshards.dataset.layout import INDEX
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
-from motionshards.dataset.members import META, decode_members, field_of
+from motionshards.dataset.members import META, decode_members, field_of, members_of
 from motionshards.errors import DatasetError
 from motionshards.samples.controls import ColumnNames, column_names, in_column_order
 from motionshards.samples.sample import Sample
@@ -113,12 +113,6 @@ class Clips(abc.ABC):
             yield found
 
 
-# Nearly all samples have the same members, and sorting out sixty names is a tenth of reading their tracks.
-@functools.lru_cache(maxsize=256)
-def _members_of(members: tuple[str, ...], fields: frozenset[str]) -> Sequence[str]:
-    return [name for name in members if name == META or field_of(name) in fields]
-
-
 @dataclasses.dataclass(eq=False)
 class BuiltClips(Clips):
     shards: Sequence[Shard]
@@ -141,7 +135,7 @@ class BuiltClips(Clips):
         self, shard: int, entry: SampleEntry, fields: Collection[str], images: Collection[int] | None = None
     ) -> list[tuple[str, bytes]]:
         """The names and bytes of `meta` and of these fields. `images` chooses among the frames of `rgb`."""
-        names = _members_of(tuple(entry["members"]), frozenset(fields))
+        names = members_of(entry, fields)
         if images is not None:
             names = [name for name in names if field_of(name) != "rgb" or int(name.split(".")[1]) in images]
         return read_members(self.dataset, self.shards[shard], entry, names)
@@ -159,8 +153,8 @@ class BuiltClips(Clips):
 
 
 def built_clips(dataset: str, index: Index, component: str, shards: Iterable[Shard]) -> BuiltClips:
-    """The samples in some of a component's shards."""
-    record, shards = index.components[component], list(shards)
+    """A component's samples in those of these shards that are its own."""
+    record, shards = index.components[component], [shard for shard in shards if shard.component == component]
     try:
         clip_frames, source, table = record["settings"]["clip_frames"], record["source"], fields_of(record)
         if unknown := {*record["fields"]} - table.keys():  # A window would silently lack the field that was meant.
@@ -183,5 +177,4 @@ def built_clips(dataset: str, index: Index, component: str, shards: Iterable[Sha
 def open_built(dataset: str, split: str | None) -> Iterator[BuiltClips]:
     index = read_index(dataset)
     for component in index.components:
-        shards = [shard for shard in index.shards_of(component) if split in (None, shard.split)]
-        yield built_clips(dataset, index, component, shards)
+        yield built_clips(dataset, index, component, (shard for shard in index.shards if split in (None, shard.split)))

@@ -24,7 +24,7 @@ class Episode:
     split: str
     cameras: dict[str, Camera] = dataclasses.field(default_factory=dict)
     """Those that have a clip that the filter keeps."""
-    left_out: Sequence[str] = ()
+    left_out: list[str] = dataclasses.field(default_factory=list)
     """The reason for each sample that the filter does not keep."""
 
     @property
@@ -76,7 +76,7 @@ def group_episodes(clips: Any, chosen: SampleFilter, on_damage: Callable[[Loss],
                 episodes[name] = Episode(clips.component, name, entry.get("split") or clips.shards[shard].split)
             episode = episodes[name]
             if reason := chosen.why_not(entry):
-                episode.left_out = [*episode.left_out, reason]
+                episode.left_out.append(reason)
             else:
                 camera = episode.cameras.setdefault(entry["camera"], Camera(entry["camera"], []))
                 camera.clips.append(_stored_clip(clips, shard, number, entry))
@@ -90,7 +90,7 @@ def find_episodes(dataset: str, index: Index, shards: Sequence[Shard], chosen: S
     """The episodes in these shards, by component and then in the natural order of their ids."""
     episodes = []
     for component in sorted({shard.component for shard in shards}):
-        clips = built_clips(dataset, index, component, (shard for shard in shards if shard.component == component))
+        clips = built_clips(dataset, index, component, shards)
         episodes += sorted(group_episodes(clips, chosen), key=lambda episode: uris.natural_order(episode.id))
     return episodes
 

@@ -71,10 +71,10 @@ def find_index(dataset: str) -> Index | None:
         else:
             checked(whole)
         index = Index(whole["components"], tuple(Shard(**shard) for shard in whole["shards"]))
-        for path in (path for shard in index.shards for path in (shard.path, shard.manifest)):
-            if not uris.stays_inside(path, ("data/", "manifests/")):
-                raise ValueError(f"the path {path!r} leaves the dataset")
         for shard in index.shards:
+            for path in (shard.path, shard.manifest):
+                if not uris.stays_inside(path, ("data/", "manifests/")):
+                    raise ValueError(f"the path {path!r} leaves the dataset")
             if not shard.path.startswith(f"data/{shard.component}/{shard.split}/"):
                 raise ValueError(f"{shard.path} is listed under another component or split")
     except (FileNotFoundError, NotADirectoryError):

@@ -4,7 +4,7 @@ import functools
 import io
 import json
 import zipfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import cv2
@@ -40,12 +40,8 @@ def _npz(arrays: Mapping[str, Array], level: int = 1) -> bytes:
     return buffer.getvalue()
 
 
-def _arrays(data: bytes) -> dict[str, Array]:
-    return dict(np.load(io.BytesIO(data)))
-
-
-def encode_image(rgb: Array, image_format: str) -> bytes:
-    options = [cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY] if image_format == "jpg" else []
+def encode_image(rgb: Array, image_format: str, quality: int = JPEG_QUALITY) -> bytes:
+    options = [cv2.IMWRITE_JPEG_QUALITY, quality] if image_format == "jpg" else []
     return cv2.imencode(f".{image_format}", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
@@ -89,6 +85,17 @@ def field_of(member: str) -> str:
     return "meta" if member == META else member.partition(".")[0]
 
 
+def members_of(entry: Mapping[str, Any], fields: Collection[str]) -> Sequence[str]:
+    """The names of those members of a manifest's sample that hold `meta` and these fields."""
+    return _members_of_fields(tuple(entry["members"]), frozenset(fields))
+
+
+# Nearly all samples have the same members, and sorting out sixty names is a tenth of reading their tracks.
+@functools.lru_cache(maxsize=256)
+def _members_of_fields(members: tuple[str, ...], fields: frozenset[str]) -> Sequence[str]:
+    return [name for name in members if name == META or field_of(name) in fields]
+
+
 def fields_stored(entry: Mapping[str, Any]) -> frozenset[str]:
     """The fields of a manifest's sample. Samples that are alike share one set, which saves time and memory."""
     return _fields_of_members(tuple(entry.get("members", ())))
@@ -104,7 +111,7 @@ _PLACES = {"json": 0, "npy": 1, "images": 2}
 _DECODERS: dict[Encoding, Callable[[bytes], Any]] = {
     "json": json.loads,
     "npy": lambda data: np.load(io.BytesIO(data)),
-    "named": _arrays,
+    "named": lambda data: dict(np.load(io.BytesIO(data))),
 }
 _ROW_DECODERS: dict[Encoding, Callable[[bytes, Array | None], Array]] = {
     "deflated": lambda data, rows: open_npz(data).popitem()[1].rows(rows),

@@ -10,7 +10,7 @@ from typing import Any
 from motionshards.arguments import checked_names
 from motionshards.dataset.index import Index, Shard, read_index
 from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
-from motionshards.dataset.members import decode_members, field_of
+from motionshards.dataset.members import decode_members, members_of
 from motionshards.errors import UsageError
 from motionshards.schema.fields import ATTACHMENTS, fields_of
 from motionshards.storage import uris
@@ -39,8 +39,14 @@ class Dataset(Sequence[dict[str, Any]]):
         if isinstance(position, slice):
             return [self[each] for each in range(len(self))[position]]
         shard, sample = self.entry(position)
-        names = [name for name in sample["members"] if field_of(name) in self.fields]
-        return decode_members(read_members(self.uri, shard, sample, names))
+        return decode_members(read_members(self.uri, shard, sample, members_of(sample, self.fields)))
+
+
+def checked_fields(fields: Iterable[str] | None, known: Iterable[str]) -> set[str]:
+    """`meta` and the fields that a user names, which by default are all but `attachments`."""
+    if fields is None:
+        return set(known) - {ATTACHMENTS} | {"meta"}
+    return checked_names("field", fields, known) | {"meta"}
 
 
 def choose_shards(index: Index, split: str | None, components: Iterable[str] | None) -> list[Shard]:
@@ -80,6 +86,4 @@ def open_dataset(
     index = read_index(uri)
     shards = choose_shards(index, split, components)
     known = {name for record in ({}, *index.components.values()) for name in fields_of(record)}
-    return Dataset(
-        uri, shards, checked_names("field", known - {ATTACHMENTS} if fields is None else fields, known) | {"meta"}
-    )
+    return Dataset(uri, shards, checked_fields(fields, known))

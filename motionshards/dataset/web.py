@@ -9,7 +9,7 @@ import webdataset
 
 from motionshards.dataset.index import Shard
 from motionshards.dataset.manifest import read_manifest, read_members
-from motionshards.dataset.members import decode_members, field_of
+from motionshards.dataset.members import decode_members, members_of
 from motionshards.dataset.reader import open_dataset
 from motionshards.errors import UsageError
 from motionshards.storage import uris
@@ -19,8 +19,8 @@ def _samples(dataset: str, shards: Mapping[str, Shard], fields: set[str], urls: 
     """Reads through the manifests, which have the checksums that a tar lacks, and let it skip the other fields."""
     for url in (each["url"] for each in urls):
         for entry in read_manifest(dataset, shards[url]):
-            names = [name for name in entry["members"] if field_of(name) in fields]
-            yield {"__key__": entry["key"], "__url__": url, **dict(read_members(dataset, shards[url], entry, names))}
+            members = read_members(dataset, shards[url], entry, members_of(entry, fields))
+            yield {"__key__": entry["key"], "__url__": url, **dict(members)}
 
 
 def _decoded(plain: Mapping[str, Any]) -> dict[str, Any]:
@@ -54,14 +54,9 @@ def as_webdataset(
         raise UsageError(f"shuffle must be 0 or more, not {shuffle}")
     dataset = open_dataset(uri, split, components, fields)
     shards = {uris.join(dataset.uri, shard.path): shard for shard in dataset.shards}
-    stages = [webdataset.split_by_node, webdataset.split_by_worker]
-    read = functools.partial(_samples, dataset.uri, shards, dataset.fields)
+    urls = webdataset.FluidWrapper([{"url": url} for url in shards])
+    urls = urls.compose(webdataset.split_by_node, webdataset.split_by_worker)
     if shuffle:
-        stages += [
-            webdataset.shuffle(len(shards), initial=len(shards), seed=seed),
-            read,
-            webdataset.shuffle(shuffle, seed=seed),
-        ]
-    else:
-        stages += [read]
-    return webdataset.FluidWrapper([{"url": url} for url in shards]).compose(*stages).map(_decoded)
+        urls = urls.shuffle(len(shards), initial=len(shards), seed=seed)
+    samples = urls.compose(functools.partial(_samples, dataset.uri, shards, dataset.fields))
+    return samples.shuffle(shuffle, seed=seed).map(_decoded)

@@ -1,11 +1,9 @@
 """What a stream takes from its datasets: which samples, and which of their fields."""
 
 import dataclasses
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection
 
-from motionshards.arguments import checked_names
 from motionshards.dataset.clips import Clips
-from motionshards.dataset.exported import pointzero
 from motionshards.dataset.filters import SampleFilter
 from motionshards.errors import UsageError
 from motionshards.loaders.augmenting import Augment
@@ -13,12 +11,7 @@ from motionshards.loaders.normalizing import Normalizer
 from motionshards.loaders.tracks import TrackChoice
 from motionshards.loaders.windows.window import Window
 from motionshards.samples.framing import check_framing
-from motionshards.schema.fields import ATTACHMENTS, FIELDS, TRACKS, VISIBLE, along
-
-
-def checked_fields(fields: Iterable[str] | None, found: Sequence[Clips]) -> frozenset[str]:
-    known = {*FIELDS, *pointzero.FIELDS, *(name for clips in found for name in clips.table)}
-    return frozenset({"meta", *checked_names("field", known - {ATTACHMENTS} if fields is None else fields, known)})
+from motionshards.schema.fields import TRACKS, VISIBLE, along
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

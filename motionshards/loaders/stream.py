@@ -11,10 +11,11 @@ from torch.utils.data import IterableDataset, get_worker_info
 
 from motionshards.arguments import checked_names, whole_number
 from motionshards.dataset.clips import Clips, Fetched
-from motionshards.dataset.exported import open_clips
+from motionshards.dataset.exported import open_clips, pointzero
 from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.members import prepare_decoders
 from motionshards.dataset.name_lists import Names
+from motionshards.dataset.reader import checked_fields
 from motionshards.errors import DatasetError, UsageError
 from motionshards.hashing import fraction
 from motionshards.loaders.augmenting import Augment
@@ -22,11 +23,12 @@ from motionshards.loaders.fetching import fetched_ahead
 from motionshards.loaders.normalizing import Normalizer, Statistics
 from motionshards.loaders.parts import Part, SamplePart
 from motionshards.loaders.ranks import Ranks
-from motionshards.loaders.selection import Selection, checked_fields
+from motionshards.loaders.selection import Selection
 from motionshards.loaders.tracks import Roles, TrackChoice, TrackCount
 from motionshards.loaders.windows.part import WindowPart
 from motionshards.loaders.windows.window import Window
 from motionshards.samples.sample import Sample
+from motionshards.schema.fields import FIELDS
 from motionshards.storage import uris
 from motionshards.wording import counted_reason
 
@@ -96,10 +98,8 @@ class Stream(IterableDataset[Sample]):
         fetch_ahead_mb: int | None = None,
         skip_damaged: bool = False,
     ) -> None:
-        self._ranks, self.batch_size = (
-            Ranks(rank, world_size, model_parallel),
-            whole_number("batch_size", batch_size, 1),
-        )
+        self._ranks = Ranks(rank, world_size, model_parallel)
+        self.batch_size = whole_number("batch_size", batch_size, 1)
         self._datasets = list(map(uris.absolute, [datasets] if isinstance(datasets, str | os.PathLike) else datasets))
         if len(set(self._datasets)) != len(self._datasets) or not self._datasets:
             raise UsageError(f"name one dataset or more, each once, not {self._datasets}")
@@ -108,8 +108,9 @@ class Stream(IterableDataset[Sample]):
         self._fetch_ahead_bytes = whole_number("fetch_ahead_mb", fetch_ahead_mb, 0) * 2**20
         opened = [clips for dataset in self._datasets for clips in open_clips(dataset, split)]
         tracks = TrackChoice.of(roles, min_confidence, track_count)
+        known = {*FIELDS, *pointzero.FIELDS, *(name for clips in opened for name in clips.table)}
         self._selection = Selection(
-            fields=checked_fields(fields, opened),
+            fields=frozenset(checked_fields(fields, known)),
             window=window,
             samples=SampleFilter.of(
                 keep=keep,
@@ -139,8 +140,9 @@ class Stream(IterableDataset[Sample]):
         self.left_out: dict[str, int] = dict(sum((part.left_out for part in self._parts), collections.Counter()))
         reasons = "; ".join(counted_reason(count, reason) for reason, count in self.left_out.items())
         selection.samples.names.warn()
+        in_split = f" in the split {split!r}" if split else ""
         if not any(map(len, self._parts)):
-            why = f"left out: {reasons}" if reasons else f"no sample{f' is in the split {split!r}' if split else 's'}"
+            why = f"left out: {reasons}" if reasons else f"no samples{in_split}"
             raise UsageError(f"there is nothing to read in {', '.join(self._datasets)}: {why}")
         if reasons:
             _log.warning("left out: %s", reasons)
@@ -149,9 +151,7 @@ class Stream(IterableDataset[Sample]):
         if components is not None:
             idle |= chosen.difference(clips.component for clips in giving)
         for name in sorted(idle):
-            _log.warning(
-                "%s was named, but gives this stream nothing%s", name, f" in the split {split!r}" if split else ""
-            )
+            _log.warning("%s was named, but gives this stream nothing%s", name, in_split)
         for part in filter(len, self._parts):
             if selection.normalizer:
                 selection.normalizer.check(part.clips.component, part.given)
