@@ -27,6 +27,11 @@ STAND_IN_S = 0.1
 """A frame may stand for a moment that is this far away, or one step of its camera if that is more."""
 
 
+def nearest(clock_s: Array, time_s: Array) -> Array:
+    """For each time, the place of the nearest one in the increasing `clock_s`."""
+    return np.searchsorted((clock_s[1:] + clock_s[:-1]) / 2, time_s)
+
+
 @dataclasses.dataclass(frozen=True, slots=True)
 class StoredClip:
     """A sample's place, and the little that its manifest says of it."""
@@ -104,10 +109,6 @@ class Camera:
         times = read_ahead(lambda clip: clip.read("time")["time"], self.clips)
         return np.concatenate([time_s[: len(self.own_frames(number))] for number, time_s in enumerate(times)])
 
-    def nearest(self, time_s: Any) -> Array:
-        """The place in `time` and `frame_index` of the frame that is nearest to each of these times."""
-        return np.searchsorted((self.time[1:] + self.time[:-1]) / 2, time_s)
-
     @functools.cached_property
     def step_s(self) -> float:
         """The mean time from one frame to the next, without the gaps. NaN if the rate is unknown."""
@@ -116,10 +117,10 @@ class Camera:
 
     def frames_at(self, time_s: Array) -> Array:
         """The frame nearest to each time; -1 in a long gap, and from half a step before the first or after the last."""
-        nearest = self.nearest(time_s)
+        places = nearest(self.time, time_s)
         is_within = (self.time[0] <= time_s) & (time_s <= self.time[-1])
         reach_s = np.where(is_within, max(1.25 * self.step_s, STAND_IN_S), self.step_s / 2)
-        return np.where(np.abs(self.time[nearest] - time_s) <= reach_s, self.frame_index[nearest], -1)
+        return np.where(np.abs(self.time[places] - time_s) <= reach_s, self.frame_index[places], -1)
 
     def place(self, frame: int) -> tuple[int, int]:
         """The number of a frame's clip, and the frame's row in that clip."""

@@ -9,6 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
+from motionshards.dataset.members import encode_image
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import FIELDS, Kind
 from motionshards.schema.scores import FAR_PAST
@@ -78,7 +79,7 @@ class Scale:
         return np.vstack([self.key[0], UNKNOWN_RGB]).take(np.nan_to_num(levels, nan=256).round().astype(int), axis=0)
 
     def described(self) -> dict[str, Any]:
-        return {**dataclasses.asdict(self), "key": data_uri(jpeg(self.key, 95)), "is_wheel": self.is_wheel}
+        return {**dataclasses.asdict(self), "key": data_uri(encode_image(self.key, "jpg")), "is_wheel": self.is_wheel}
 
 
 CONFIDENCE = Scale("values", 0, 1, "")
@@ -128,10 +129,6 @@ def object_swatches(names: Sequence[str]) -> Swatches:
 def with_masks(rgb: Array, masks: Array) -> Array:
     """The picture with each object tinted."""
     return np.where(masks[..., None] > 0, cv2.addWeighted(rgb, 0.45, OBJECT_COLOURS[masks], 0.55, 0), rgb)
-
-
-def jpeg(rgb: Array, quality: int) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
 
 
 def data_uri(jpeg_bytes: bytes) -> str:

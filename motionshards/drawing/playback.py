@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from motionshards.dataset.camera import Camera
+from motionshards.dataset.camera import Camera, nearest
 from motionshards.dataset.episodes import Episode
 from motionshards.dataset.members import decode_image
 from motionshards.drawing.colours import Scale, fit_scale
@@ -40,10 +40,6 @@ def _clock(camera: Camera) -> Array:
     return camera.time + 1e-9 * np.arange(len(camera.time))
 
 
-def _nearest(clock: Array, times: Array) -> Array:
-    return np.searchsorted((clock[1:] + clock[:-1]) / 2, times)
-
-
 class Playback:
     """`times` are the moments, and `frames[camera][moment]` is the source's frame that a camera shows at one.
 
@@ -60,7 +56,7 @@ class Playback:
         self._clocks = {camera: _clock(camera) for camera in self.cameras}
         self.times = max(self._clocks.values(), key=len)
         for clock in self._clocks.values():
-            self.times = np.union1d(self.times, np.delete(clock, _nearest(clock, self.times)))
+            self.times = np.union1d(self.times, np.delete(clock, nearest(clock, self.times)))
         self.frames = {camera: self._frames_at(camera, self.times).tolist() for camera in self.cameras}
         self._lock = threading.RLock()
         self._scales: dict[str, Scale] = {}
@@ -68,7 +64,7 @@ class Playback:
         self._surface = functools.lru_cache(4 * len(self.cameras))(self._surface_now)
 
     def _frames_at(self, camera: Camera, times: Array) -> Array:
-        return camera.frame_index[_nearest(self._clocks[camera], times)]
+        return camera.frame_index[nearest(self._clocks[camera], times)]
 
     def place(self, camera: Camera, moment: int) -> Place:
         return Place(camera, *camera.place(self.frames[camera][moment]))

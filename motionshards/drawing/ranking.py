@@ -1,7 +1,6 @@
 """A dataset's episodes with their scores, from the manifests alone. `inspect` and both pages rank them alike."""
 
 import dataclasses
-import functools
 import itertools
 from collections.abc import Iterator, Sequence
 
@@ -52,12 +51,9 @@ def _scored(shard: Shard, entry: SampleEntry) -> Scored:
     )
 
 
-def _read(dataset: str, shard: Shard) -> list[Scored]:
-    return [_scored(shard, entry) for entry in read_manifest(dataset, shard)]
-
-
 def episodes_of(dataset: str, shards: Sequence[Shard]) -> Iterator[list[Scored]]:
     """Packing keeps an episode's samples together, though they may span shards."""
-    samples = itertools.chain.from_iterable(read_ahead(functools.partial(_read, dataset), shards))
+    by_shard = read_ahead(lambda shard: [_scored(shard, entry) for entry in read_manifest(dataset, shard)], shards)
+    samples = itertools.chain.from_iterable(by_shard)
     for _, episode in itertools.groupby(samples, lambda each: (each.shard.component, each.episode)):
         yield list(episode)

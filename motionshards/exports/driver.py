@@ -24,6 +24,7 @@ from motionshards.exports.options import ExportOptions
 from motionshards.exports.output import Output
 from motionshards.exports.resuming import RECEIPTS, Receipts
 from motionshards.hashing import stable_hash
+from motionshards.schema.declare import flag_name
 from motionshards.storage import uris
 from motionshards.storage.text import printable
 from motionshards.wording import counted, counted_reason, readable
@@ -59,7 +60,7 @@ def _recorded(options: ExportOptions, chosen: SampleFilter) -> dict[str, Any]:
     flags["quality"] = sorted(set(map(str, chosen.quality)))
     lists = {"keep": chosen.names.keep, "exclude": chosen.names.exclude or None}
     flags |= {name: stable_hash(sorted(listed)) for name, listed in lists.items() if listed is not None}
-    return {"--" + name.replace("_", "-"): value for name, value in flags.items()}
+    return {flag_name(name): value for name, value in flags.items()}
 
 
 def _complete(task: Task, folder: str, receipts: Receipts) -> Done:

@@ -18,6 +18,7 @@ from motionshards.errors import UsageError
 from motionshards.report.causes import group_by_cause
 from motionshards.report.player import player_of, view_command
 from motionshards.report.survey import Survey
+from motionshards.schema.declare import flag_name
 from motionshards.storage import uris
 from motionshards.wording import counted, readable_bytes
 
@@ -71,7 +72,7 @@ def _component(dataset: str, index: Index, name: str, survey: Survey) -> dict[st
         "survey": _surveyed(dataset, survey),
         "absent": _first(absent),
         "licences": [(each.subject, each.licence, each.verdict, bool(each.forbids)) for each in terms_of(record)],
-        "settings": _pairs({"--" + flag.replace("_", "-"): value for flag, value in record["settings"].items()}),
+        "settings": _pairs({flag_name(flag): value for flag, value in record["settings"].items()}),
         "versions": _pairs(record["versions"] | hashes | {"calibration": record["calibration"] or None}),
     }
 

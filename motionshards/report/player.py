@@ -9,6 +9,7 @@ import numpy as np
 
 from motionshards.dataset.episodes import episode_around
 from motionshards.dataset.index import Index
+from motionshards.dataset.members import encode_image
 from motionshards.drawing import colours
 from motionshards.drawing.layers import DEFAULT_LAYERS, LAYERS, can_draw, legends_of, moved_objects
 from motionshards.drawing.painting import fitted, paint
@@ -26,7 +27,7 @@ MAX_PLAYER_BYTES = 3_000_000
 
 def _picture(rgb: Array, most_bytes: int) -> str:
     for quality in (85, 70, 50):
-        data = colours.jpeg(rgb, quality)
+        data = encode_image(rgb, "jpg", quality)
         if len(data) <= most_bytes:
             return colours.data_uri(data)
     return _picture(cv2.resize(rgb, None, fx=0.75, fy=0.75, interpolation=cv2.INTER_AREA), most_bytes)

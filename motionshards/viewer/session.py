@@ -11,6 +11,7 @@ import numpy as np
 from motionshards import storage
 from motionshards.dataset.episodes import episode_around
 from motionshards.dataset.index import read_index
+from motionshards.dataset.members import encode_image
 from motionshards.dataset.name_lists import read_names, set_listed
 from motionshards.dataset.totals import cut_short
 from motionshards.drawing import colours
@@ -112,7 +113,7 @@ class Session:
             raise UsageError(f"this episode has no frame {frame}")
         size, least = playback.size(camera), 960 if len(playback.cameras) == 1 else 640
         shown = fitted(size, int(np.clip(max(size), least, 1280)))
-        return colours.jpeg(paint(playback, Place(camera, *camera.place(frame)), layers, shown), 88)
+        return encode_image(paint(playback, Place(camera, *camera.place(frame)), layers, shown), "jpg", 88)
 
     def legends(self, playback: Playback, layers: Sequence[str]) -> list[dict[str, Any]]:
         check_layers(layers)

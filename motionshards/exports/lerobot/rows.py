@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from motionshards.dataset.camera import STAND_IN_S
+from motionshards.dataset.camera import STAND_IN_S, nearest
 from motionshards.dataset.episodes import Episode
 from motionshards.exports.pairing import UNPAIRED, paired_frames
 from motionshards.samples.controls import known_rows
@@ -48,5 +48,5 @@ class Rows:
                 self.left_out["frames: they lie alone between gaps"] += len(places)
                 continue
             time_s = self.leader.time[places] - self.leader.time[places[0]]
-            nearest = np.searchsorted((time_s[1:] + time_s[:-1]) / 2, np.arange(round(time_s[-1] * fps) + 1) / fps)
-            self.stretches.append({name: own[places[nearest]] for name, own in frames.items()})
+            at_rows = places[nearest(time_s, np.arange(round(time_s[-1] * fps) + 1) / fps)]
+            self.stretches.append({name: own[at_rows] for name, own in frames.items()})
