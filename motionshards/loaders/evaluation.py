@@ -8,7 +8,7 @@ from typing import Any
 from motionshards.arguments import whole_number
 from motionshards.dataset.clips import Fetched
 from motionshards.loaders.frameworks import refuse_second_sharing
-from motionshards.loaders.parts import locate, starts_of
+from motionshards.loaders.order import locate, starts_of
 from motionshards.loaders.stream import Stream, Uri
 from motionshards.samples.sample import Sample
 

@@ -79,13 +79,13 @@ class Normalizer:
             self._check_columns(view["meta"], *path)
             return self.normalize(values, view["meta"]["component"], *path).astype(np.float32, copy=False)
 
-        return view | {
-            field: {name: scaled(values, field, name) for name, values in value.items()}
-            if isinstance(value, Mapping)
-            else scaled(value, field)
-            for field, value in view.items()
-            if field in self.fields
-        }
+        new = dict(view)
+        for field in sorted(self.fields.intersection(view)):
+            if isinstance(view[field], Mapping):
+                new[field] = {name: scaled(values, field, name) for name, values in view[field].items()}
+            else:
+                new[field] = scaled(view[field], field)
+        return new
 
     def _check_columns(self, meta: Mapping[str, Any], *path: str) -> None:
         own, stated = column_names(meta).get(path[-1]), self._found(meta["component"], *path).get("names")

@@ -8,12 +8,29 @@ from typing import Any
 import numpy as np
 
 from motionshards.hashing import stable_hash
-from motionshards.loaders.parts import OPEN_SHARDS, locate, starts_of
-from motionshards.loaders.shuffling import permutation
 from motionshards.schema.arrays import Array
 
+OPEN_SHARDS = 16
+"""Training shuffles this many shards of a component together."""
 _ROUND = 256
 """Each round of this many positions holds every part's share, give or take rounding, in random order."""
+
+
+def starts_of(counts: Sequence[int] | Array) -> Array:
+    """Where each of consecutive runs begins, and then their total."""
+    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
+
+
+def locate(starts: Array, item: int) -> tuple[int, int]:
+    """The run that holds `item`, and its place in that run."""
+    run = int(starts.searchsorted(item, "right")) - 1
+    return run, item - int(starts[run])
+
+
+def permutation(count: int, *seed: object) -> Array:
+    """A shuffle that is the same on every machine and in every release."""
+    # NumPy promises that a bit generator's raw output never changes, and promises that of no shuffle.
+    return np.random.PCG64(int(stable_hash(*seed), 16)).random_raw(count).argsort(kind="stable")
 
 
 class _Laps:

@@ -3,32 +3,18 @@
 import abc
 import collections
 import logging
-from collections.abc import Sequence
 
 import numpy as np
 
 from motionshards.dataset.clips import Clips, Fetched, Loss
+from motionshards.loaders.order import locate, starts_of
 from motionshards.loaders.selection import Selection
 from motionshards.samples.controls import filled, known_rows
 from motionshards.samples.sample import Sample
 from motionshards.samples.tracks import drop_still_tracks
 from motionshards.schema.arrays import Array
 
-OPEN_SHARDS = 16
-"""Training shuffles this many shards of a component together."""
-
 _log = logging.getLogger(__name__)
-
-
-def starts_of(counts: Sequence[int] | Array) -> Array:
-    """Where each of consecutive runs begins, and then their total."""
-    return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
-
-
-def locate(starts: Array, item: int) -> tuple[int, int]:
-    """The run that holds `item`, and its place in that run."""
-    run = int(starts.searchsorted(item, "right")) - 1
-    return run, item - int(starts[run])
 
 
 def _with_action_mask(view: Sample) -> Sample:

@@ -9,7 +9,7 @@ import numpy as np
 
 from motionshards.arguments import share, whole_number
 from motionshards.errors import UsageError
-from motionshards.loaders.shuffling import permutation
+from motionshards.loaders.order import permutation
 from motionshards.samples.sample import Sample
 from motionshards.samples.tracks import take_tracks, with_blank_tracks
 from motionshards.schema.arrays import Array

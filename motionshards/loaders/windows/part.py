@@ -9,7 +9,8 @@ from motionshards.dataset.clips import Clips, Fetched, Loss
 from motionshards.dataset.episodes import group_episodes, in_step
 from motionshards.errors import DatasetError, UsageError
 from motionshards.hashing import fraction
-from motionshards.loaders.parts import Part, locate, starts_of
+from motionshards.loaders.order import locate, starts_of
+from motionshards.loaders.parts import Part
 from motionshards.loaders.selection import Selection
 from motionshards.loaders.windows.placing import Rig, holds
 from motionshards.samples.frames import adds_up

@@ -41,9 +41,8 @@ class Window:
             whole_number(f"a window's {name}", getattr(self, name), 1)
         if self.action_frames is not None or self.action_stride is not None:
             whole_number("a window's action_frames", self.action_frames, 1)
-            whole_number(
-                "a window's action_stride", self.stride if self.action_stride is None else self.action_stride, 1
-            )
+        if self.action_stride is not None:
+            whole_number("a window's action_stride", self.action_stride, 1)
         for name in ("cameras", "optional"):
             names = getattr(self, name)
             object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))

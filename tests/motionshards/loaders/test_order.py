@@ -4,8 +4,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from motionshards.loaders.order import Order
-from motionshards.loaders.parts import OPEN_SHARDS, starts_of
+from motionshards.loaders.order import OPEN_SHARDS, Order, starts_of
 
 
 def random_blocks(rng):
