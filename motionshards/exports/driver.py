@@ -64,13 +64,12 @@ def _recorded(options: ExportOptions, chosen: SampleFilter) -> dict[str, Any]:
 
 
 def _complete(task: Task, folder: str, receipts: Receipts) -> Done:
-    earlier = receipts.find(task.name)
-    output = earlier or Output(folder)
-    if earlier is None:
-        task.write(output)
-        receipts.save(task.name, output)
-    folders = set() if earlier else _folders(output)
-    return Done(len(output.sizes), earlier is not None, output.left_out, folders, output.facts)
+    if earlier := receipts.find(task.name):
+        return Done(len(earlier.sizes), True, earlier.left_out, set(), earlier.facts)
+    output = Output(folder)
+    task.write(output)
+    receipts.save(task.name, output)
+    return Done(len(output.sizes), False, output.left_out, _folders(output), output.facts)
 
 
 def _run(tasks: Sequence[Task], folder: str, receipts: Receipts, workers: int | None) -> list[Done]:

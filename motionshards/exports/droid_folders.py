@@ -91,11 +91,8 @@ def _write(folder: str, episode: Episode, output: Output) -> None:
 
 def _plan(episodes: Sequence[Episode], options: ExportOptions) -> list[Task]:
     wanted = dict(zip((episode.key for episode in episodes), read_ahead(_folder, episodes), strict=True))
-    folders = distinct_paths(wanted, nested=True).values()
-    return [
-        Task(folder, functools.partial(_write, folder, episode))
-        for folder, episode in zip(folders, episodes, strict=True)
-    ]
+    folders = distinct_paths(wanted, nested=True)
+    return [Task(folders[each.key], functools.partial(_write, folders[each.key], each)) for each in episodes]
 
 
 LAYOUT = Layout(

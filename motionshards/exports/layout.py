@@ -18,7 +18,7 @@ class Task:
     name: str
     write: Callable[[Output], None]
     listing: Any = None
-    """Given to the layout's `index` and `finish`, if the task wrote anything."""
+    """Given to the layout's `finish`, if the task wrote anything."""
 
 
 class Written(NamedTuple):
