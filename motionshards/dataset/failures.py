@@ -9,10 +9,18 @@ from motionshards.errors import DatasetError
 from motionshards.storage import uris
 
 
+def _parsed(line: bytes) -> dict[str, str]:
+    failure = json.loads(line)
+    for name in ("episode", "stage", "kind", "reason"):
+        if not isinstance(failure, dict) or not isinstance(failure.get(name), str):
+            raise ValueError(f"a line has no {name}")
+    return failure
+
+
 def read_failures(dataset: str) -> list[dict[str, str]]:
     uri = uris.join(dataset, layout.FAILURES)
     try:
-        return [json.loads(line) for line in storage.read_bytes(uri).splitlines() if line.strip()]
+        return [_parsed(line) for line in storage.read_bytes(uri).splitlines() if line.strip()]
     except FileNotFoundError:
         return []
     except ValueError as error:

@@ -113,3 +113,11 @@ def test_a_warning_of_the_build_is_in_the_report(tmp_path, monkeypatch):
     monkeypatch.setattr(Cutter, "_meta", lambda self, rows: plain(self, rows) | {"warnings": ["its clock is odd"]})
     assert build(panning_video(tmp_path / "a.mp4"), "--output", tmp_path / "out", "--store", "rgb") == 0
     assert page_content(str(tmp_path / "out"))["warnings"]["rows"] == ["In 1 episode: its clock is odd"]
+
+
+@pytest.mark.parametrize("line", ["[]", '{"episode": "e", "stage": "decode", "kind": "failed"}'])
+def test_a_line_that_is_not_a_failure_names_its_file(invent, tmp_path, capsys, line):
+    dataset = invent(tmp_path / "out", {"c": []})
+    (dataset / "failures.jsonl").write_text(line)
+    assert main(["report", str(dataset), "--output", str(tmp_path / "page.html")]) == 1
+    assert "failures.jsonl is damaged: a line has no" in capsys.readouterr().err
