@@ -50,22 +50,25 @@ def _in_order(clip: Sample, order: dict[str, list[str]], episode: str) -> Sample
 def _episode_rows(episode: Episode, wanted: set[str], order: dict[str, list[str]]) -> Iterator[tuple[str, str, Array]]:
     """Each statistic, the name below it if it has names, and some rows to add to it. `order` gains new columns."""
     controls = sorted(name for name in wanted if FIELDS[_FIELD_OF[name]].kind == "controls")
+    every_label = {name: _FIELD_OF[name] for name in wanted.difference(controls)}
+    without_lengths = {name: field for name, field in every_label.items() if FIELDS[field].kind not in IN_A_WORLD}
     seen: set[int] = set()  # All cameras of an episode repeat its actions and states.
     for camera in episode.cameras.values():
         for number, stored in enumerate(camera.clips):
-            labels = {name: _FIELD_OF[name] for name in wanted.difference(controls)}
-            if not stored.metric:
-                labels = {name: field for name, field in labels.items() if FIELDS[field].kind not in IN_A_WORLD}
+            labels = every_label if stored.metric else without_lengths
             masks = ["tracks_visible"] if "track_steps" in labels else []
             clip = stored.read(*controls, *labels.values(), *masks)
-            clip = _in_order(clip, order, episode.id) if controls else clip
+            if controls:
+                clip = _in_order(clip, order, episode.id)
             new = np.array([frame not in seen for frame in stored.frame_index])
             seen.update(stored.frame_index)
             for field in controls:
-                # A step without any known number, such as RLDS's last, has only fillers for its integers.
+                counted = new
                 floats = [each for each in clip.get(field, {}).values() if each.dtype.kind == "f"]
-                unknown = [np.isnan(each).all(axis=tuple(range(1, each.ndim))) for each in floats]
-                counted = new & ~np.all(unknown, axis=0) if unknown and field == "action" else new
+                if field == "action" and floats:
+                    # A step without any known number, such as RLDS's last, has only fillers for its integers.
+                    unknown = [np.isnan(each).all(axis=tuple(range(1, each.ndim))) for each in floats]
+                    counted = new & ~np.all(unknown, axis=0)
                 for name, values in clip.get(field, {}).items():
                     if values.dtype.kind in "biuf" and values.size:
                         yield field, name, values[counted]
