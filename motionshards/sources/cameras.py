@@ -1,6 +1,8 @@
 """The steps by which every source makes its cameras."""
 
+import contextlib
 import dataclasses
+import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -35,8 +37,16 @@ def camera_of(name: str, recording: Recording, time_s: Array, **more: Any) -> Ca
 
 
 def renumbered(read: Read, frames: Array) -> Read:
-    """A reader whose frame n is `frames[n]` of `read`."""
-    return lambda request: read(dataclasses.replace(request, indices=frames[request.indices]))
+    """A reader whose frame n is `frames[n]` of `read`. A number may repeat, but the numbers never decrease."""
+
+    def read_renumbered(request: FrameRequest) -> Iterator[Frame]:
+        indices, counts = np.unique(frames[request.indices], return_counts=True)
+        reader: Any = read(dataclasses.replace(request, indices=indices))
+        with contextlib.closing(reader):
+            for count, frame in zip(counts, reader, strict=False):
+                yield from itertools.repeat(frame, count)
+
+    return read_renumbered
 
 
 def with_right_eye(camera: Camera, read_right: Read, baseline_m: float) -> Camera:

@@ -19,9 +19,6 @@ class Pairing:
     """The recording's frame for `first_row` and for each row after it. It never decreases."""
     by_stamps: bool
 
-    def frames_of(self, rows: Array) -> Array:
-        return self.frames[rows - self.first_row]
-
     @property
     def rows_without_own_frame(self) -> Array:
         """Rows that share the picture of the row before them."""

@@ -1,11 +1,8 @@
 """Chooses which of a camera's files to read. The choice never depends on what this machine has installed."""
 
-import contextlib
-import dataclasses
-import itertools
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -14,7 +11,6 @@ from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import EpisodeRef, Frame, FrameRequest
 from motionshards.sources.base import Reading
-from motionshards.sources.droid.alignment import Pairing
 from motionshards.sources.droid.factory import Factory
 from motionshards.sources.droid.layout import named
 from motionshards.sources.droid.zed import Svo
@@ -36,7 +32,7 @@ class Mp4:
         self.size = (width // 2 if self.is_stereo else width, height)
         self.frames, self.seekable = len(self._video), self._video.seekable
 
-    def read(self, request: FrameRequest) -> Generator[Frame, None, None]:
+    def read(self, request: FrameRequest) -> Iterator[Frame]:
         if not self.is_stereo:
             yield from self._video.read(request)
             return
@@ -47,14 +43,6 @@ class Mp4:
 
 
 Recording = Mp4 | Svo
-
-
-def read_rows(recording: Recording, pairing: Pairing, request: FrameRequest) -> Iterator[Frame]:
-    """The frames of the trajectory's rows `request.indices`."""
-    indices, counts = np.unique(pairing.frames_of(request.indices), return_counts=True)
-    with contextlib.closing(recording.read(dataclasses.replace(request, indices=indices))) as frames:
-        for count, frame in zip(counts, frames, strict=False):
-            yield from itertools.repeat(frame, count)
 
 
 def mp4_files(ref: EpisodeRef, serial: str) -> list[str]:

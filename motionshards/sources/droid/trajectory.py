@@ -79,19 +79,12 @@ class Trajectory:
             return None
         return (stamps_ms - start_ms) / 1000
 
-    def cam_to_world(self, serial: str) -> Array | None:
-        """(rows,4,4) of the left eye, in the robot base's frame; None if no row is known."""
-        return self._poses(f"observation/camera_extrinsics/{serial}_left")
-
-    def _poses(self, name: str) -> Array | None:
+    def poses(self, name: str) -> Array | None:
+        """(rows,4,4) in the robot base's frame; None if no row is known."""
         if name not in self.file:
             return None
         poses = poses_from_vectors(self.file.array(name, (self.rows, 6)))
         return poses if np.isfinite(poses).any() else None
-
-    def flange_to_world(self) -> Array | None:
-        """(rows,4,4) in the robot base's frame; None if no row is known."""
-        return self._poses("observation/robot_state/cartesian_position")
 
     def gripper_position(self) -> Array:
         """(rows,) from 0 (open) to 1 (closed); NaN if it was not recorded."""

@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import tempfile
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -103,7 +103,7 @@ class Svo:
         still_working()
         return status
 
-    def read(self, request: FrameRequest) -> Generator[Frame, None, None]:
+    def read(self, request: FrameRequest) -> Iterator[Frame]:
         """Grabs every frame from the first, since stabilised depth depends on all the earlier ones."""
         sl, wanted = self._sl, set(request.indices.tolist())
         runtime, buffer = sl.RuntimeParameters(), sl.Mat()
