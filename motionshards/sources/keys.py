@@ -16,6 +16,11 @@ Triple = Annotated[Items[float], Field(min_length=3, max_length=3)]
 Quadruple = Annotated[Items[float], Field(min_length=4, max_length=4)]
 
 
+def is_json_number(value: Any) -> bool:
+    """Whether a value is a number that a float can hold. JSON's whole numbers have no limit."""
+    return type(value) in (int, float) and abs(value) < 1e300
+
+
 def key(expected: str, default: Any = None, **bounds: Any) -> Any:
     """`expected` says in an error what the key takes. A default of `...` makes the key required."""
     return Field(default, description=expected, **bounds)

@@ -4,13 +4,15 @@ import dataclasses
 import functools
 import hashlib
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.sources.base import Folder, Reading
 from motionshards.sources.droid import tables
 from motionshards.sources.droid.factory import Factory, read_factory
-from motionshards.sources.droid.tables import Lens, Table, read_table
+from motionshards.sources.droid.tables import Lens, T, Table, read_table
 from motionshards.storage import uris
 
 _INTRINSICS = ("intrinsics.json",)
@@ -40,8 +42,8 @@ def _find(uri: str) -> dict[str, str]:
     files = [storage.info(uri)]
     if files[0].is_folder:
         top = Folder.of(uri, storage.list_folder(uri))
-        below = [Folder.of(each.uri, storage.list_folder(each.uri)) for each in top.folders.values()]
-        files = [file for folder in (top, *below) for file in folder.files.values()]
+        folders = [top, *(Folder.of(each.uri, storage.list_folder(each.uri)) for each in top.folders.values())]
+        files = [file for folder in folders for file in folder.files.values()]
     found: dict[str, str] = {}
     for file in files:
         if (name := file.name.lower()) in _TABLES or _FACTORY.fullmatch(name):
@@ -57,22 +59,14 @@ def _find(uri: str) -> dict[str, str]:
 def load(uri: str | None) -> Published:
     try:
         files = {} if uri is None else _find(uris.absolute(uri))
+
+        def read(names: Sequence[str], parse: Callable[[dict[str, Any]], dict[str, T]], shape: str) -> list[Table[T]]:
+            return [read_table(files[name], parse, shape) for name in names if name in files]
+
         return Published(
-            [
-                read_table(files[name], tables.parse_intrinsics, tables.INTRINSICS_SHAPE)
-                for name in _INTRINSICS
-                if name in files
-            ],
-            [
-                read_table(files[name], tables.parse_extrinsics, tables.EXTRINSICS_SHAPE)
-                for name in _EXTRINSICS
-                if name in files
-            ],
-            [
-                read_table(files[name], tables.parse_language, tables.LANGUAGE_SHAPE)
-                for name in _LANGUAGE
-                if name in files
-            ],
+            read(_INTRINSICS, tables.parse_intrinsics, '{"<camera serial>": [fx, cx, fy, cy]}'),
+            read(_EXTRINSICS, tables.parse_extrinsics, '{"<camera serial>": [x, y, z, rx, ry, rz]}'),
+            read(_LANGUAGE, tables.parse_language, '{"language_instruction1": "<text>"}'),
             {match[1]: read_factory(files[name]) for name in files if (match := _FACTORY.fullmatch(name))},
         )
     except EpisodeError as error:

@@ -1,22 +1,19 @@
 """The published tables of intrinsics, extrinsics and language, each keyed by an episode's uuid."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Size
+from motionshards.sources.keys import is_json_number
 from motionshards.storage import uris
 from motionshards.storage.text import read_json
 
 T = TypeVar("T")
 Lens = tuple[tuple[float, ...], Size | None]
 """fx, cx, fy, cy, and the image size that they are for, if it is stated."""
-INTRINSICS_SHAPE = '{"<episode uuid>": {"<camera serial>": [fx, cx, fy, cy]}}'
-EXTRINSICS_SHAPE = '{"<episode uuid>": {"<camera serial>": [x, y, z, rx, ry, rz]}}'
-LANGUAGE_SHAPE = '{"<episode uuid>": {"language_instruction1": "<text>"}}'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,16 +47,12 @@ def read_table(uri: str, parse: Callable[[dict[str, Any]], dict[str, T]], shape:
         except ValueError as error:
             table.faults[uuid.strip()] = f"{uri}: the entry of {uuid}: {error}"
     if table.faults and not table.entries:
-        raise EpisodeError(f"{next(iter(table.faults.values()))}; the file must be like {shape}")
+        raise EpisodeError(f'{next(iter(table.faults.values()))}; the file must be like {{"<episode uuid>": {shape}}}')
     return table
 
 
 def _numbers(value: Any, count: int, what: str) -> tuple[float, ...]:
-    if not (
-        isinstance(value, list)
-        and len(value) == count
-        and all(type(each) in (int, float) and math.isfinite(each) for each in value)
-    ):
+    if not (isinstance(value, list) and len(value) == count and all(map(is_json_number, value))):
         raise ValueError(f"expected {count} numbers for {what}, found {value!r:.80}")
     return tuple(value)
 

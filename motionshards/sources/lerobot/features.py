@@ -11,13 +11,10 @@ from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 from motionshards.sources.depth_names import DEPTH_WORDS, depth_name_of, words
+from motionshards.sources.keys import is_json_number
 
 TOP_CODE = 4095
 _UNITS_M = {"m": 1.0, "mm": 0.001}
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float) and abs(value) < 1e300
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -32,7 +29,7 @@ class Quantiser:
     def metres_of_codes(self, where: str) -> Array:
         """(4096,) float32. The two ends stand for all depth outside the range, and for holes, so they are NaN."""
         low, high, shift = self.depth_min, self.depth_max, self.shift
-        if not (all(map(_is_number, (low, high, shift))) and low < high and (low + shift > 0 or not self.use_log)):
+        if not (all(map(is_json_number, (low, high, shift))) and low < high and (low + shift > 0 or not self.use_log)):
             raise EpisodeError(
                 f"{where}: video.depth_min, video.depth_max and video.shift do not give a range of depth"
             )
@@ -76,7 +73,7 @@ def _picture(name: str, entry: Mapping[str, Any]) -> Feature | None:
         for key, value in entry[part].items()
     }
     shape = entry.get("shape")
-    sides = [side for side in shape if side != 1] if isinstance(shape, list) and all(map(_is_number, shape)) else []
+    sides = [side for side in shape if side != 1] if isinstance(shape, list) and all(map(is_json_number, shape)) else []
     is_flagged = bool(info.get("is_depth_map") or info.get("video.is_depth_map"))
     kind = entry.get("dtype")
     if kind not in ("video", "image"):

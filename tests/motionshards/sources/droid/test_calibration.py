@@ -95,6 +95,7 @@ def test_language_comes_from_the_first_table_that_has_some(rig):
         ([1060, 960, 1060, 540], "in another order or for another size"),
         ({"cameraMatrix": [530, 320, 530, 240], "width": 640, "height": 480}, "cropped or stretched"),
         ([530, 640, 530], "expected 4 numbers"),
+        ([530, 640, 530, 10**400], "expected 4 numbers"),
     ],
 )
 def test_a_wrong_entry_fails_its_own_episode(rig, lens, reason):
