@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import lift, project, transform
@@ -128,6 +127,8 @@ def _span(offset: Array, slope: Array, limit: float) -> tuple[Array, Array]:
 
 def describe(boxes: Boxes, cam_to_world: Array, intrinsics: Array, size: Size) -> list[dict[str, Any]]:
     """The boxes within a camera's view, as JSON values."""
+    from scipy.spatial.transform import Rotation  # Every build imports every source, and this is slow to load.
+
     bounds = image_bounds(np.linalg.inv(cam_to_world) @ boxes.box_to_world, boxes.size_m, intrinsics, size)
     shown = np.flatnonzero(boxes.sure & np.isfinite(bounds).all(axis=1))
     if not len(shown):

@@ -26,7 +26,7 @@ class SceneCamera:
         """`rows` are the stream's images that make the episode's frames."""
         self._stream, self._rows, self._lidar = stream, rows, lidar
         self._with_scene_flow = reading.stores("scene_flow")
-        self._cam_to_world = stream.sensor_to_world[rows]
+        self._cam_to_world = (stream.ego_to_world @ stream.sensor_to_ego)[rows]
         width, height = (numbers(stream.records, side, (), "sample_data") for side in ("width", "height"))
         if np.ptp(width) or np.ptp(height):
             raise EpisodeError(f"sample_data.json changes the size of {stream.channel} in mid-scene")

@@ -1,7 +1,6 @@
 """Which lidar returns a camera sees, and on which pixels."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside, project, transform
@@ -47,6 +46,8 @@ def _hidden(points: Array, range_m: Array, raised: Array) -> Array:
     A surface can reach from a return as far as the next beams. Only the road does not reach upwards: it would
     hide its own next ring.
     """
+    from scipy.spatial import KDTree  # Every build imports every source, and this is slow to load.
+
     direction, z = points[:, :2] / points[:, 2:], points[:, 2]
     gaps_rad = np.array([BEAM_GAP_RAD, RING_GAP_RAD])
     # The nearest return in each half gap stands for the rest, which bounds the pairs in however dense a cloud.

@@ -54,10 +54,6 @@ class Stream:
     """The row for each sample's token."""
 
     @property
-    def sensor_to_world(self) -> Array:
-        return self.ego_to_world @ self.sensor_to_ego
-
-    @property
     def speed_m_s(self) -> Array:
         return np.linalg.norm(np.gradient(self.ego_to_world[:, :3, 3], self.time_s, axis=0), axis=1)
 

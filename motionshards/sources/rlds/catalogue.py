@@ -1,6 +1,7 @@
 """Lists a TFDS folder's episodes from its two JSON files, without reading a record."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -49,8 +50,9 @@ def recognises(folder: Folder) -> bool:
     return has_files or _newest_version(folder) is not None
 
 
-def read_features(uri: str) -> list[Feature]:
-    stated = read_json(uri)
+@functools.lru_cache(maxsize=16)
+def read_features(file: Entry) -> list[Feature]:
+    uri, stated = file.uri, read_json(file.uri)
     try:
         features = list(leaves(stated))
     except _MALFORMED as error:
@@ -92,7 +94,7 @@ def _listed_shards(folder: Folder) -> tuple[str, list[tuple[str, str, int]]]:
     if missing := [name for name in (INFO, FEATURES) if name not in folder.files]:
         raise UsageError(f"{folder.uri} has TFRecord shards but no {' or '.join(missing)}; copy that from the dataset")
     try:
-        read_features(folder.files[FEATURES].uri)
+        read_features(folder.files[FEATURES])
         info = read_json(uri)
     except (EpisodeError, OSError) as error:
         raise UsageError(str(error)) from error
