@@ -82,7 +82,7 @@ def _objects(given: AnnotationFile, camera: Camera, uri: str) -> Objects:
             f'{uri}: "masks" matches {len(files)} files, but the camera has {len(camera.time_s)} frames and each '
             "needs one"
         )
-    images = IdImages.scan(files, camera.size, Undistortion.from_meta(camera.meta), given.mask_ignore)
+    images = IdImages(files, camera.size, Undistortion.from_meta(camera.meta), given.mask_ignore)
     names += [f"object {id}" for id in range(len(names) + 1, images.highest_id + 1)]
     return Objects(tuple(names), read_masks=images.read, roles=_roles(entries, names))
 

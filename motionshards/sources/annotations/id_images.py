@@ -1,6 +1,5 @@
 """The user's own masks: an image of ids for each frame."""
 
-import dataclasses
 import functools
 from collections.abc import Sequence
 
@@ -52,27 +51,18 @@ def _load_ids(uri: str, size: Size) -> Array:
     return ids
 
 
-@dataclasses.dataclass(frozen=True)
 class IdImages:
-    files: Sequence[str]
-    frame_size: Size
-    lens: Undistortion | None
-    highest_id: int
-    black_and_white: bool
-    """Whether 0 and 255 are the only values. 255 is then read as id 1."""
-    ignored: Sequence[int]
-
-    @classmethod
-    def scan(
-        cls, files: Sequence[str], frame_size: Size, lens: Undistortion | None, ignore: int | list[int] | None
-    ) -> "IdImages":
+    def __init__(
+        self, files: Sequence[str], frame_size: Size, lens: Undistortion | None, ignore: int | list[int] | None
+    ) -> None:
         """Checks every image, since an object that only the last one shows must have its name in the first clip."""
+        self._files, self._frame_size, self._lens = files, frame_size, lens
         areas = np.zeros(_WHITE + 1, np.int64)
         for ids in read_ahead(functools.partial(_load_ids, size=frame_size), files):
             areas += np.bincount(ids.ravel(), minlength=len(areas))
             still_working()
-        ignored = [ignore] if isinstance(ignore, int) else ignore or []
-        areas[np.isin(np.arange(len(areas)), ignored)] = 0
+        self._ignored = [ignore] if isinstance(ignore, int) else ignore or []
+        areas[np.isin(np.arange(len(areas)), self._ignored)] = 0
         greys = areas[1:_WHITE]
         if np.count_nonzero(greys) >= _GREYS_OF_A_SOFT_EDGE and areas[_WHITE] > 10 * np.median(greys[greys > 0]):
             raise EpisodeError(
@@ -85,18 +75,19 @@ class IdImages:
                 'are unsure; say "mask_ignore": 255, or "mask_ignore": [] if it is an object'
             )
         highest = int(np.flatnonzero(areas).max(initial=0))
-        black_and_white = highest == _WHITE and not greys.any()
-        return cls(files, frame_size, lens, 1 if black_and_white else highest, black_and_white, ignored)
+        self._black_and_white = highest == _WHITE and not greys.any()
+        """Whether 0 and 255 are the only values. 255 is then read as id 1."""
+        self.highest_id = 1 if self._black_and_white else highest
 
     def read(self, frames: Array, size: Size) -> Array:
         """(T,H,W) ids of those source frames, at `size`."""
-        maps = self.lens and functools.cache(self.lens.maps)
+        maps = self._lens and functools.cache(self._lens.maps)
 
         def read_one(frame: int) -> Array:
-            ids = _load_ids(self.files[frame], self.frame_size)
-            ids[np.isin(ids, self.ignored)] = 0
-            if self.lens and maps:
-                ids = self.lens.mask(ids, maps(ids.shape[::-1]))
-            return resize_ids(np.minimum(ids, 1) if self.black_and_white else ids, size)
+            ids = _load_ids(self._files[frame], self._frame_size)
+            ids[np.isin(ids, self._ignored)] = 0
+            if self._lens and maps:
+                ids = self._lens.mask(ids, maps(ids.shape[::-1]))
+            return resize_ids(np.minimum(ids, 1) if self._black_and_white else ids, size)
 
         return np.stack(list(read_ahead(read_one, frames.tolist())))

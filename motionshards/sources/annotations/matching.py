@@ -35,12 +35,6 @@ class Matches:
     """The folder for one of the episodes, to show where files belong."""
 
 
-def check_folder(folder: str) -> None:
-    """Raises UsageError unless --annotations names a folder."""
-    if not storage.exists(folder) or not storage.info(folder).is_folder:
-        raise UsageError(f"--annotations {folder} is not a folder; it should hold <episode id>/<camera>.json")
-
-
 def _json_files(root: str) -> Iterator[str]:
     level = [root]
     for _ in range(_MAX_DEPTH):
@@ -71,15 +65,6 @@ def _digest(files: Sequence[str]) -> str:
     return digest.hexdigest()[:12]
 
 
-def find_annotations(folder: str, ids: Collection[str]) -> tuple[dict[str | None, list[str]], list[str]]:
-    """The annotation files in `folder` by episode id, and the files that belong to none of `ids`."""
-    root = uris.absolute(folder)
-    by_id: dict[str | None, list[str]] = {}
-    for uri in sorted(_json_files(root)):
-        by_id.setdefault(_owner(uris.below(uri, root), ids), []).append(uri)
-    return by_id, by_id.pop(None, [])
-
-
 def with_annotations(
     refs: Sequence[EpisodeRef], folder: str, other_ids: Collection[str] = ()
 ) -> tuple[list[EpisodeRef], Matches]:
@@ -87,8 +72,13 @@ def with_annotations(
 
     `other_ids` are episodes that exist but are not among `refs`, so that their files are no strays.
     """
-    check_folder(folder)
-    by_id, strays = find_annotations(folder, {*other_ids, *(ref.id for ref in refs)})
+    if not storage.exists(folder) or not storage.info(folder).is_folder:
+        raise UsageError(f"--annotations {folder} is not a folder; it should hold <episode id>/<camera>.json")
+    root, ids = uris.absolute(folder), {*other_ids, *(ref.id for ref in refs)}
+    by_id: dict[str | None, list[str]] = {}
+    for uri in sorted(_json_files(root)):
+        by_id.setdefault(_owner(uris.below(uri, root), ids), []).append(uri)
+    strays = by_id.pop(None, [])
 
     def annotated(ref: EpisodeRef) -> EpisodeRef:
         own = {file.uri for file in ref.files}  # Annotations may lie among the recordings.
