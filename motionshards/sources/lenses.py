@@ -13,7 +13,7 @@ from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import inside
 from motionshards.geometry.depth import DepthImage
 from motionshards.geometry.lens import COEFFICIENT_COUNTS, Lens, Undistortion
-from motionshards.schema.arrays import Array, Size
+from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Frame, FrameRequest
 
 _OTHER_NAMES = {
@@ -52,24 +52,9 @@ def checked_lens(model: str, coefficients: Sequence[float] | Array, where: str) 
     return Lens(name, tuple(values))
 
 
-def pinhole_view(lens: Lens, intrinsics: Array, size: Size, where: str) -> Undistortion:
-    view = Undistortion.widest(lens, intrinsics, size)
-    if view is None:
-        raise EpisodeError(
-            f"{where}: the distortion {list(lens.coefficients)} folds the picture over itself; check the model "
-            "and the order of its coefficients"
-        )
-    return view
-
-
-def moved_image(image: Array, maps: tuple[Array, Array], interpolation: int = cv2.INTER_CUBIC) -> Array:
+def _moved(image: Array, maps: tuple[Array, Array], interpolation: int = cv2.INTER_CUBIC) -> Array:
     """`maps` are an Undistortion's, for the image's size."""
     return cv2.remap(image, *maps, interpolation, borderMode=cv2.BORDER_REPLICATE)
-
-
-def moved_depth(depth_m: Array, maps: tuple[Array, Array]) -> Array:
-    """As `moved_image`, but two surfaces are never blended."""
-    return DepthImage(depth_m).at(*maps, or_nearest=True)
 
 
 def moved_queries(queries: Array, view: Undistortion, where: str) -> Array:
@@ -96,7 +81,12 @@ def undistorted(camera: Camera, lens: Lens | None, where: str) -> Camera:
         raise EpisodeError(f"{where} has distortion but no intrinsics, which undistortion needs")
     if camera.baseline_m is not None:
         raise EpisodeError(f"{where} has both distortion and a right eye; a stereo pair must be rectified already")
-    view = pinhole_view(lens, camera.intrinsics, camera.size, where)
+    view = Undistortion.widest(lens, camera.intrinsics, camera.size)
+    if view is None:
+        raise EpisodeError(
+            f"{where}: the distortion {list(lens.coefficients)} folds the picture over itself; check the model "
+            "and the order of its coefficients"
+        )
 
     def read(request: FrameRequest) -> Iterator[Frame]:
         maps = functools.cache(view.maps)
@@ -104,13 +94,14 @@ def undistorted(camera: Camera, lens: Lens | None, where: str) -> Camera:
         with contextlib.closing(reader) as frames:
             for frame in frames:
                 stored, labelled = maps(request.size), maps(request.label_size)
-                rgb, motion = moved_image(frame.rgb, stored), frame.scene_flow
+                rgb, motion = _moved(frame.rgb, stored), frame.scene_flow
+                # Unlike colours, the depths of two surfaces are never blended.
                 yield dataclasses.replace(
                     frame,
                     rgb=rgb,
-                    label_rgb=rgb if labelled is stored else moved_image(frame.label_rgb, labelled),
-                    depth_m=None if frame.depth_m is None else moved_depth(frame.depth_m, labelled),
-                    scene_flow=None if motion is None else moved_image(motion, stored, cv2.INTER_NEAREST),
+                    label_rgb=rgb if labelled is stored else _moved(frame.label_rgb, labelled),
+                    depth_m=None if frame.depth_m is None else DepthImage(frame.depth_m).at(*labelled, or_nearest=True),
+                    scene_flow=None if motion is None else _moved(motion, stored, cv2.INTER_NEAREST),
                 )
 
     return dataclasses.replace(
