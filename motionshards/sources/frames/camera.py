@@ -7,7 +7,7 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.media.images import IMAGE_SUFFIXES, ImageSequence
 from motionshards.media.orientation import Orientation
-from motionshards.media.video import VIDEO_SUFFIXES, Video
+from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera
 from motionshards.sources.base import Reading
@@ -29,27 +29,20 @@ from motionshards.sources.frames.pose_files import read_poses
 from motionshards.sources.frames.poses import placing
 from motionshards.sources.frames.timing import RIG_CLOCK, Stream, Timing, frame_positions
 from motionshards.sources.timeline import usual_step
-from motionshards.storage import uris
 
 
-def _recording(camera: CameraDescription, key: str, times_key: str) -> tuple[Recording, Timing]:
-    stream = Stream.of(camera, key, times_key, IMAGE_SUFFIXES + VIDEO_SUFFIXES)
-    files = stream.files
-    videos = [uri for uri in files if uris.suffix(uri) in VIDEO_SUFFIXES]
-    if videos and len(files) > 1:
-        found = f"{len(files) - len(videos)} images and {len(videos)} videos"
-        raise EpisodeError(
-            f'{camera.where}: "{key}" must name images or one video, but {getattr(camera, key)} is {found}'
-        )
-    recording = Video(videos[0], bits=camera.bits) if videos else ImageSequence.of_files(files, camera.bits)
-    own = Timing.of_video(recording) if isinstance(recording, Video) else Timing.of_files(files)
-    return recording, stream.timing(own)
+def _recording(camera: CameraDescription, key: str) -> tuple[Recording, Timing]:
+    stream = Stream(camera, key, IMAGE_SUFFIXES)
+    if stream.is_video:
+        video = Video(stream.files[0], bits=camera.bits)
+        return video, stream.timing(Timing.of_video(video))
+    return ImageSequence.of_files(stream.files, camera.bits), stream.timing(Timing.of_files(stream.files))
 
 
 def _with_right_eye(opened: Camera, camera: CameraDescription, left: Recording, frames: Timing) -> Camera:
     if camera.baseline_m is None:
         raise EpisodeError(f'{camera.where} needs "baseline_m"')
-    right, timing = _recording(camera, "right", "right_timestamps")
+    right, timing = _recording(camera, "right")
     paired = pair(frames, timing, camera, "right")
     if len(alone := np.flatnonzero(paired < 0)):
         raise EpisodeError(
@@ -88,7 +81,7 @@ def open_camera(name: str, camera: CameraDescription, reading: Reading) -> tuple
     """The camera, and whether its `time_s` is on the rig's clock and so not yet counted from the episode's start."""
     overruling = reading.calibration.of(name)
     camera = camera.model_copy(update=overruling.stated())
-    left, frames = _recording(camera, "frames", "timestamps")
+    left, frames = _recording(camera, "frames")
     time_s, on_rig_clock = _times(camera, left, frames)
     if overruling.fps:
         time_s, on_rig_clock = frame_positions(frames) / overruling.fps, False

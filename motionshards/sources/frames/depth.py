@@ -5,15 +5,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.media.depth import (
-    ARRAY_SUFFIXES,
-    DEPTH_SUFFIXES,
-    image_sides,
-    load_raw_depth,
-    open_depth_array,
-)
+from motionshards.media.depth import ARRAY_SUFFIXES, DEPTH_SUFFIXES, image_sides, load_raw_depth, open_depth_array
 from motionshards.media.orientation import Orientation
-from motionshards.media.video import VIDEO_SUFFIXES, Video
+from motionshards.media.video import Video
 from motionshards.schema.arrays import Array
 from motionshards.sources.depth import Depth, RawImages
 from motionshards.sources.frames.description import CameraDescription
@@ -33,12 +27,8 @@ def _video(uri: str, turn: Orientation) -> tuple[Images, Timing, bool]:
     return lambda rows: ((turn.image(each), uri) for each in video.planes(rows)), Timing.of_video(video), video.seekable
 
 
-def _images(files: Sequence[str], turn: Orientation, where: str) -> tuple[Images, Timing, bool]:
+def _images(files: Sequence[str], turn: Orientation) -> tuple[Images, Timing, bool]:
     """The reader, when the images were taken, and whether reading can start at any of them."""
-    if any(uris.suffix(uri) in VIDEO_SUFFIXES for uri in files):
-        if len(files) > 1:
-            raise EpisodeError(f"{where} must name one video or no video, but matches {len(files)} files")
-        return _video(files[0], turn)
     if len(files) == 1 and uris.suffix(files[0]) in ARRAY_SUFFIXES:
         stack = open_depth_array(files[0])
         if len(image_sides(stack)) == 3:
@@ -58,8 +48,8 @@ def _images(files: Sequence[str], turn: Orientation, where: str) -> tuple[Images
 
 def rig_depth(camera: CameraDescription, frames: Timing, turn: Orientation) -> Depth:
     """`turn` is for depth without an orientation tag of its own."""
-    stream = Stream.of(camera, "depth", "depth_timestamps", DEPTH_SUFFIXES + VIDEO_SUFFIXES)
+    stream = Stream(camera, "depth", DEPTH_SUFFIXES)
     where = f'{camera.where}: "depth" ({camera.depth})'
-    images, timing, seekable = _images(stream.files, turn, where)
+    images, timing, seekable = _video(stream.files[0], turn) if stream.is_video else _images(stream.files, turn)
     paired = pair(frames, stream.timing(timing), camera, "depth")
     return Depth("depth", where, paired, images, '"depth_scale_m"', is_required=True, seekable=seekable)

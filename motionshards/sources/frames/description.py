@@ -1,6 +1,6 @@
 """The keys of episode.json, some of which a --calibration file shares."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
@@ -9,7 +9,7 @@ from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.sources.frames.files import files_named
 from motionshards.sources.keys import Items, Keys, Quadruple, Text, Triple, key, positive
-from motionshards.storage import Entry, uris
+from motionshards.storage import uris
 from motionshards.storage.text import read_json
 
 DESCRIPTION = "episode.json"
@@ -77,10 +77,11 @@ class Calibration(Keys):
         keys = {name: value for name, value in self if value is not None and name not in ("where", "folder")}
         return dict.fromkeys(POSE_KEYS) | keys if self.pose_key else keys
 
-    def files(self, name: str, suffixes: Collection[str] = (), *, named_by_time: bool = False) -> list[Entry]:
+    def files(self, name: str, suffixes: Collection[str] = (), *, named_by_time: bool = False) -> Sequence[str]:
         """What the key `name` matches, in order."""
         where = f'{self.where}: "{name}"'
-        return files_named(self.folder, getattr(self, name), where, suffixes=suffixes, named_by_time=named_by_time)
+        found = files_named(self.folder, getattr(self, name), where, suffixes=suffixes, named_by_time=named_by_time)
+        return [each.uri for each in found]
 
 
 class CameraDescription(Calibration):

@@ -140,7 +140,7 @@ def read_poses(given: Calibration) -> WrittenPoses | None:
     if given.pose_key is None:
         return None
     written = getattr(given, given.pose_key)
-    files = tuple(each.uri for each in given.files(given.pose_key)) if isinstance(written, str) else ()
+    files = tuple(given.files(given.pose_key)) if isinstance(written, str) else ()
     parts = [_read(uri) for uri in files] or [(*_laid_out(np.array(written), given.where), "")]
     name = written if files else f'"{given.pose_key}"'
     if len({(values.shape[1:], stamps is None) for values, stamps, _ in parts}) > 1:

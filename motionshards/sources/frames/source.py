@@ -2,12 +2,11 @@
 
 import contextlib
 import dataclasses
-import hashlib
-import json
 
 import numpy as np
 
 from motionshards.errors import EpisodeError
+from motionshards.hashing import stable_hash
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.sources.base import Folder, Reading, Source
 from motionshards.sources.frames.camera import open_camera
@@ -41,7 +40,7 @@ def _files(description: Entry) -> tuple[Entry, ...]:
     if len(files) <= 2:
         return (description, *files)
     rest = files[1:-1]
-    stamp = hashlib.sha256(json.dumps([[(file.name, file.size, file.stamp) for file in rest]]).encode()).hexdigest()
+    stamp = stable_hash([(file.name, file.size, file.stamp) for file in rest])
     return description, files[0], files[-1], Entry("*", sum(file.size for file in rest), stamp)
 
 

@@ -9,7 +9,7 @@ from motionshards.errors import EpisodeError
 from motionshards.media.arrays import open_npy
 from motionshards.media.frame_times import increasing_times
 from motionshards.media.tables import Table, is_number, names_counter, names_time, read_table
-from motionshards.media.video import Video
+from motionshards.media.video import VIDEO_SUFFIXES, Video
 from motionshards.schema.arrays import Array
 from motionshards.sources.frames.description import FROM_NAMES, TIME_UNITS_S, CameraDescription
 from motionshards.sources.frames.names import joined_number, name_decimals, name_numbers, name_times, stem
@@ -103,31 +103,30 @@ def _times_in_file(uri: str, files: Sequence[str]) -> tuple[Array, Sequence[str]
     return stamps[rows[order]], [files[index] for index in order]
 
 
-@dataclasses.dataclass(frozen=True)
 class Stream:
     """The files of one of a camera's keys, such as "depth", and the times that its description gives for them."""
 
-    camera: CameraDescription
-    times_key: str
-    files: Sequence[str]
-    stamps: Array | None = None
-
-    @classmethod
-    def of(cls, camera: CameraDescription, key: str, times_key: str, suffixes: Collection[str]) -> "Stream":
-        given = getattr(camera, times_key)
+    def __init__(self, camera: CameraDescription, key: str, image_suffixes: Collection[str]) -> None:
+        times_key = "timestamps" if key == "frames" else f"{key}_timestamps"
+        given, where = getattr(camera, times_key), f'{camera.where}: "{times_key}"'
+        self._camera, self._where, self._is_named_by_time = camera, where, given == FROM_NAMES
         by_time = FROM_NAMES in (camera.timestamps, given)
-        files: Sequence[str] = [each.uri for each in camera.files(key, suffixes, named_by_time=by_time)]
-        if given is None or given == FROM_NAMES:
-            return cls(camera, times_key, files)
-        if not isinstance(given, str):
-            return cls(camera, times_key, files, np.array(given))
-        stamps, files = _times_in_file(one_file(camera.folder, given, f'{camera.where}: "{times_key}"'), files)
-        return cls(camera, times_key, files, stamps)
+        self.files = camera.files(key, (*image_suffixes, *VIDEO_SUFFIXES), named_by_time=by_time)
+        self._stamps = np.array(given) if isinstance(given, list) else None
+        if isinstance(given, str) and given != FROM_NAMES:
+            self._stamps, self.files = _times_in_file(one_file(camera.folder, given, where), self.files)
+        videos = sum(uris.suffix(uri) in VIDEO_SUFFIXES for uri in self.files)
+        if videos and len(self.files) > 1:
+            raise EpisodeError(
+                f'{camera.where}: "{key}" must name images or one video, but {getattr(camera, key)} is '
+                f"{len(self.files) - videos} images and {videos} videos"
+            )
+        self.is_video = videos > 0
 
     def timing(self, own: Timing) -> Timing:
         """What the files say of themselves, with the stated times in place of their own."""
-        stamps, where = self.stamps, f'{self.camera.where}: "{self.times_key}"'
-        if getattr(self.camera, self.times_key) == FROM_NAMES and own.clock != RIG_CLOCK:
+        stamps, where = self._stamps, self._where
+        if self._is_named_by_time and own.clock != RIG_CLOCK:
             stamps = name_decimals(self.files)
             if stamps is None:
                 raise EpisodeError(f'{where} is "{FROM_NAMES}", but the names do not differ in exactly one number')
@@ -135,7 +134,7 @@ class Stream:
             return own
         if len(stamps) != own.count:
             raise EpisodeError(f"{where} has {len(stamps)} times for {own.count} frames")
-        return dataclasses.replace(own, time_s=in_seconds(stamps, self.camera, where), clock=RIG_CLOCK)
+        return dataclasses.replace(own, time_s=in_seconds(stamps, self._camera, where), clock=RIG_CLOCK)
 
 
 def frame_positions(timing: Timing) -> Array:
