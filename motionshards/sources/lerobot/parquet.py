@@ -48,18 +48,26 @@ def read_rows(uri: str, episode: int, wanted: Callable[[str], bool], owns_file: 
         return table.sort_by(*order) if order else table
 
 
+def _flattened(values: Any) -> tuple[Any, list[int] | None]:
+    """What an array of lists of lists holds, and its shape, or None if some lists are missing or differ in length."""
+    shape, is_regular = [len(values)], True
+    while hasattr(values, "value_lengths"):
+        lengths = values.value_lengths().unique().to_pylist()
+        is_regular &= len(lengths) == 1 and None not in lengths
+        values, shape = values.flatten(), shape + lengths
+    return values, shape if is_regular else None
+
+
 def cell_array(cell: Any, where: str) -> Array:
     """A cell that holds lists of lists of numbers, in its own type."""
     with _reading(where):
-        values: Any = getattr(getattr(cell, "value", cell), "values", None)  # The first step unwraps an extension type.
-        shape = [len(values or ())]
-        while hasattr(values, "value_lengths"):
-            count, values = len(values), values.flatten()
-            shape.append(len(values) // max(count, 1))
-        array = np.empty(0, object) if values is None else values.to_numpy(zero_copy_only=False)
-    if array.dtype.kind not in "iuf" or array.size != np.prod(shape):
-        raise EpisodeError(f"{where} is not an array of numbers")
-    return array.reshape(shape)
+        lists = getattr(getattr(cell, "value", cell), "values", None)  # The first step unwraps an extension type.
+        if lists is not None:
+            values, shape = _flattened(lists)
+            array = values.to_numpy(zero_copy_only=False)
+            if shape and array.dtype.kind in "iuf":
+                return array.reshape(shape)
+    raise EpisodeError(f"{where} is not an array of numbers")
 
 
 def numeric_columns(table: Any, uri: str) -> dict[str, Array]:
@@ -67,15 +75,11 @@ def numeric_columns(table: Any, uri: str) -> dict[str, Array]:
     arrays = {}
     with _reading(uri) as arrow:
         for name in table.column_names:
-            values, shape, regular = table[name].combine_chunks(), [len(table)], True
-            while hasattr(values, "value_lengths"):
-                lengths = set(values.value_lengths().to_pylist())
-                regular &= len(lengths) == 1 and None not in lengths
-                values, shape = values.flatten(), [*shape, next(iter(lengths), 0)]
+            values, shape = _flattened(table[name].combine_chunks())
             is_float = arrow.types.is_floating(values.type)
             if not (is_float or arrow.types.is_integer(values.type) or arrow.types.is_boolean(values.type)):
                 continue
-            if not regular or (values.null_count and not is_float):
+            if shape is None or (values.null_count and not is_float):
                 raise EpisodeError(f"{uri}: column {name} has empty cells or rows of unequal length")
             arrays[name] = np.array(values.to_numpy(zero_copy_only=False)).reshape(shape)
     return arrays

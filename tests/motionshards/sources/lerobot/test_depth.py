@@ -94,6 +94,15 @@ def test_depth_as_plain_numbers(root):
     assert_true_depth(root)
 
 
+def test_depth_with_rows_of_unequal_length_is_refused(root):
+    cells = np.rint(TRUE_M * 1000).astype(int).tolist()
+    for image in cells:
+        image[1].append(image[0].pop())
+    add_column(root, "observation.depths.top", cells, dtype="uint16")
+    items = decode("lerobot", root, 1, size="32", **stating(root, depth_registered=True, depth_scale_m=0.001))
+    assert "is not an array of numbers" in reason(items)
+
+
 @pytest.mark.parametrize(
     ("share", "info"),
     [
