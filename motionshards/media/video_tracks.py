@@ -1,5 +1,7 @@
 """Chooses which of a file's video tracks to read."""
 
+import collections
+import itertools
 from typing import Any
 
 import av
@@ -49,19 +51,11 @@ def choose_track(uri: str, container: Any, *, depth: bool) -> Any:
         raise EpisodeError(f"{uri} has no colour track, only depth: {', '.join(map(describe_track, tracks))}")
     pictures = [each for each in tracks if each not in named]
     if len(pictures) > 1:
-        seen = _packets_at_start(container)
-        pictures = [
-            each for each in pictures if seen.get(each.index, 0) * 4 > max(seen.values(), default=0)
-        ] or pictures
+        # A cover or a row of previews has very few of the file's first packets.
+        packets = itertools.islice(container.demux(container.streams.video), 100)
+        seen = collections.Counter(packet.stream_index for packet in packets if packet.size)
+        pictures = [each for each in pictures if seen[each.index] * 4 > max(seen.values(), default=0)] or pictures
     is_default = av.stream.Disposition.default
     return max(
         pictures, key=lambda each: (not grey_bits(each), each.width * each.height, bool(each.disposition & is_default))
     )
-
-
-def _packets_at_start(container: Any) -> dict[int, int]:
-    """How many of the file's first video packets each track has. A cover or a row of previews has very few."""
-    seen: dict[int, int] = {}
-    for _, packet in zip(range(100), container.demux(container.streams.video), strict=False):
-        seen[packet.stream_index] = seen.get(packet.stream_index, 0) + bool(packet.size)
-    return seen

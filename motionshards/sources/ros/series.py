@@ -1,6 +1,6 @@
 """Values that a topic gives over time, and how they are matched to frames."""
 
-import array
+import struct
 import tempfile
 import weakref
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ LONGEST_GAP_S = 0.5
 _SLOW_GAPS = 3
 _FASTEST_TURNAROUND = 2
 """In metres or radians a second."""
-_HELD_NUMBERS = 2**14
+_HELD_BYTES = 2**17
 _EPOCH_NS = 10**15
 """Stamps past this, about 12 days, count from 1970. A zero among them is a stamp that was never filled in."""
 
@@ -24,26 +24,19 @@ class Series:
     """Stamped rows of numbers. They wait in a file, since a bag can hold millions and few are ever used."""
 
     def __init__(self, width: int) -> None:
-        self._width = width
-        self._stamps, self._numbers = array.array("q"), array.array("d")
-        self._blocks: list[int] = []
-        self._file = tempfile.SpooledTemporaryFile(1)  # noqa: SIM115
+        self._pack = struct.Struct(f"=q{width}d").pack
+        self._dtype = np.dtype([("stamp_ns", np.int64), ("row", np.float64, (width,))])
+        self._file = tempfile.SpooledTemporaryFile(_HELD_BYTES)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def add(self, stamp_ns: int, row: Iterable[float]) -> None:
-        self._stamps.append(stamp_ns)
-        self._numbers.extend(row)
-        if len(self._numbers) >= _HELD_NUMBERS:
-            self._blocks.append(len(self._stamps))
-            self._file.write(self._stamps.tobytes() + self._numbers.tobytes())
-            del self._stamps[:], self._numbers[:]
+        self._file.write(self._pack(stamp_ns, *row))
 
     def load(self) -> tuple[Array, Array]:
         """The stamps (N,) in nanoseconds and the rows (N, width), as they were added."""
         self._file.seek(0)
-        blocks = [(self._file.read(8 * count), self._file.read(8 * count * self._width)) for count in self._blocks]
-        stamps, numbers = zip(*blocks, (self._stamps.tobytes(), self._numbers.tobytes()), strict=True)
-        return np.frombuffer(b"".join(stamps), np.int64), np.frombuffer(b"".join(numbers)).reshape(-1, self._width)
+        table = np.frombuffer(self._file.read(), self._dtype)
+        return table["stamp_ns"], table["row"]
 
 
 def in_order(stamps_ns: Array) -> Array:
