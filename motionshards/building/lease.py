@@ -22,8 +22,7 @@ from motionshards import storage
 from motionshards.dataset import layout
 from motionshards.errors import StoreError, UsageError
 from motionshards.processes.locks import is_locked, locked
-from motionshards.storage import uris
-from motionshards.storage.stores import before_each_change
+from motionshards.storage import before_each_change, uris
 
 BEAT_S = 4.0
 MISSED_BEATS = 4

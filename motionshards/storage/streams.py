@@ -4,14 +4,15 @@ import io
 from collections.abc import Callable
 from typing import Any
 
-from motionshards.storage import stores, uris
+from motionshards import storage
+from motionshards.storage import uris
 
 _CHUNK_BYTES = 8 * 2**20
 
 
 class _Ranges(io.RawIOBase):
     def __init__(self, uri: str, on_read: Callable[[bytes], object]) -> None:
-        self._uri, self._size, self._offset, self._on_read = uri, stores.info(uri).size, 0, on_read
+        self._uri, self._size, self._offset, self._on_read = uri, storage.info(uri).size, 0, on_read
 
     def readable(self) -> bool:
         return True
@@ -24,7 +25,7 @@ class _Ranges(io.RawIOBase):
         return self._offset
 
     def readinto(self, buffer: Any) -> int:
-        data = stores.read_bytes(self._uri, start=self._offset, end=min(self._size, self._offset + len(buffer)))
+        data = storage.read_bytes(self._uri, start=self._offset, end=min(self._size, self._offset + len(buffer)))
         buffer[: len(data)], self._offset = data, self._offset + len(data)
         self._on_read(data)
         return len(data)

@@ -19,9 +19,9 @@ DATA = bytes(range(256)) * 40
 @pytest.fixture
 def new_clients():
     """Credentials are read when a client is made."""
-    storage.stores._client.cache_clear()
+    storage._client.cache_clear()
     yield
-    storage.stores._client.cache_clear()
+    storage._client.cache_clear()
 
 
 def test_odd_names_are_listed_as_info_gives_them(bucket):
