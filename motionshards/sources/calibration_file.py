@@ -13,7 +13,6 @@ from motionshards.sources.frames.calibration import Measured
 from motionshards.sources.frames.description import POSE_KEYS, Calibration, Rig
 from motionshards.sources.frames.pose_files import read_poses
 from motionshards.storage import uris
-from motionshards.storage.text import read_json
 
 EVERY_CAMERA = "*"
 
@@ -52,7 +51,7 @@ class CalibrationFile:
             return
         uri = uris.absolute(uri)
         try:
-            for name, given in Rig.checked(read_json(uri), uri).cameras.items():
+            for name, given in Rig.read(uri).cameras.items():
                 entry = Calibration.checked(given, f'{uri}: camera "{name}"', folder=uris.parent(uri))
                 self._entries[name] = _with_plain_pose(entry)
             self._said = [(name, *_said(entry)) for name, entry in sorted(self._entries.items())]

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from motionshards.errors import EpisodeError
+from motionshards.storage.text import read_json
 
 T = TypeVar("T")
 Items = Annotated[list[T], Field(fail_fast=True)]
@@ -35,6 +36,10 @@ class Keys(BaseModel):
 
     where: str = ""
     """The file and the place in it, for errors."""
+
+    @classmethod
+    def read(cls, uri: str) -> Self:
+        return cls.checked(read_json(uri), uri)
 
     @classmethod
     def checked(cls, given: Any, where: str, **context: Any) -> Self:

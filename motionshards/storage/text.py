@@ -49,6 +49,11 @@ def read_json(uri: str, limit: int = limits.MAX_METADATA_BYTES) -> dict[str, Any
     return value
 
 
+def without_nan(value: Any) -> Any:
+    """JSON values with null for each NaN and infinity, which recorders write and a sample's strict JSON cannot hold."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)
+
+
 def printable(text: str) -> str:
     """The text with its control characters spelt out, so that a file's name cannot steer a terminal."""
     return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)

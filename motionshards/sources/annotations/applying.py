@@ -11,7 +11,7 @@ from motionshards.geometry.lens import Undistortion
 from motionshards.schema.arrays import Array
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.schema.objects import MAX_OBJECTS, Objects, Prompt
-from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry, read_annotation_file
+from motionshards.sources.annotations.file import AnnotationFile, ObjectEntry
 from motionshards.sources.annotations.id_images import IdImages, mask_files
 from motionshards.sources.calibration import check_frames, check_points, check_queries
 from motionshards.sources.lenses import moved_queries
@@ -100,7 +100,7 @@ def _queries(given: AnnotationFile, camera: Camera, uri: str) -> Array | None:
 
 
 def _annotated(camera: Camera, uri: str) -> Camera:
-    given = read_annotation_file(uri)
+    given = AnnotationFile.read(uri)
     return dataclasses.replace(camera, queries=_queries(given, camera, uri), objects=_objects(given, camera, uri))
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array, Size
 from motionshards.sources.keys import Items, Keys, Pair, Quadruple, Text, Triple, key
-from motionshards.storage.text import read_json
 
 MAX_PROMPTS = 10_000
 MAX_POINTS_A_PROMPT = 1_000
@@ -59,7 +58,3 @@ class AnnotationFile(Keys):
 
     def entries(self) -> list[ObjectEntry]:
         return [ObjectEntry.checked(each, f"{self.where}: object {n}") for n, each in enumerate(self.objects, 1)]
-
-
-def read_annotation_file(uri: str) -> AnnotationFile:
-    return AnnotationFile.checked(read_json(uri), uri)

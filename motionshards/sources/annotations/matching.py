@@ -10,7 +10,7 @@ from motionshards import storage
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.schema import limits
 from motionshards.schema.episode import EpisodeRef
-from motionshards.sources.annotations.file import read_annotation_file
+from motionshards.sources.annotations.file import AnnotationFile
 from motionshards.sources.annotations.id_images import mask_files
 from motionshards.sources.base import Folder
 from motionshards.storage import uris
@@ -60,7 +60,7 @@ def _digest(files: Sequence[str]) -> str:
     for uri in files:
         with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
             digest.update(ascii(uris.name(uri)).encode() + read_limited(uri, limits.MAX_METADATA_BYTES))
-            if pattern := read_annotation_file(uri).masks:
+            if pattern := AnnotationFile.read(uri).masks:
                 digest.update(ascii([(each.name, each.size, each.stamp) for each in mask_files(uri, pattern)]).encode())
     return digest.hexdigest()[:12]
 

@@ -1,12 +1,11 @@
 """An episode's `metadata_<uuid>.json`: its id, and which serial number is which camera."""
 
 import dataclasses
-import json
 import re
 from typing import Any
 
 from motionshards.errors import EpisodeError
-from motionshards.storage.text import read_json
+from motionshards.storage.text import read_json, without_nan
 
 CAMERAS = ("left", "right", "wrist")
 """`left` and `right` are the two exterior cameras, not the eyes of one."""
@@ -53,8 +52,7 @@ def _sides(values: dict[str, Any], exterior: dict[str, str], uri: str) -> dict[s
 
 
 def read_metadata(uri: str) -> Metadata:
-    # The recorder writes NaN, which the samples' strict JSON cannot hold.
-    values = json.loads(json.dumps(read_json(uri)), parse_constant=lambda _: None)
+    values = without_nan(read_json(uri))
     uuid = values.get("uuid")
     if not isinstance(uuid, str) or not uuid.strip():
         raise EpisodeError(f"{uri}: uuid must be the episode's id as text, found {uuid!r}")

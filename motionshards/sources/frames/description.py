@@ -10,7 +10,6 @@ from motionshards.schema import limits
 from motionshards.sources.frames.files import files_named
 from motionshards.sources.keys import Items, Keys, Quadruple, Text, Triple, key, positive
 from motionshards.storage import uris
-from motionshards.storage.text import read_json
 
 DESCRIPTION = "episode.json"
 FROM_NAMES = "names"
@@ -111,7 +110,3 @@ class Description(Rig):
     def camera(self, name: str) -> CameraDescription:
         where = f'{self.where}: camera "{name}"'
         return CameraDescription.checked(self.cameras[name], where, folder=uris.parent(self.where))
-
-
-def read_description(uri: str) -> Description:
-    return Description.checked(read_json(uri), uri)

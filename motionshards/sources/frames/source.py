@@ -10,7 +10,7 @@ from motionshards.hashing import stable_hash
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.sources.base import Folder, Reading, Source
 from motionshards.sources.frames.camera import open_camera
-from motionshards.sources.frames.description import DESCRIPTION, read_description
+from motionshards.sources.frames.description import DESCRIPTION, Description
 from motionshards.sources.frames.files import files_named
 from motionshards.sources.frames.values import read_values
 from motionshards.sources.timeline import overlap
@@ -25,7 +25,7 @@ _FILE_KEYS = (
 def _named_files(description: Entry) -> list[Entry]:
     patterns, files = [], []
     with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
-        given = read_description(description.uri)
+        given = Description.read(description.uri)
         patterns = [getattr(camera, key) for camera in map(given.camera, given.cameras) for key in _FILE_KEYS]
         patterns += [*given.action.values(), *given.state.values()]
     for pattern in patterns:
@@ -57,7 +57,7 @@ def _from_first_frame(camera: Camera, stamped: list[Camera]) -> Camera:
 
 def _open(ref: EpisodeRef, reading: Reading) -> Episode:
     uri = uris.join(ref.location, DESCRIPTION)
-    description = read_description(uri)
+    description = Description.read(uri)
     names = reading.choose_cameras(list(description.cameras), uri)
     opened = [open_camera(name, description.camera(name), reading) for name in names]
     stamped = [camera for camera, on_rig_clock in opened if on_rig_clock]

@@ -10,6 +10,7 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
 from motionshards.sources.rlds.features import STEPS, Feature, Record
+from motionshards.storage.text import without_nan
 
 LANGUAGE_KEYS = (
     "language_instruction",
@@ -94,12 +95,6 @@ def _add_step_feature(columns: Columns, record: Record, feature: Feature, steps:
         raise _LeftOut("it is not one text for each step")
 
 
-def _json_value(value: Any) -> Any:
-    if isinstance(value, list):
-        return [_json_value(each) for each in value]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
 def _metadata_value(record: Record, feature: Feature) -> Any:
     if record.values(feature).stored_bytes > _MAX_METADATA_BYTES:
         raise _LeftOut(f"it is larger than {_MAX_METADATA_BYTES:,} bytes, and every sample would repeat it")
@@ -109,7 +104,7 @@ def _metadata_value(record: Record, feature: Feature) -> Any:
     shape, numbers = record.shape(feature), record.numbers(feature)
     try:
         if shape is not None and numbers is not None and numbers.size <= _MAX_METADATA_BYTES:
-            return _json_value(numbers.reshape((-1, *shape) if feature.sequences else shape).tolist())
+            return without_nan(numbers.reshape((-1, *shape) if feature.sequences else shape).tolist())
     except ValueError:
         pass
     raise _LeftOut("it is not a small array of one shape")

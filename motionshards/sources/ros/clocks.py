@@ -5,7 +5,7 @@ import array
 import numpy as np
 
 _NOTED_EVERY_NS = 200_000_000
-_LONGEST_DELAY_S = 0.5
+LONGEST_DELAY_S = 0.5
 """A message may take this long to reach the recorder."""
 _MOST_EARLY_S = 0.1
 """No message arrives before it is stamped, so a topic that is earlier than this has another clock than the recorder."""
@@ -27,7 +27,7 @@ class Arrivals:
         if not self._stamps_ns or not other._stamps_ns:
             return 0
         own_s, their_s = (np.array([each._stamps_ns, each._recorded_ns]) / 1e9 for each in (self, other))
-        shared = (their_s[1, 0] - _LONGEST_DELAY_S <= own_s[1]) & (own_s[1] <= their_s[1, -1] + _LONGEST_DELAY_S)
+        shared = (their_s[1, 0] - LONGEST_DELAY_S <= own_s[1]) & (own_s[1] <= their_s[1, -1] + LONGEST_DELAY_S)
         if not shared.any():
             return 0
         own_delays_s = (own_s[1] - own_s[0])[shared]
@@ -37,5 +37,5 @@ class Arrivals:
         if least_s < -_MOST_EARLY_S and most_s > -_MOST_EARLY_S / 10:
             return ahead_s
         # Topics whose stamps start and end together agree, however late one of them was written.
-        are_together = np.abs(own_s[0, [0, -1]] - their_s[0, [0, -1]]).max() < _LONGEST_DELAY_S
-        return 0 if abs(ahead_s) < _LONGEST_DELAY_S or are_together else ahead_s
+        are_together = np.abs(own_s[0, [0, -1]] - their_s[0, [0, -1]]).max() < LONGEST_DELAY_S
+        return 0 if abs(ahead_s) < LONGEST_DELAY_S or are_together else ahead_s

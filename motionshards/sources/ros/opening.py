@@ -13,7 +13,7 @@ from motionshards.sources.depth import Depth, NoDepth, Sensor
 from motionshards.sources.frames.pose_files import Convention, WrittenPoses
 from motionshards.sources.ros import realsense
 from motionshards.sources.ros.bag import Bag
-from motionshards.sources.ros.clocks import Arrivals
+from motionshards.sources.ros.clocks import LONGEST_DELAY_S, Arrivals
 from motionshards.sources.ros.numbers import Numbers
 from motionshards.sources.ros.pairing import Pairing, Partner
 from motionshards.sources.ros.poses import NoPoses, find_poses
@@ -24,7 +24,6 @@ from motionshards.sources.ros.survey import Survey
 from motionshards.sources.ros.transforms import POSES, names_a_world
 
 _OTHER_CLOCK_S = 86_400
-_LONGEST_DELAY_S = 0.5
 _MOST_TOPICS_LISTED = 200
 
 
@@ -77,7 +76,7 @@ class _Opening:
         """A topic's numbers at the camera's frames, or None if they are not known."""
         self.used.add(topic)
         frames_ns = stream.stamps_ns
-        if not numbers.is_stamped and not 0 <= np.median(stream.recorded_ns - frames_ns) / 1e9 < _LONGEST_DELAY_S:
+        if not numbers.is_stamped and not 0 <= np.median(stream.recorded_ns - frames_ns) / 1e9 < LONGEST_DELAY_S:
             frames_ns = stream.recorded_ns  # The camera's clock is not the recorder's.
         is_command = topic in self.survey.commands
         if numbers.names and numbers.has_two_publishers:

@@ -13,7 +13,7 @@ from motionshards.errors import EpisodeError, UsageError
 from motionshards.geometry.lens import Lens
 from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.sources.annotations.applying import annotate
-from motionshards.sources.annotations.file import read_annotation_file
+from motionshards.sources.annotations.file import AnnotationFile
 from motionshards.sources.lenses import undistorted
 from tests.object_scenes import (
     SIZE,
@@ -242,7 +242,7 @@ def test_a_camera_with_slashes_in_its_name_finds_its_file(tmp_path, path):
 
 def test_a_large_file_of_wrong_points_is_refused_at_the_first(tmp_path):
     write_annotation(tmp_path, objects=[{"name": "cup", "frame": 0, "points": [["1", "2"]] * 1000}] * 100)
-    given = read_annotation_file(str(tmp_path / "front.json"))
+    given = AnnotationFile.read(str(tmp_path / "front.json"))
     with pytest.raises(EpisodeError, match='object 1: "points" must be') as caught:
         given.entries()
     assert caught.value.__cause__.error_count() == 1
