@@ -119,7 +119,9 @@ def calibrated(camera: Camera, stated: Calibration, lens: Lens | None = None, de
         camera = dataclasses.replace(camera, cam_to_world=poses)
     if stated.fps:
         start_s = np.nan_to_num(camera.time_s[0])
-        camera = dataclasses.replace(camera, time_s=start_s + np.arange(len(camera.time_s)) / stated.fps)
+        time_s = start_s + np.arange(len(camera.time_s)) / stated.fps
+        # The state's own times are on the clock that has been overruled, and would drift from their frames.
+        camera = dataclasses.replace(camera, time_s=time_s, state_time_s=None)
     return noting_the_file(with_optics(camera, stated, lens, depth), stated)
 
 

@@ -3,8 +3,11 @@ import json
 import numpy as np
 import pytest
 
+from motionshards.building.reading import reading_of
 from motionshards.rendering.droid_episode import SERIALS
 from motionshards.rendering.video_file import write_video
+from motionshards.settings import Settings
+from motionshards.sources.opening import open_episode
 
 CAPTURE, RECEIVED = (
     f"observation/timestamp/cameras/{SERIALS['wrist']}_{name}" for name in ("estimated_capture", "frame_received")
@@ -86,3 +89,13 @@ def test_a_repeated_stamp_gets_an_estimated_time(rig, row, video):
 def test_a_stamp_that_goes_back_fails_the_episode(rig):
     rig.change_rows(CAPTURE, rig.rows(CAPTURE) - 100 * (np.arange(13) == 7))
     assert "must be increasing times, but row 7" in rig.failure()
+
+
+def test_a_stated_rate_overrules_the_times_of_the_state_too(rig, tmp_path):
+    rig.change_rows("observation/timestamp/robot_state/read_start", rig.rows(CAPTURE) + 5)
+    (tmp_path / "rig.json").write_text(json.dumps({"cameras": {"left": {"fps": 10}}}))
+    reading = reading_of(Settings(calibration=str(tmp_path / "rig.json")))
+    left, _, wrist = open_episode("droid", rig.ref(), reading).cameras
+    np.testing.assert_allclose(wrist.state_time_s, wrist.time_s + 0.005)
+    np.testing.assert_allclose(np.diff(left.time_s), 0.1)
+    assert left.state_time_s is None
