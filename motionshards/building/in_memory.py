@@ -19,7 +19,6 @@ from motionshards.schema.episode import Camera, Episode, EpisodeRef
 from motionshards.schema.fields import STORABLE
 from motionshards.settings import Settings
 from motionshards.settings.samples import SampleSettings
-from motionshards.settings.tracks import TrackSettings
 from motionshards.sources import PLAIN_SOURCE, get_source
 from motionshards.sources.arrays import camera_of_frames, with_arrays
 from motionshards.storage import uris
@@ -33,7 +32,7 @@ _loaded: dict[str, tuple[object, Any]] = {}
 def _model(row: Labeller, settings: Settings) -> Any:
     """The table's models do not read which frames and points are chosen, but a plug-in may read anything."""
     is_own = row.build or (row.model and plug_in_class(row.model, settings))
-    unread = () if is_own else (*flags_of(SampleSettings), *flags_of(TrackSettings))
+    unread = () if is_own else flags_of(SampleSettings)
     key = {name: getattr(settings, name) for name in flags_of(settings) if name not in unread}
     if row.name not in _loaded or _loaded[row.name][0] != key:
         _loaded[row.name] = key, load(row, settings)

@@ -1,4 +1,4 @@
-"""Settings that choose the segmenter."""
+"""Settings that say where masks come from: a segmenter, or the user's annotations."""
 
 import dataclasses
 import os
@@ -17,7 +17,7 @@ SAM2_REPOSITORIES = {
 _CPU_EVERY, _CPU_SIZE, _TRAINED_SIZE = 2, 512, 1024
 
 
-def absolute_folder(value: str) -> str:
+def _absolute_folder(value: str) -> str:
     from motionshards.storage import uris  # It loads fsspec, which --help has no use for.
 
     return uris.absolute(path(value))
@@ -28,7 +28,7 @@ def _segmenter(value: str) -> str:
     if name in SAM2_REPOSITORIES or is_plug_in(name):
         return name
     if os.path.isdir(name) or name.startswith(("/", ".", "~")) or "://" in name:
-        return absolute_folder(name)
+        return _absolute_folder(name)
     if re.fullmatch(r"[\w.-]+/[\w.-]+", name):
         return name
     raise ValueError(
@@ -66,6 +66,14 @@ class SegmenterSettings(ModelSettings):
         f"Side of the square picture in which SAM follows objects; {_CPU_SIZE} on a CPU, {_TRAINED_SIZE} on a GPU.",
         _segment_size,
         metavar="PIXELS",
+    )
+    # Each episode's fingerprint covers its own annotations, so that the folder may move and grow.
+    annotations: str | None = setting(
+        None,
+        "Your own objects, queries and masks, for any source, in DIR/<episode id>/<camera>.json.",
+        _absolute_folder,
+        metavar="DIR",
+        recorded=False,
     )
 
     def __post_init__(self) -> None:

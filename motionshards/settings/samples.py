@@ -1,4 +1,4 @@
-"""Settings that say which frames make a sample and what it stores."""
+"""Settings that say which frames make a sample, which points are tracked and what is stored."""
 
 import dataclasses
 import math
@@ -8,9 +8,7 @@ from typing import Any
 
 from motionshards.schema import limits
 from motionshards.schema.declare import Declared, folder_name, listed, number, one_of, setting, whole
-from motionshards.schema.fields import FIELDS, STORABLE
-
-DEFAULT_STORE = ("rgb", "tracks", "scene_flow")
+from motionshards.schema.fields import STORABLE
 
 
 def name_list(value: Any) -> tuple[str, ...]:
@@ -113,8 +111,15 @@ class SampleSettings(Declared):
         metavar="SHARES",
     )
     seed: int = setting(0, "Seeds the random queries and --splits.", whole(0, 2**63 - 1), metavar="N")
-
-    def stores(self, field: str) -> bool:
-        """Whether samples keep `field`, if they have it."""
-        name, wanted = FIELDS[field].stored_as if field in FIELDS else None, self.store or DEFAULT_STORE
-        return name is None or name in wanted or "all" in wanted
+    aim: str = setting(
+        "motion",
+        "Where random queries go: motion puts most of them on things that move, and uniform spreads them evenly.",
+        one_of("motion", "uniform"),
+        metavar="HOW",
+    )
+    link_points: int = setting(
+        0,
+        "More queries on each frame that two clips share, the same in both, so that tracks can span clips.",
+        whole(0, 16_384),
+        metavar="N",
+    )
