@@ -11,7 +11,7 @@ from motionshards.geometry.camera import resize_points
 from motionshards.geometry.depth import resize_depth
 from motionshards.labels.labeller import Labeller
 from motionshards.models.depth_settings import OUTPUTS
-from motionshards.models.hub_depth_files import HubDepthFiles
+from motionshards.models.hub_depth_files import published_output
 from motionshards.models.interfaces import DepthModel, Views
 from motionshards.models.table import model_name, plug_in_class
 from motionshards.schema.arrays import Array
@@ -23,7 +23,7 @@ def output_of(settings: Settings) -> str:
     if settings.depth_output or not settings.depth_is_predicted:
         return settings.depth_output or "metric"
     if (plug_in := plug_in_class("depth", settings)) is None:
-        return HubDepthFiles(settings.depth).output()
+        return published_output(settings.depth)
     if (output := getattr(plug_in, "output", "metric")) not in OUTPUTS:
         raise UsageError(f"--depth {settings.depth} has the output {output!r}; expected one of {', '.join(OUTPUTS)}")
     return output

@@ -10,7 +10,7 @@ from transformers.utils import logging
 
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.models.depth_settings import DepthSettings
-from motionshards.models.hub_depth_files import HubDepthFiles
+from motionshards.models.hub_depth_files import depth_files, published_output
 from motionshards.models.interfaces import Views
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
@@ -23,10 +23,10 @@ class HubDepth:
     def __init__(self, settings: DepthSettings) -> None:
         if settings.depth_weights:
             raise UsageError(f"--depth {settings.depth} takes no --depth-weights: give the model's folder as --depth")
-        files = HubDepthFiles(settings.depth)
+        files = depth_files(settings.depth)
         files.fetch()
         if not settings.depth_output:
-            files.output()
+            published_output(settings.depth)
         logging.disable_progress_bar()
         self._processor = AutoImageProcessor.from_pretrained(files.location, trust_remote_code=False)
         self._network, loading = AutoModelForDepthEstimation.from_pretrained(

@@ -19,8 +19,8 @@ from motionshards.media.images import resize_image
 from motionshards.models.interfaces import Masks
 from motionshards.models.out_of_memory import with_halving
 from motionshards.models.runtime import Runtime
-from motionshards.models.sam2_files import Sam2Files
 from motionshards.models.segmenter_settings import SegmenterSettings
+from motionshards.models.table import sam2_files
 from motionshards.models.zoom import Window, holds, whole_window, window_around
 from motionshards.schema.arrays import Array
 from motionshards.schema.objects import Prompt
@@ -43,12 +43,13 @@ def _at_side(network: Sam2VideoModel, side: int) -> Sam2VideoModel:
     return resized
 
 
-def _load_network(files: Sam2Files) -> Sam2VideoModel:
+def _load_network(name: str) -> Sam2VideoModel:
+    files = sam2_files(name)
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     loaded: Any = Sam2VideoModel.from_pretrained(
         None,
-        config=Sam2VideoConfig.from_json_file(files.config()),
+        config=Sam2VideoConfig.from_json_file(files.file("config.json")),
         state_dict=load_file(files.fetch()),
         dtype=torch.float32,
         use_kernels=False,
@@ -56,9 +57,7 @@ def _load_network(files: Sam2Files) -> Sam2VideoModel:
     )
     network, loading = loaded
     if missing := sorted(loading["missing_keys"]):
-        raise UsageError(
-            f"--segmenter {files.chosen} is not a SAM 2 video model: it lacks weights such as {missing[0]}"
-        )
+        raise UsageError(f"--segmenter {name} is not a SAM 2 video model: it lacks weights such as {missing[0]}")
     return network
 
 
@@ -76,7 +75,7 @@ class Sam2:
 
     def __init__(self, settings: SegmenterSettings, network: Sam2VideoModel | None = None) -> None:
         self._runtime = Runtime(settings)
-        self._prompted: Any = network or _load_network(Sam2Files(str(settings.segmenter)))
+        self._prompted: Any = network or _load_network(str(settings.segmenter))
         trained_side: Any = self._prompted.config.image_size
         self._following: Any = _at_side(self._prompted, settings.segment_size or trained_side)
         self._runtime.prepare(self._prompted)

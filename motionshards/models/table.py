@@ -3,18 +3,17 @@
 import contextlib
 import dataclasses
 import pkgutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
 from motionshards.errors import UsageError
 from motionshards.models.checkpoint import Checkpoint, Signature
 from motionshards.models.devices import local_devices
-from motionshards.models.hub_depth_files import DEPTH_ANYTHING, HubDepthFiles
-from motionshards.models.sam2_files import Sam2Files
+from motionshards.models.hub_depth_files import DEPTH_ANYTHING, depth_files
 from motionshards.models.segmenter_settings import SAM2_REPOSITORIES
 from motionshards.models.settings import ModelSettings, is_plug_in
-from motionshards.models.weights import Download, HubFile, Published, fetch_published, fetch_weights, sha256
+from motionshards.models.weights import Download, HubFile, Pretrained, fetch_published, fetch_weights, sha256
 from motionshards.processes.isolation import ChildDied, ChildHung, ChildProcess
 
 Role = str
@@ -34,7 +33,7 @@ class ModelEntry:
     """For a tracker: its class's own `needs_flow`, known here without importing it."""
     extra: str | None = None
     """The extra of this package that installs what the model imports."""
-    published: Published | None = None
+    published: Download | HubFile | Pretrained | None = None
     signature: Signature | None = None
     learned: bool = True
     """Whether it takes weights and a device, and so runs through RunInference."""
@@ -53,17 +52,22 @@ def _raft(file: str, encoder_shape: tuple[int, ...], trained_on: str) -> ModelEn
     )
 
 
+def sam2_files(name: str) -> Pretrained:
+    return Pretrained(f"--segmenter {name}", SAM2_REPOSITORIES.get(name, name), "sam2")
+
+
+def _pretrained(target: str, files: Pretrained, under_apache: Collection[str]) -> ModelEntry:
+    """Only the weights that we list are known to be under the model's own licence."""
+    licence, commercial_use = ("Apache-2.0", True) if files.location in under_apache else ("unknown", None)
+    return ModelEntry(target, licence, commercial_use, extra=files.extra, published=files)
+
+
 def _sam2(name: str) -> ModelEntry:
-    """Only the weights that we list are known to be under SAM 2's own licence."""
-    is_listed = name in (*SAM2_REPOSITORIES, *SAM2_REPOSITORIES.values())
-    licence, commercial_use = ("Apache-2.0", True) if is_listed else ("unknown", None)
-    return ModelEntry("motionshards.models.sam2:Sam2", licence, commercial_use, extra="sam2", published=Sam2Files(name))
+    return _pretrained("motionshards.models.sam2:Sam2", sam2_files(name), SAM2_REPOSITORIES.values())
 
 
 def _hub_depth(name: str) -> ModelEntry:
-    files = HubDepthFiles(name)
-    licence, commercial_use = ("Apache-2.0", True) if files.location == DEPTH_ANYTHING else ("unknown", None)
-    return ModelEntry("motionshards.models.hub_depth:HubDepth", licence, commercial_use, extra="depth", published=files)
+    return _pretrained("motionshards.models.hub_depth:HubDepth", depth_files(name), [DEPTH_ANYTHING])
 
 
 MODELS: dict[Role, dict[str, ModelEntry]] = {
@@ -179,8 +183,7 @@ def _weights_file(role: Role, settings: ModelSettings) -> Path | None:
 def checkpoint_for(role: Role, settings: ModelSettings) -> Checkpoint:
     """The weights of a learned model in the table, on this machine."""
     path, signature = _weights_file(role, settings), _entry(role, settings).signature
-    if path is None or signature is None:
-        raise UsageError(f"--{role} {model_name(role, settings)} has no checkpoint of a known kind")
+    assert path and signature
     uri = getattr(settings, f"{role}_weights")
     return Checkpoint(path, f"--{role}-weights {uri}" if uri else str(path), signature)
 

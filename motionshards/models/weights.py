@@ -9,7 +9,6 @@ import threading
 import urllib.request
 from collections.abc import Callable
 from pathlib import Path
-from typing import Protocol
 
 import fasteners
 
@@ -70,12 +69,39 @@ class HubFile:
         return f"{self.name} of {self.repository} on Hugging Face"
 
 
-class Published(Protocol):
+@dataclasses.dataclass(frozen=True)
+class Pretrained:
+    """The files that `save_pretrained` writes. They are found without importing `transformers`."""
+
+    chosen: str
+    """The flag and its value, for errors."""
+    location: str
+    """A Hugging Face id, or a folder's absolute path or URI."""
+    extra: str
+    weights: tuple[str, ...] = ("model.safetensors",)
+
     def fetch(self) -> Path:
-        """The file, on this machine."""
+        return self.file(*self.weights)
+
+    def file(self, *names: str) -> Path:
+        """The first of these that exists, on this machine."""
+        causes = []
+        for name in names:
+            try:
+                if self.location.startswith("/") or uris.is_remote(self.location):
+                    return fetch_weights(uris.join(self.location, name), "the file")
+                return HubFile(self.location, name).fetch()
+            except ImportError as error:
+                raise UsageError(f"{self.chosen} needs pip install 'motionshards[{self.extra}]'") from error
+            except (UsageError, OSError, ValueError, http.client.HTTPException) as error:
+                causes.append(str(error))
+        raise UsageError(
+            f"{self.chosen}: {names[0]} cannot be had from {self.location} ({'; '.join(causes)}). Give a Hugging "
+            "Face id, or a folder that `save_pretrained` wrote, with config.json and the weights"
+        )
 
 
-def fetch_published(source: Published, flag: str) -> Path:
+def fetch_published(source: Download | HubFile | Pretrained, flag: str) -> Path:
     """The publisher's file on this machine. `flag` is the one that gives another."""
     try:
         return source.fetch()

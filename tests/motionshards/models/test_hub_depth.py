@@ -12,7 +12,7 @@ from transformers import DepthProImageProcessor, pipeline
 from benchmarks.depth_checkpoints import write_depth_anything
 from motionshards import open_dataset
 from motionshards.errors import UsageError
-from motionshards.models.hub_depth_files import HubDepthFiles
+from motionshards.models.hub_depth_files import published_output
 from motionshards.models.interfaces import Views
 from motionshards.models.table import check_model, find_entry, load_model
 from motionshards.settings import Settings
@@ -54,13 +54,13 @@ def test_a_build_takes_a_folder_by_a_relative_path(folder, tmp_path, monkeypatch
 )
 def test_the_output_follows_from_the_kind_of_model(config, output, tmp_path):
     (tmp_path / "config.json").write_text(json.dumps(config))
-    assert HubDepthFiles(str(tmp_path)).output() == output
+    assert published_output(str(tmp_path)) == output
 
 
 def test_an_unknown_kind_is_not_taken_for_metres(tmp_path):
     (tmp_path / "config.json").write_text('{"model_type": "chmv2"}')
     with pytest.raises(UsageError, match="--depth-output"):
-        HubDepthFiles(str(tmp_path)).output()
+        published_output(str(tmp_path))
 
 
 def test_missing_weights_are_refused(folder, tmp_path):
