@@ -3,8 +3,7 @@
 import pytest
 
 from motionshards.errors import EpisodeError, MachineError, UsageError
-from motionshards.models.choice import ModelChoice
-from motionshards.models.on_gpu import OnGpu
+from motionshards.models.choice import ModelChoice, OnGpu
 from motionshards.settings import Settings
 
 
