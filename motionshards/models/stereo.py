@@ -14,7 +14,6 @@
 
 import functools
 import math
-from typing import Protocol
 
 import cv2
 import numpy as np
@@ -26,7 +25,7 @@ from motionshards.models import semi_global
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.interfaces import Views
 from motionshards.models.out_of_memory import with_halving
-from motionshards.models.stereo_filters import OpenCvFilters
+from motionshards.models.stereo_filters import Filters
 from motionshards.models.stereo_planes import fill_flat_patches
 from motionshards.models.stereo_refinement import refine
 from motionshards.models.stereo_rows import row_offsets
@@ -41,38 +40,33 @@ _FINGERS_M = 0.125
 """Just nearer than a gripper's fingers are to a wrist camera."""
 
 
-class Steps(Protocol):
-    """The two costly steps. Their arrays hold several frames, and the eyes are (B,H,W,3) uint8."""
+class Steps:
+    """The two costly steps. Their arrays hold `frames_at_once` frames, and the eyes are (B,H,W,3) uint8.
+
+    These run on the CPU, and `stereo_torch.py` overrides each for a GPU.
+    """
 
     def frames_at_once(self, cells: float) -> int:
         """How many frames make a batch, if each has this many pixels times disparities."""
-
-    def match(self, left: Array, right: Array, count: int) -> tuple[Array, Array]:
-        """As `semi_global.match`."""
-
-    def refine(self, left: Array, right: Array, found: Array, known: Array, offsets: Array) -> tuple[Array, Array]:
-        """As `stereo_refinement.refine`. `offsets` is how far down the right eye's rows lie."""
-
-
-class CpuSteps:
-    def frames_at_once(self, cells: float) -> int:
         return 1
 
     def match(self, left: Array, right: Array, count: int) -> tuple[Array, Array]:
+        """As `semi_global.match`."""
         found, clear = semi_global.match(np.ascontiguousarray(left[0]), np.ascontiguousarray(right[0]), count)
         return found[None], clear[None]
 
     def refine(self, left: Array, right: Array, found: Array, known: Array, offsets: Array) -> tuple[Array, Array]:
+        """As `stereo_refinement.refine`. `offsets` is how far down the right eye's rows lie."""
         x, y = pixel_planes((left.shape[2], left.shape[1]))
         counted = known[0].astype(np.float32)
-        found, known = refine(OpenCvFilters(), left[0], right[0], found[0], counted, x, y + offsets[0])
+        found, known = refine(Filters(), left[0], right[0], found[0], counted, x, y + offsets[0])
         return found[None], known[None]
 
 
 class StereoDepth:
     def __init__(self, settings: DepthSettings) -> None:
         self._quality, self._min_depth_m = settings.quality, settings.min_depth
-        self.steps: Steps = CpuSteps()
+        self.steps = Steps()
         if settings.device != "cpu":
             from motionshards.models.stereo_torch import TorchSteps
 
@@ -116,9 +110,7 @@ def _disparity(steps: Steps, left: Array, right: Array, reach_px: float, quality
         found, known, offsets = _match_halved(steps, left, right, reach_px)
         if quality == "best":
             x, y = pixel_planes((left.shape[2], left.shape[1]))
-            right = np.stack(
-                [OpenCvFilters().read(rgb, x, y + down, True) for rgb, down in zip(right, offsets, strict=True)]
-            )
+            right = np.stack([Filters().read(rgb, x, y + down, True) for rgb, down in zip(right, offsets, strict=True)])
             offsets.fill(0)
             # The full size has sharper edges, but the half size sees more through noise.
             fine, clear = _match(steps, left, right, reach_px, _SPECKLE_PIXELS)

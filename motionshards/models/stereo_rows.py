@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from motionshards.geometry.camera import pixel_planes
-from motionshards.models.stereo_filters import OpenCvFilters
+from motionshards.models.stereo_filters import Filters
 from motionshards.schema.arrays import Array
 
 _CELL_PX, _STEPS = 8, 2
@@ -31,7 +31,7 @@ def row_offsets(left: Array, right: Array, disparity: Array, known: Array) -> Ar
     cells = max(1, width // _CELL_PX), max(1, height // _CELL_PX)
     terms, fit = _terms(*cells), np.zeros(6)
     x, y = pixel_planes((width, height))
-    left, right = OpenCvFilters().detail(left), OpenCvFilters().detail(right)
+    left, right = Filters().detail(left), Filters().detail(right)
     along, down = (cv2.Sobel(left, -1, dx, 1 - dx, ksize=1, scale=0.5) * known for dx in (1, 0))
 
     def mean(product: Array) -> Array:

@@ -13,7 +13,8 @@ from motionshards.geometry.camera import pixel_planes
 from motionshards.models import semi_global_torch
 from motionshards.models.runtime import Runtime
 from motionshards.models.settings import ModelSettings
-from motionshards.models.stereo_filters import DETAIL_SIDE, DETAIL_SIGMA, SMOOTHING_SIGMA_PX
+from motionshards.models.stereo import Steps
+from motionshards.models.stereo_filters import DETAIL_SIDE, DETAIL_SIGMA, SMOOTHING_SIGMA_PX, Filters
 from motionshards.models.stereo_refinement import refine
 from motionshards.schema.arrays import Array
 
@@ -21,7 +22,7 @@ _BYTES_A_CELL = 24
 """Of the volume of costs, at the peak of matching."""
 
 
-class TorchSteps:
+class TorchSteps(Steps):
     def __init__(self, settings: ModelSettings) -> None:
         self._runtime = Runtime(settings)
 
@@ -55,7 +56,7 @@ def _mirrored(images: Tensor, reach: int) -> Tensor:
     return images
 
 
-class _TorchFilters:
+class _TorchFilters(Filters):
     """Sums are written out where a convolution would serve, since a GPU may run that with fewer bits."""
 
     def detail(self, rgb: Tensor) -> Tensor:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from motionshards.models.interfaces import Views
-from motionshards.models.stereo import CpuSteps, StereoDepth
+from motionshards.models.stereo import Steps, StereoDepth
 from motionshards.models.stereo_torch import TorchSteps
 from motionshards.rendering.tabletop import painted_texture
 from motionshards.settings import Settings
@@ -23,7 +23,7 @@ def eyes(height, width):
 def test_matching_gives_the_same_numbers():
     left, right = eyes(40, 64)
     found, clear = TorchSteps(Settings()).match(left, right, 12)
-    expected, expected_clear = CpuSteps().match(left[1:], right[1:], 12)
+    expected, expected_clear = Steps().match(left[1:], right[1:], 12)
     np.testing.assert_array_equal(clear[1:], expected_clear)
     np.testing.assert_array_equal(found[1:], expected)
     assert clear.mean() > 0.7
