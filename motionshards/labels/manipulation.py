@@ -11,12 +11,13 @@ from motionshards.geometry.masks import resize_ids
 from motionshards.labels.footage import Footage
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.objects.following import KeyMasks
-from motionshards.labels.objects.survey import Named, survey
+from motionshards.labels.objects.survey import Survey
 from motionshards.media.frame_size import scaled_size
 from motionshards.models.manipulation.between import Between
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import AGENT, OBJECT
 from motionshards.schema.findings import Findings
+from motionshards.schema.objects import Objects
 from motionshards.settings import Settings
 
 _MASK_SIDE = "256"
@@ -27,11 +28,8 @@ _OUTCOMES = {True: "found", False: "not found"}
 def look(footage: Footage, model: None, settings: Settings) -> Findings:
     """The user's boxes and points are followed here, unless a segmenter will do that."""
     objects = footage.camera.objects
-    if objects.read_masks:
-        return survey(footage, Named(objects.names, objects.roles, objects.read_masks))
-    if objects.prompts and not settings.segmenter:
-        return survey(footage, Named(objects.names, objects.roles, prompts=objects.prompts))
-    return survey(footage, Named())
+    is_named = objects.read_masks or (objects.prompts and not settings.segmenter)
+    return Survey(footage, objects if is_named else Objects(), footage.frames).findings()
 
 
 def found_masks(clip: Clip, found: Findings) -> Array:

@@ -1,7 +1,7 @@
 """The segmenter's pass: follows objects through a whole camera, and gives each clip their masks."""
 
+import dataclasses
 import itertools
-from collections.abc import Iterator
 
 import numpy as np
 
@@ -12,48 +12,44 @@ from motionshards.labels.labeller import Labeller
 from motionshards.labels.manipulation import with_objects
 from motionshards.labels.objects.cost import expected_passes, segmenting_cost
 from motionshards.labels.objects.following import Follower, KeyMasks, key_frames
-from motionshards.labels.objects.outline import outline_of
-from motionshards.labels.objects.prompting import automatic_prompts
-from motionshards.labels.objects.survey import Named, survey
+from motionshards.labels.objects.prompting import automatic_objects
+from motionshards.labels.objects.survey import Survey
+from motionshards.media.frame_size import scaled_size
 from motionshards.models.dis import DisFlow
 from motionshards.models.interfaces import Segmenter
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.fields import ROLES
 from motionshards.schema.findings import Findings
 from motionshards.settings import Settings
+
+_FRAME_SIDE = "720"
+"""The segmenter sees frames whose shorter side is at most this, whatever the stored size is."""
 
 
 def segment_camera(footage: Footage, model: Segmenter, settings: Settings) -> Findings:
     """The objects' names, and their masks on the key frames at the label size."""
-    if footage.camera.objects.read_masks:
+    camera, objects = footage.camera, footage.camera.objects
+    if objects.read_masks:
         return Findings()
-    outline = outline_of(footage.camera, footage.clips, settings.segment_every or 1)
-    left = expected = sum(frames for frames, _ in expected_passes(outline))
+    keys, frame_size = key_frames(footage.clips, settings.segment_every or 1), scaled_size(camera.size, _FRAME_SIDE)
+    left = expected = sum(frames for frames, _ in expected_passes(camera, keys))
 
     def advance(frames: int) -> None:
         nonlocal left
         footage.on_progress(min(frames, left) / expected)
         left -= min(frames, left)
 
-    def read(frames: Array) -> Iterator[Array]:
-        return (frame.rgb for frame in footage.read(frames, outline.frame_size))
-
-    flag, masks = f"--segmenter {settings.segmenter}", KeyMasks(footage.label_size)
-    follower = Follower(model, flag, read, outline.frame_size, outline.key_frames, advance)
-    if outline.prompts:
-        follower.follow(outline.prompts, outline.size, masks)
-        names, roles, source = list(outline.names), list(footage.camera.objects.roles), "prompts"
-    else:
-        prompted, source = automatic_prompts(footage, outline), "automatic"
-        names, roles = [each.name for each in prompted], [ROLES[each.role] for each in prompted]
-        if prompted:
-            follower.follow([each.prompt for each in prompted], outline.size, masks)
+    source, masks = "prompts", KeyMasks(footage.label_size)
+    if not objects.prompts:
+        source, objects = "automatic", automatic_objects(footage, keys)
+    if objects.prompts:
+        follower = Follower(model, f"--segmenter {settings.segmenter}", footage, frame_size, advance)
+        follower.follow(objects.prompts, keys, masks)
 
     def read_masks(frames: Array, size: Size) -> Array:
         return np.stack([resize_ids(masks[frame], size) for frame in frames])
 
-    found = survey(footage, Named(names, roles, read_masks, outline.key_frames))
-    notes = {**found.notes, "count": len(names), "source": source}
+    found = Survey(footage, dataclasses.replace(objects, read_masks=read_masks), keys).findings()
+    notes = {**found.notes, "count": len(objects.names), "source": source}
     return Findings({"spans": found.arrays["spans"]}, notes, masks.compressed)
 
 

@@ -1,1 +1,1 @@
-"""What the masks labeller is made of: prompts, following objects through an episode, and masks' effect on tracks."""
+"""What the masks labeller is made of: the survey, prompts, and following objects through an episode."""

@@ -5,7 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from motionshards.labels.keypoints import project_keypoints
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Camera
 from motionshards.schema.objects import Prompt
 
 _HAND_JOINT = re.compile(r"(left|right)(Hand|Thumb.+|[A-Z][a-z]+Finger.+)")
@@ -59,3 +61,12 @@ def agent_prompts(names: Sequence[str], frames: Array, xy: Array, visible: Array
                 len(prompts) + 1, int(frames[t]), *_points_and_box(root, fingers, name != "gripper", size)
             )
     return prompts
+
+
+def keypoint_prompts(camera: Camera, frames: Array) -> dict[str, Prompt]:
+    """The `agent_prompts` of some source frames, in source pixels. A camera that cannot show keypoints has none."""
+    if not camera.keypoints or camera.cam_to_world is None or camera.intrinsics is None:
+        return {}
+    poses, trusted = camera.keypoints.poses[frames], camera.keypoints.trusted[frames]
+    xy, visible = project_keypoints(poses, trusted, camera.cam_to_world[frames], camera.intrinsics, camera.size)
+    return agent_prompts(camera.keypoints.names, frames, xy, visible, camera.size)

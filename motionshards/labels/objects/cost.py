@@ -6,8 +6,10 @@ import time
 import numpy as np
 
 from motionshards.labels.footage import Footage
-from motionshards.labels.objects.following import passes
-from motionshards.labels.objects.outline import Outline, outline_of
+from motionshards.labels.objects.agent import keypoint_prompts
+from motionshards.labels.objects.following import key_frames, passes
+from motionshards.schema.arrays import Array
+from motionshards.schema.episode import Camera
 from motionshards.settings import Settings
 
 # Seconds of the tiny model at a side of 512, on a core that multiplies matrices at _REFERENCE_GFLOPS.
@@ -15,12 +17,12 @@ _ENCODER_S, _OBJECT_S, _REFERENCE_GFLOPS = 1.3, 1.2, 60
 _ENCODER_FACTORS = {"sam2-tiny": 1, "sam2-small": 1.3, "sam2-base": 2.6, "sam2-large": 7.5}
 
 
-def expected_passes(outline: Outline) -> list[tuple[int, int]]:
-    """The frames and the objects of each pass. Without prompts, this assumes that one thing moves."""
-    given = outline.prompts or tuple(outline.agent.values())
-    known = passes(outline.key_frames, given) if given else ()
+def expected_passes(camera: Camera, keys: Array) -> list[tuple[int, int]]:
+    """The frames and the objects of each pass over `keys`. Without prompts, this assumes that one thing moves."""
+    given = camera.objects.prompts or tuple(keypoint_prompts(camera, keys).values())
+    known = passes(keys, given) if given else ()
     sizes = [(len(frames), len({prompt.id for prompt in prompts})) for frames, prompts in known]
-    return sizes if outline.prompts else [*sizes, (len(outline.key_frames), 1)]
+    return sizes if camera.objects.prompts else [*sizes, (len(keys), 1)]
 
 
 @functools.cache
@@ -38,7 +40,7 @@ def segmenting_cost(footage: Footage, settings: Settings) -> dict[str, float]:
     """`segmented_frames`, and `segmenting_s` of one core of this machine where the model's speed is known."""
     if footage.camera.objects.read_masks:
         return {}
-    sizes = expected_passes(outline_of(footage.camera, footage.clips, settings.segment_every or 1))
+    sizes = expected_passes(footage.camera, key_frames(footage.clips, settings.segment_every or 1))
     cost: dict[str, float] = {"segmented_frames": sum(frames for frames, _ in sizes)}
     if settings.device == "cpu" and (factor := _ENCODER_FACTORS.get(str(settings.segmenter))):
         scale = (settings.segment_size or 1024) / 512

@@ -4,15 +4,17 @@ import dataclasses
 import itertools
 import math
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.masks import overlay, resize_ids
+from motionshards.labels.footage import Footage
 from motionshards.models.interfaces import Masks, Segmenter
 from motionshards.schema.arrays import Array, Size
+from motionshards.schema.episode import Frame
 from motionshards.schema.objects import Prompt
 
 _FRAMES_A_CALL = 8
@@ -70,33 +72,31 @@ class Follower:
     model: Segmenter
     flag: str
     """How the user chose the model, for errors."""
-    read: Callable[[Array], Iterable[Array]]
-    """Gives the RGB frames of `frame_size` for increasing source frames."""
+    footage: Footage
     frame_size: Size
-    frames: Array
-    """The key frames."""
-    on_frames: Callable[[int], None] = lambda count: None
+    on_frames: Callable[[int], None]
 
-    def follow(self, prompts: Sequence[Prompt], prompt_size: Size, masks: KeyMasks) -> None:
+    def follow(self, prompts: Sequence[Prompt], keys: Array, masks: KeyMasks) -> None:
         """Adds the objects to `masks`, at each key frame and each prompt's frame. Prompts are of source frames."""
-        scaled = [resize_prompt(prompt, prompt_size, self.frame_size) for prompt in prompts]
-        for is_backwards, (frames, given) in enumerate(passes(self.frames, scaled)):
+        scaled = [resize_prompt(prompt, self.footage.camera.size, self.frame_size) for prompt in prompts]
+        for is_backwards, (frames, given) in enumerate(passes(keys, scaled)):
             for frame, ids in self._pass(frames, given):
                 if is_backwards:  # From its prompt on, an object has its masks from the forward pass.
                     ids = np.where(np.isin(ids, [prompt.id for prompt in given if frame < prompt.frame]), ids, 0)
                 masks.add(frame, resize_ids(ids, masks.size))
 
-    def _pictures(self, frames: Array) -> Iterator[Array]:
+    def _pictures(self, frames: Array) -> Iterator[Frame]:
         if frames[0] <= frames[-1]:
-            yield from self.read(frames)
+            yield from self.footage.read(frames, self.frame_size)
             return
         for start in range(0, len(frames), _FRAMES_A_REVERSAL):
-            yield from reversed(list(self.read(frames[start : start + _FRAMES_A_REVERSAL][::-1])))
+            some = frames[start : start + _FRAMES_A_REVERSAL]
+            yield from reversed(list(self.footage.read(some[::-1], self.frame_size)))
 
     def _pass(self, frames: Array, prompts: Sequence[Prompt]) -> Iterator[tuple[int, Array]]:
         numbered, memory = zip(frames.tolist(), self._pictures(frames), strict=True), None
         while some := dict(itertools.islice(numbered, _FRAMES_A_CALL)):
-            rgb = np.stack(list(some.values()))
+            rgb = np.stack([frame.rgb for frame in some.values()])
             here = [
                 dataclasses.replace(prompt, frame=t)
                 for t, frame in enumerate(some)

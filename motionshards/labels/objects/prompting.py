@@ -1,6 +1,5 @@
 """Points out the agent and the moved objects to a segmenter, when the user has pointed out nothing."""
 
-import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,15 +7,15 @@ import numpy as np
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.masks import distance_to
 from motionshards.labels.footage import Footage
+from motionshards.labels.objects.agent import keypoint_prompts
 from motionshards.labels.objects.following import KeyMasks
-from motionshards.labels.objects.outline import Outline
 from motionshards.media.frame_size import scaled_size
 from motionshards.models.dis import DisFlow
 from motionshards.models.manipulation import regions
 from motionshards.models.tracking.movers import find_movers
 from motionshards.schema.arrays import Array, Size
-from motionshards.schema.fields import AGENT, UNKNOWN
-from motionshards.schema.objects import Prompt
+from motionshards.schema.fields import AGENT, ROLES, UNKNOWN
+from motionshards.schema.objects import Objects, Prompt
 from motionshards.settings import Settings
 
 _LEAST_OF_LARGEST = 0.2
@@ -25,33 +24,26 @@ _MOVER_FRAMES, _MOVER_CLIPS = 24, 4
 """Without an agent, a mover is sought in so many frames of so many clips."""
 
 
-@dataclasses.dataclass(frozen=True)
-class Prompted:
-    name: str
-    role: int
-    prompt: Prompt
-    """In source frames and pixels."""
-
-
-def automatic_prompts(footage: Footage, outline: Outline) -> list[Prompted]:
-    """In the order of the ids. Keypoints tell the agent's parts apart, so they are preferred to the pass's mask."""
-    found = footage.findings["manipulation"]
+def automatic_objects(footage: Footage, keys: Array) -> Objects:
+    """With a prompt for each. Keypoints tell the agent's parts apart, so they are preferred to the pass's mask."""
+    found, size, agent = footage.findings["manipulation"], footage.camera.size, keypoint_prompts(footage.camera, keys)
     masks = KeyMasks(tuple(found.notes["size"]), found.by_frame)
-    prompted = [Prompted(name, AGENT, prompt) for name, prompt in outline.agent.items()]
+    names, roles, prompts = list(agent), [AGENT] * len(agent), list(agent.values())
     for id, (name, role) in enumerate(zip(found.notes["names"], found.notes["roles"], strict=True), 1):
         areas = {frame: np.count_nonzero(masks[frame] == id) for frame in sorted(found.by_frame)}
-        if (role == AGENT and outline.agent) or not any(areas.values()):
+        if (role == AGENT and agent) or not any(areas.values()):
             continue
         # The first frame that shows a fair part of it comes before the agent holds anything, as a rule.
         usual = np.median([area for area in areas.values() if area])
         frame = next(frame for frame, area in areas.items() if area >= 0.7 * usual)
-        prompt = _prompt(len(prompted) + 1, frame, masks[frame] == id, role != AGENT, outline.size)
-        prompted.append(Prompted(name, role, prompt))
-    if not prompted:
+        names.append(name)
+        roles.append(role)
+        prompts.append(_prompt(len(names), frame, masks[frame] == id, role != AGENT, size))
+    if not names:
         frame, mask = max(_movers(footage), key=lambda each: each[1].sum(), default=(0, None))
         if mask is not None:
-            prompted.append(Prompted("moved object 1", UNKNOWN, _prompt(1, frame, mask, True, outline.size)))
-    return prompted
+            names, roles, prompts = ["moved object 1"], [UNKNOWN], [_prompt(1, frame, mask, True, size)]
+    return Objects(tuple(names), tuple(prompts), roles=tuple(ROLES[role] for role in roles))
 
 
 def _prompt(id: int, frame: int, mask: Array, boxed: bool, size: Size) -> Prompt:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from motionshards.schema.arrays import Array, Size
 from motionshards.schema.episode import pace_s
 from motionshards.schema.fields import AGENT
 from motionshards.schema.findings import Findings
-from motionshards.schema.objects import Prompt
+from motionshards.schema.objects import Objects
 
 _PIXELS = 256 * 144
 _RATES_HZ = 3, 5
@@ -32,24 +32,6 @@ _MOST_KEYS = 160
 _FEWEST_KEYS_TO_HALVE = 20
 _SAME_LOOK = 30
 """RGB levels within which a resting thing's pixel keeps its colour."""
-
-
-@dataclasses.dataclass(frozen=True)
-class Named:
-    """Objects that the user or a segmenter has outlined or pointed out. No others are then sought."""
-
-    names: Sequence[str] = ()
-    roles: Sequence[str | None] = ()
-    """As the user has stated them, if at all."""
-    read_masks: Callable[[Array, Size], Array] | None = None
-    frames: Array | None = None
-    """The only source frames for which there are masks, if there are such."""
-    prompts: Sequence[Prompt] = ()
-
-
-def survey(footage: Footage, named: Named) -> Findings:
-    """The masks in the findings are those that the survey made itself, so they leave out any that were given."""
-    return _Survey(footage, named).findings()
 
 
 def _working_size(footage: Footage) -> Size:
@@ -81,19 +63,23 @@ def _grips(footage: Footage) -> Array | None:
     return None
 
 
-class _Survey:
-    def __init__(self, footage: Footage, named: Named) -> None:
+class Survey:
+    """If any objects are `named`, by the user or a segmenter, then no others are sought.
+
+    `frames` are the source frames that may be looked at, and for which any given masks can be read.
+    """
+
+    def __init__(self, footage: Footage, named: Objects, frames: Array) -> None:
         self._footage, self._named, self._size = footage, named, _working_size(footage)
         self._roster = Roster.of(named.names, named.roles)
         self._frame_s, self._grips = pace_s(footage.camera.time_s), _grips(footage)
-        frames = footage.frames if named.frames is None else named.frames
         self._prompts = [
             dataclasses.replace(
                 resize_prompt(prompt, footage.camera.size, self._size),
                 frame=int(frames[np.abs(frames - prompt.frame).argmin()]),
             )
             for prompt in named.prompts
-            if self._roster.roles[prompt.id - 1] != AGENT
+            if not named.read_masks and self._roster.roles[prompt.id - 1] != AGENT
         ]
         self._keys = np.union1d(_key_frames(frames, self._frame_s), [each.frame for each in self._prompts]).astype(int)
         self._masks = KeyMasks(self._size)
@@ -104,6 +90,7 @@ class _Survey:
         """The id, first key frame, pixels and colours of each object that was not found in the first stretch."""
 
     def findings(self) -> Findings:
+        """Their masks are those that the survey made itself, so they leave out any that were given."""
         tally = None
         for keys, rgb in self._stretches():
             self._look_at(keys, rgb)
