@@ -10,9 +10,8 @@ from motionshards.building.reading import inputs_of_source, reading_of
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.errors import UsageError
 from motionshards.labels.labeller import Labeller
-from motionshards.labels.plug_ins import added_fields
+from motionshards.labels.plug_ins import added_fields, version_of
 from motionshards.labels.table import labellers, plan_labels
-from motionshards.labels.versions import version_of
 from motionshards.models.table import Role, check_model, describe_model, takes_device
 from motionshards.robots.loading import describe_robot
 from motionshards.schema.fields import ADDED_FIELDS, STORABLE

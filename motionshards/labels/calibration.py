@@ -153,6 +153,19 @@ def amend(camera: Camera, findings: Findings) -> Camera:
     )
 
 
+def seen_links(findings: Findings | None, frames: Array) -> tuple[Robot, Array] | None:
+    """The robot, and (T,L,4,4) from its links to the camera at these source frames, NaN where the joints are unknown.
+
+    `findings` are this pass's. The result is None for a camera that is not calibrated.
+    """
+    if findings is None or not findings.arrays:
+        return None
+    robot, poses = Robot.from_json(findings.notes["robot"]), findings.arrays["cam_to_world"]
+    if poses.ndim == 3:
+        poses = poses[frames, None]
+    return robot, np.linalg.inv(poses) @ robot.link_poses(findings.arrays["positions"][frames])
+
+
 def add_skeleton(clip: Clip, model: None, settings: Settings) -> Clip:
     findings = clip.findings["calibration"]
     if not findings.arrays:

@@ -1,9 +1,12 @@
-"""Turns the classes that --labeller names into rows of the table."""
+"""Turns the classes that --labeller names into rows of the table, and gives every plug-in its version."""
 
 import functools
+import hashlib
+import inspect
 import pkgutil
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +14,7 @@ import numpy as np
 from motionshards.clip import Clip, Encoded
 from motionshards.errors import EpisodeError, UsageError
 from motionshards.labels.labeller import Labeller
-from motionshards.labels.versions import plug_in_version
+from motionshards.models.table import plug_in_class
 from motionshards.schema.arrays import Array
 from motionshards.schema.fields import ADDED_FIELDS, FIELDS, added_field
 from motionshards.settings import Settings
@@ -49,6 +52,23 @@ def added_fields(settings: Settings) -> dict[str, Any]:
     return {name: each for target in settings.labeller for name, each in _declared(_imported(target)).items()}
 
 
+@functools.cache
+def _plug_in_version(found: Any) -> str:
+    """The class's own `version`, or else a hash of its source file. A class typed into a notebook has neither."""
+    if hasattr(found, "version"):
+        return str(found.version)
+    try:
+        return hashlib.sha256(Path(inspect.getfile(found)).read_bytes()).hexdigest()[:16]
+    except (OSError, TypeError):
+        return "unknown"
+
+
+def version_of(row: Labeller, settings: Settings) -> str:
+    """The labeller's version, followed by its model's if that is a plug-in."""
+    plug_in = plug_in_class(row.model, settings) if row.model else None
+    return f"{row.version}+{_plug_in_version(plug_in)}" if plug_in else str(row.version)
+
+
 def _declared(labeller: Any) -> dict[str, Any]:
     """Its `provides`, as JSON would give it back."""
     return {name: list(each) if isinstance(each, tuple) else each for name, each in labeller.provides.items()}
@@ -81,7 +101,7 @@ def _row(target: str, known: set[str]) -> Labeller:
     by_track = any(added_field(each).dimension("N") is not None for each in provides.values())
     return Labeller(
         name=target,
-        version=plug_in_version(found),
+        version=_plug_in_version(found),
         apply=functools.partial(_apply, chosen),
         provides=tuple(provides),
         requires=(*requires, *("tracks",) * by_track),

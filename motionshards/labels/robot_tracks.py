@@ -6,8 +6,8 @@ import numpy as np
 
 from motionshards.clip import Clip
 from motionshards.geometry.camera import project, resize_intrinsics, resize_points, transform
+from motionshards.labels.calibration import seen_links
 from motionshards.labels.labeller import Labeller
-from motionshards.labels.robot_links import seen_links
 from motionshards.robots.model import marker_poses
 from motionshards.robots.riding import Tracks, in_hand, on_links
 from motionshards.robots.watching import working_size

@@ -4,8 +4,8 @@ from typing import Any
 
 from motionshards.clip import Clip
 from motionshards.labels.labeller import Labeller
+from motionshards.labels.plug_ins import version_of
 from motionshards.labels.provenance import PROVENANCE, entry_of, restored
-from motionshards.labels.versions import version_of
 from motionshards.models.table import load_model
 from motionshards.settings import Settings
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 
 from motionshards.geometry.camera import project, resize_intrinsics
+from motionshards.labels.calibration import seen_links
 from motionshards.labels.footage import Footage
-from motionshards.labels.robot_links import robot_capsules
 from motionshards.models.manipulation.records import BEYOND_REACH, ON_BONE, WITHIN_REACH
 from motionshards.schema.arrays import Array, Size
 
@@ -60,8 +60,9 @@ def _beads(skeleton: list[Bone], intrinsics: Array) -> list[Array]:
 
 
 def _bones(footage: Footage, frames: Array) -> list[Bone]:
-    capsules = robot_capsules(footage.findings.get("calibration"), frames)
-    if capsules is not None:
+    if links := seen_links(footage.findings.get("calibration"), frames):
+        robot, link_to_cam = links
+        capsules = robot.placed_capsules(link_to_cam)
         radii_m = np.nan_to_num(capsules[..., 6]).max(axis=0)
         return [Bone(capsules[:, n, :3], capsules[:, n, 3:6], radius_m, 0.025) for n, radius_m in enumerate(radii_m)]
     camera = footage.camera
