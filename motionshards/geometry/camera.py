@@ -50,15 +50,32 @@ def project(points: Array, intrinsics: Array) -> Array:
         return scaled[..., :2] / scaled[..., 2:]
 
 
+def rays_through(xy: Array, intrinsics: Array) -> Array:
+    """Pixels (..., 2) to the points (..., 3) in camera axes that they show at a depth of one."""
+    inverse = np.linalg.inv(intrinsics)
+    return xy @ inverse[:, :2].T + inverse[:, 2]
+
+
 def lift(xy: Array, depth_m: Array, intrinsics: Array) -> Array:
     """Pixels (..., 2) with their depth along z (...) to points (..., 3) in camera axes."""
-    inverse = np.linalg.inv(intrinsics)
-    return (xy @ inverse[:, :2].T + inverse[:, 2]) * depth_m[..., None]
+    return rays_through(xy, intrinsics) * depth_m[..., None]
 
 
 def transform(a_to_b: Array, points: Array) -> Array:
     """Points (..., N, 3) in frame a to frame b, by one (4,4) transform or a stack (..., 4, 4)."""
     return points @ np.swapaxes(a_to_b[..., :3, :3], -1, -2) + a_to_b[..., None, :3, 3]
+
+
+def transform_back(a_to_b: Array, points: Array) -> Array:
+    """The inverse of `transform`, for rigid transforms, any of which may be NaN."""
+    return (points - a_to_b[..., None, :3, 3]) @ a_to_b[..., :3, :3]
+
+
+def nearest_rotation(matrices: Array) -> Array:
+    """For each (..., 3, 3). It is never a reflection, although one would fit flat points as well."""
+    left, _, right = np.linalg.svd(matrices)
+    left[..., 2] *= np.linalg.det(left @ right)[..., None]
+    return left @ right
 
 
 def rigid(rotation: Array, translation_m: Array) -> Array:

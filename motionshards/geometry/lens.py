@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from motionshards.geometry.camera import lift, pixel_grid, project, resize_points
+from motionshards.geometry.camera import pixel_grid, project, rays_through, resize_points
 from motionshards.schema.arrays import Array, Size
 
 COEFFICIENT_COUNTS = {"plumb_bob": (4, 5), "rational_polynomial": (8, 12, 14), "equidistant": (4,)}
@@ -59,10 +59,6 @@ class Lens:
             # Far out, a polynomial folds back over the picture. Those solutions are not rays.
             found = (np.abs(self.distort(xy) - distorted).max(axis=-1) < 1e-6) & (a > 0) & (d > 0) & (a * d > b * c)
         return np.where(found[..., None], xy, np.nan)
-
-
-def _rays(xy: Array, intrinsics: Array) -> Array:
-    return lift(xy, np.ones(xy.shape[:-1]), intrinsics)[..., :2]
 
 
 def _pixels(rays: Array, intrinsics: Array) -> Array:
@@ -127,11 +123,11 @@ class Undistortion:
 
     def recorded_points(self, xy: Array) -> Array:
         """Pixels (..., 2) of the pinhole picture to pixels of the recorded one."""
-        return _pixels(self.lens.distort(_rays(xy, self.pinhole)), self.intrinsics)
+        return _pixels(self.lens.distort(rays_through(xy, self.pinhole)[..., :2]), self.intrinsics)
 
     def points(self, xy: Array) -> Array:
         """Recorded pixels (..., 2) to the pinhole picture. One near the rim may land outside it, or be NaN."""
-        return _pixels(self.lens.undistort(_rays(np.asarray(xy, float), self.intrinsics)), self.pinhole)
+        return _pixels(self.lens.undistort(rays_through(np.asarray(xy, float), self.intrinsics)[..., :2]), self.pinhole)
 
     def box(self, box: Array) -> Array | None:
         """A recorded x0, y0, x1, y1 to the box around what the pinhole picture shows of it, or None if nothing."""

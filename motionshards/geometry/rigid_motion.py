@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from motionshards.geometry.camera import rigid
+from motionshards.geometry.camera import nearest_rotation, rigid, transform_back
 from motionshards.schema.arrays import Array
 
 _FEWEST_POINTS = 6
@@ -47,7 +47,7 @@ def fit_rigid_motion(points: Array) -> RigidFit | None:
         turn_error_rad[t] = _turn_error(shape, misses_m[t])
     known = shape[np.isfinite(shape[:, 0])]
     by_frame = [np.quantile(row[np.isfinite(row)], 0.75) for row in misses_m[posed]]
-    steps_m = np.linalg.norm(np.diff(_in_shape_axes(points[posed], poses[posed]), axis=0), axis=-1)
+    steps_m = np.linalg.norm(np.diff(transform_back(poses[posed], points[posed]), axis=0), axis=-1)
     steps_m = steps_m[np.isfinite(steps_m)]
     return RigidFit(
         poses,
@@ -73,7 +73,7 @@ def _grown(points: Array) -> tuple[Array, Array]:
             poses[frame] = _best_poses(shape, points[frame], weights)
             weights = _weights(_misses(points[frame], poses[frame], shape))
         new = known[t] & ~on_shape
-        shape[new] = (points[t, new] - poses[t, :3, 3]) @ poses[t, :3, :3]
+        shape[new] = transform_back(poses[t], points[t, new])
     return poses, shape
 
 
@@ -82,18 +82,12 @@ def _best_poses(shape: Array, points: Array, weights: Array) -> Array:
     shape, points = np.nan_to_num(shape), np.nan_to_num(points)
     weights = (weights / weights.sum(axis=1, keepdims=True))[..., None]
     shape_centres, centres = (weights * shape).sum(axis=1), (weights * points).sum(axis=1)
-    u, _, vt = np.linalg.svd((weights * (points - centres[:, None])).mT @ (shape - shape_centres[:, None]))
-    u[..., 2] *= np.linalg.det(u @ vt)[:, None]  # A reflection would fit a flat shape as well.
-    rotations = u @ vt
+    rotations = nearest_rotation((weights * (points - centres[:, None])).mT @ (shape - shape_centres[:, None]))
     return rigid(rotations, centres - (rotations @ shape_centres[..., None])[..., 0])
 
 
-def _in_shape_axes(points: Array, poses: Array) -> Array:
-    return (points - poses[:, None, :3, 3]) @ poses[:, :3, :3]
-
-
 def _misses(points: Array, poses: Array, shape: Array) -> Array:
-    return np.linalg.norm(_in_shape_axes(points, poses) - shape, axis=-1)
+    return np.linalg.norm(transform_back(poses, points) - shape, axis=-1)
 
 
 def _weights(misses_m: Array) -> Array:
@@ -105,7 +99,7 @@ def _weights(misses_m: Array) -> Array:
 
 
 def _mean_shape(points: Array, poses: Array, weights: Array) -> Array:
-    sums = (np.nan_to_num(_in_shape_axes(points, poses)) * weights[..., None]).sum(axis=0)
+    sums = (np.nan_to_num(transform_back(poses, points)) * weights[..., None]).sum(axis=0)
     totals = weights.sum(axis=0)[:, None]
     return np.divide(sums, totals, out=np.full_like(sums, np.nan), where=totals > 0)
 

@@ -9,7 +9,6 @@ when the flow carries it across an edge.
 """
 
 import dataclasses
-import functools
 
 import cv2
 import numpy as np
@@ -77,13 +76,8 @@ def _carried(x: Array, y: Array, flow: Array) -> tuple[Array, Array]:
 
 def _lifting(intrinsics: Array) -> Array:
     """(4,4): (x·depth, y·depth, depth, 1) to the camera's axes."""
-    return _lifting_of(tuple(intrinsics.ravel().tolist()))
-
-
-@functools.lru_cache(8)
-def _lifting_of(intrinsics: tuple[float, ...]) -> Array:
     matrix = np.eye(4)
-    matrix[:3, :3] = np.linalg.inv(np.reshape(intrinsics, (3, 3)))
+    matrix[:3, :3] = np.linalg.inv(intrinsics.astype(float))
     return matrix
 
 

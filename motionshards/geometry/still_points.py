@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motionshards.geometry.camera import lift, project
+from motionshards.geometry.camera import project, rays_through
 from motionshards.geometry.flow import squared_length
 from motionshards.schema.arrays import Array
 
@@ -16,7 +16,7 @@ def predicted_pixels(start: Array, end: Array, depth_m: Array, intrinsics: Array
 
     Where the depth is NaN, that is the place nearest to `end` on the epipolar segment from infinitely far to NEAREST_M.
     """
-    rays, shift = lift(start, np.ones(len(start)), intrinsics) @ to_next[:3, :3].T, to_next[:3, 3]
+    rays, shift = rays_through(start, intrinsics) @ to_next[:3, :3].T, to_next[:3, 3]
     # A camera that moves forward passes the nearest points; the segment ends short of those.
     most = np.minimum(1 / NEAREST_M, 0.95 * rays[:, 2] / max(-shift[2], 1e-9))
     known = np.isfinite(depth_m)

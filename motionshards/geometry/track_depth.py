@@ -10,7 +10,7 @@ stands if the track keeps moving that way, or moves across the picture too, as a
 
 import numpy as np
 
-from motionshards.geometry.camera import lift, transform
+from motionshards.geometry.camera import lift, rays_through, transform
 from motionshards.geometry.depth import depth_around
 from motionshards.schema.arrays import Array
 
@@ -44,15 +44,11 @@ def _noise(depth_m: Array) -> float:
 def on_one_surface(
     track_depth_m: Array, xy: Array, query_frame: Array, depth_m: Array, intrinsics: Array, cam_to_world: Array | None
 ) -> Array:
-    """The depths (T,N) of tracks (T,N,2), read from the images `depth_m` (T,H,W), without leaps.
-
-    A depth that leaps is replaced by that of the track's own surface, if a pixel close by shows it. Otherwise it
-    stands if the track keeps moving that way or moves across the picture too, as a real mover does, and else is NaN.
-    """
+    """The depths (T,N) of tracks (T,N,2), read from the images `depth_m` (T,H,W), without leaps."""
     frames, count = track_depth_m.shape
     poses = np.tile(np.eye(4), (frames, 1, 1)) if cam_to_world is None else cam_to_world
     origins, axes = poses[:, :3, 3], poses[:, :3, 2]
-    rays = lift(xy, np.ones((frames, count)), intrinsics) @ poses[:, :3, :3].mT
+    rays = rays_through(xy, intrinsics) @ poses[:, :3, :3].mT
     read = np.where(np.isfinite(rays[..., 0]), track_depth_m, np.nan)
     points = origins[:, None] + rays * read[..., None]
     start, noise, kept = _start(read, query_frame), _NOISE_ALLOWED * _noise(read), track_depth_m.copy()

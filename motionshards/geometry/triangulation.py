@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motionshards.geometry.camera import lift
+from motionshards.geometry.camera import rays_through
 from motionshards.schema.arrays import Array
 
 _FARTHEST = 100
@@ -27,7 +27,7 @@ def triangulate(
     first = np.unique(track, return_index=True)[1]
     axes = world_to_cam[first, :3, :3].mT
     origins = -np.vecdot(axes, world_to_cam[first, None, :3, 3])
-    rays = np.vecdot(axes, lift(xy[first], np.ones(len(first)), intrinsics)[:, None])
+    rays = np.vecdot(axes, rays_through(xy[first], intrinsics)[:, None])
     # Up to scale, a point is at `far + inverse_depth * shift` in each camera.
     far = np.vecdot(world_to_cam[:, :3, :3], rays[track, None])
     shift = np.vecdot(world_to_cam[:, :3, :3], origins[track, None]) + world_to_cam[:, :3, 3]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from motionshards.geometry.camera import inside, project
+from motionshards.geometry.camera import inside, project, transform_back
 from motionshards.schema.arrays import Array, Size
 
 MIN_DEPTH_M = 0.01
@@ -15,8 +15,7 @@ def project_keypoints(
 
     A joint that is missing, or not in front of the camera, has no pixel and reads zero.
     """
-    offset = poses[..., :3, 3] - cam_to_world[:, None, :3, 3]
-    in_camera = offset @ cam_to_world[:, :3, :3]
+    in_camera = transform_back(cam_to_world, poses[..., :3, 3])
     in_front = in_camera[..., 2] > MIN_DEPTH_M
     xy = np.where(in_front[..., None], project(in_camera, intrinsics), 0).astype(np.float32)
     return xy, in_front & trusted & inside(xy, size)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from motionshards.geometry.camera import project, resize_intrinsics
+from motionshards.geometry.camera import project, resize_intrinsics, transform_back
 from motionshards.labels.calibration import seen_links
 from motionshards.labels.footage import Footage
 from motionshards.models.manipulation.records import BEYOND_REACH, ON_BONE, WITHIN_REACH
@@ -68,8 +68,7 @@ def _bones(footage: Footage, frames: Array) -> list[Bone]:
     camera = footage.camera
     if camera.keypoints is None or camera.cam_to_world is None:
         return []
-    cam_to_world, points = camera.cam_to_world[frames], camera.keypoints.poses[frames][..., :3, 3]
-    seen = (points - cam_to_world[:, None, :3, 3]) @ cam_to_world[:, :3, :3]
+    seen = transform_back(camera.cam_to_world[frames], camera.keypoints.poses[frames][..., :3, 3])
     joints = dict(zip(camera.keypoints.names, seen.swapaxes(0, 1), strict=True))
     hands = [bone for side in _ELBOW_M if f"{side}IndexFingerKnuckle" in joints for bone in _hand(side, joints)]
     return hands or [Bone(joint, joint, 0.02, 0.02) for joint in joints.values()]

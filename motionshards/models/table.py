@@ -181,9 +181,10 @@ def _weights_file(role: Role, settings: ModelSettings) -> Path | None:
 
 
 def checkpoint_for(role: Role, settings: ModelSettings) -> Checkpoint:
-    """The weights of a learned model in the table, on this machine."""
+    """The weights, on this machine, of a model whose entry has a signature."""
     path, signature = _weights_file(role, settings), _entry(role, settings).signature
-    assert path and signature
+    assert path
+    assert signature
     uri = getattr(settings, f"{role}_weights")
     return Checkpoint(path, f"--{role}-weights {uri}" if uri else str(path), signature)
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from motionshards.geometry.camera import transform
 from motionshards.schema.arrays import Array
 
 BASE = 0
@@ -100,7 +101,7 @@ class Robot:
     def placed_capsules(self, link_poses: Array) -> Array:
         """(T,C,7) the capsules in the frame that the (T,L,4,4) poses lead to."""
         poses = link_poses[:, self.capsule_links]
-        ends = self.capsules[:, :6].reshape(-1, 2, 3) @ poses[..., :3, :3].swapaxes(-1, -2) + poses[..., None, :3, 3]
+        ends = transform(poses, self.capsules[:, :6].reshape(-1, 2, 3))
         radii_m = np.broadcast_to(self.capsules[:, 6:], (*poses.shape[:2], 1))
         return np.concatenate([ends.reshape(*poses.shape[:2], 6), radii_m], axis=-1)
 

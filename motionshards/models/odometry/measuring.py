@@ -5,7 +5,7 @@ import dataclasses
 import cv2
 import numpy as np
 
-from motionshards.geometry.camera import lift, project, resize_intrinsics, resize_points
+from motionshards.geometry.camera import project, rays_through, resize_intrinsics, resize_points
 from motionshards.geometry.depth import depth_around
 from motionshards.models.odometry.background import fitting
 from motionshards.models.odometry.corners import track_corners
@@ -41,7 +41,7 @@ class Corners:
         seen = track_corners(rgb)
         xy, square = resize_points(seen.xy, small, size), resize_intrinsics(intrinsics, size, small)
         square[0, 1], square[1, 1] = 0, square[0, 0]
-        seen = dataclasses.replace(seen, xy=project(lift(xy, np.ones(len(xy)), intrinsics), square))
+        seen = dataclasses.replace(seen, xy=project(rays_through(xy, intrinsics), square))
         if depth_m is not None:
             seen = dataclasses.replace(seen, depth_m=_steady_depth(depth_m, seen.frame, xy, 1 / shrink), stereo=stereo)
         return cls(seen, square, intrinsics @ np.linalg.inv(square))

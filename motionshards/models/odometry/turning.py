@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from motionshards.geometry.camera import lift, project, rigid
+from motionshards.geometry.camera import nearest_rotation, project, rays_through, rigid
 from motionshards.models.odometry.scene import Scene
 from motionshards.models.odometry.sightings import MIN_POINTS, Sightings
 from motionshards.schema.arrays import Array
@@ -13,26 +13,20 @@ _NOISE_PX = 0.5
 
 
 def _directions(xy: Array, intrinsics: Array) -> Array:
-    rays = lift(xy, np.ones(len(xy)), intrinsics)
+    rays = rays_through(xy, intrinsics)
     return rays / np.linalg.norm(rays, axis=1, keepdims=True)
-
-
-def _nearest_rotation(matrices: Array) -> Array:
-    left, _, right = np.linalg.svd(matrices)
-    left[..., 2] *= np.linalg.det(left @ right)[..., None]
-    return left @ right
 
 
 def _turn_onto(directions: Array, xy: Array, intrinsics: Array) -> tuple[Array, Array]:
     """The (3,3) rotation that shows most of `directions` at `xy`, and the (N,) pixels by which each misses."""
     targets = _directions(xy, intrinsics)
     pairs = np.random.default_rng(0).integers(len(xy), size=(_GUESSES, 2))
-    turns = _nearest_rotation(targets[pairs].mT @ directions[pairs])
+    turns = nearest_rotation(targets[pairs].mT @ directions[pairs])
     chords = np.maximum(2 - 2 * np.vecdot(directions @ turns.mT, targets), 0) * intrinsics[0, 0] ** 2
     closeness = 1 / (1 + chords / _NOISE_PX**2)
     weights = closeness[np.argmax(closeness.sum(axis=1))]
     for _ in range(3):
-        turn = _nearest_rotation((targets.T * weights**2) @ directions)
+        turn = nearest_rotation((targets.T * weights**2) @ directions)
         misses = np.linalg.norm(project(directions @ turn.T, intrinsics) - xy, axis=1)
         weights = 1 / (1 + (misses / max(2 * _NOISE_PX, np.quantile(misses, 0.3))) ** 2)
     return turn, misses
