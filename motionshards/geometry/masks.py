@@ -50,6 +50,17 @@ def distance_to(mask: Array) -> Array:
     return cv2.distanceTransform((~mask).view(np.uint8), cv2.DIST_L2, 3)
 
 
+def signed_distance(mask: Array) -> Array:
+    """(H,W) float32: pixels from a boolean mask's outline, positive inside."""
+    return np.clip(distance_to(~mask) - distance_to(mask), -999, 999)
+
+
+def centre(mask: Array) -> Array:
+    """(2,) x and y, of a mask that is not empty."""
+    moments = cv2.moments(mask.view(np.uint8), True)
+    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+
+
 def overlay(first: Array, second: Array) -> Array:
     """Both id images in one. Where they disagree the smaller object wins, since it is likelier to lie in front."""
     area = np.maximum(np.bincount(first.ravel(), minlength=256), np.bincount(second.ravel(), minlength=256))
@@ -63,10 +74,6 @@ def _chained(flows: Sequence[Array] | Array) -> Iterator[Array]:
     for flow in flows:
         total = flow if total is None else flow + warp(total, flow)
         yield total
-
-
-def _centre(mask: Array) -> Array:
-    return np.argwhere(mask).mean(axis=0)[::-1].astype(np.float32)
 
 
 def _trust(rgb: Array, key_rgb: Array, to_key: Array) -> Array:
@@ -90,10 +97,9 @@ def carry_ids(first: Array, last: Array, rgb: Array, forward: Array, backward: A
     strongest = np.zeros(ids.shape, np.float32)
     for id in ids_in(ids[[0, -1]]):
         masks = first == id, last == id
-        firmness = [
-            np.minimum(distance_to(~mask), _SURE_PX) - np.minimum(distance_to(mask), _SURE_PX) for mask in masks
-        ]
-        travel = _centre(masks[1]) - _centre(masks[0]) if all(mask.any() for mask in masks) else None
+        firmness = [np.clip(signed_distance(mask), -_SURE_PX, _SURE_PX) for mask in masks]
+        centres = [centre(mask).astype(np.float32) for mask in masks if mask.any()]
+        travel = centres[1] - centres[0] if len(centres) == 2 else None
         for t in range(1, steps):
             votes, weights = np.zeros((2, *first.shape), np.float32)
             for end, flow in enumerate(flows[t - 1]):

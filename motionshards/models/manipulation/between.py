@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from motionshards.geometry.masks import ids_in
+from motionshards.geometry.masks import centre, ids_in
 from motionshards.models.manipulation import colours, regions
 from motionshards.schema.arrays import Array
 
@@ -46,7 +46,7 @@ class Between:
             masks = first == id, second == id
             travel = np.zeros(2)
             if id in travelling and all(mask.any() for mask in masks):
-                travel = regions.centre(masks[1]) - regions.centre(masks[0])
+                travel = centre(masks[1]) - centre(masks[0])
             self._parts.append((id, [cv2.blur(mask.astype(np.float32), (3, 3)) for mask in masks], travel))
 
     def ids(self, rgb: Array, share: float) -> Array:
@@ -57,19 +57,13 @@ class Between:
             x, y, width, height = cv2.boundingRect((cover > 0.05).view(np.uint8))
             if not width:
                 continue
-            box = _scaled_box(x, y, width, height, cover.shape, ids.shape)
+            down, across = np.divide(ids.shape, cover.shape)
+            box = np.s_[int(y * down) : int((y + height) * down) + 1, int(x * across) : int((x + width) * across) + 1]
             bins = colours.colour_bins(colours.to_lab(rgb[box]), self._palette)
             by_colour = cv2.blur(self._odds[id - 1].take(bins).astype(np.float32), (3, 3))
             by_place = cv2.resize(cover, ids.shape[::-1])[box]
             ids[box][by_colour * _ODDS_STEP + 6.4 * by_place > 3.2] = id
         return ids
-
-
-def _scaled_box(
-    x: int, y: int, width: int, height: int, old: tuple[int, ...], new: tuple[int, ...]
-) -> tuple[slice, slice]:
-    down, across = new[0] / old[0], new[1] / old[1]
-    return slice(int(y * down), int((y + height) * down) + 1), slice(int(x * across), int((x + width) * across) + 1)
 
 
 def _blended(first: Array, second: Array, travel: Array, share: float) -> Array:

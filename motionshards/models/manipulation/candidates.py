@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
+from motionshards.geometry.masks import signed_distance
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.anchor import Anchor
 from motionshards.models.manipulation.colours import log_ratio, shares
 from motionshards.models.manipulation.cues import Candidate, Judge
-from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
+from motionshards.models.manipulation.outlines import box_around, outlined
 from motionshards.models.manipulation.pixels import CHANGED
 from motionshards.schema.arrays import Array
 

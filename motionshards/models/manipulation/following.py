@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from motionshards.geometry.masks import distance_to
+from motionshards.geometry.masks import centre, distance_to, signed_distance
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.anchor import Anchor
 from motionshards.models.manipulation.colours import likeness, log_ratio, relit, shares
 from motionshards.models.manipulation.cues import Candidate
-from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
+from motionshards.models.manipulation.outlines import box_around, outlined
 from motionshards.models.manipulation.pixels import CHANGED
 from motionshards.schema.arrays import Array
 
@@ -105,7 +105,7 @@ class Pursuit:
         shape, own = self._home, self._own
         later = zip(masks[self.last_at_home + 1 :], self._frames[1:], self._path[1:], self._new[1:], strict=True)
         for mask, t, place, new in later:
-            expected = regions.shifted(shape.view(np.uint8), place - regions.centre(shape)) > 0
+            expected = regions.shifted(shape.view(np.uint8), place - centre(shape)) > 0
             if not expected.any():
                 continue
             box = box_around(expected, self._radius_px + 4)
@@ -151,7 +151,7 @@ def _likeliest_path(home: Array, fits: list[Array], holds: list[Array]) -> Array
     onwards = [_cells(home.view(np.uint8) * np.uint8(255)) ** 4 + np.float32(1e-20)]
     for step in range(1, len(seen)):
         onwards.append(stepped(onwards[-1], step) * seen[step])
-    path, later = np.tile(regions.centre(home), (len(seen), 1)), np.ones_like(seen[0])
+    path, later = np.tile(centre(home), (len(seen), 1)), np.ones_like(seen[0])
     for step in range(len(seen) - 1, 0, -1):
         both = onwards[step].astype(float) * later
         y, x = np.nonzero(regions.grown(both == both.max(), 1))

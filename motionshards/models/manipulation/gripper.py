@@ -5,7 +5,7 @@ import numpy as np
 
 from motionshards.geometry.masks import distance_to
 from motionshards.models.manipulation import regions
-from motionshards.models.manipulation.colours import counts_of, log_ratio, relit, shares, shares_of
+from motionshards.models.manipulation.colours import log_ratio, relit, shares
 from motionshards.models.manipulation.outlines import outlined_roughly
 from motionshards.models.manipulation.records import ON_BONE
 from motionshards.models.manipulation.stage import Stage
@@ -56,7 +56,7 @@ def along_gripper(usual: Array) -> Array:
 
 def _usual_place(stage: Stage, stays: Array, passes: Array) -> Array:
     """(H,W) bool: where the colours that stay put while the scene goes by are most of the time."""
-    staying, passing = (shares_of(counts_of(stage.bins[:-1][each])) for each in (stays, passes))
+    staying, passing = (shares(stage.bins[:-1][each]) for each in (stays, passes))
     by_colour = np.clip(log_ratio(staying, passing), -2, 2)
     frames = stage.sample(16)
     usual_look = stage.look(np.median(stage.lab[frames], axis=0).astype(np.uint8))

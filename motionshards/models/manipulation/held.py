@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from motionshards.geometry.flow import warp
-from motionshards.geometry.masks import distance_to
+from motionshards.geometry.masks import distance_to, signed_distance
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.colours import likeness, log_ratio, relit, shares
 from motionshards.models.manipulation.gripper import along_gripper
-from motionshards.models.manipulation.outlines import box_around, outlined, signed_distance
+from motionshards.models.manipulation.outlines import box_around, outlined
 from motionshards.models.manipulation.pixels import CHANGED
 from motionshards.models.manipulation.records import Thing
 from motionshards.models.manipulation.stage import Stage

@@ -5,6 +5,7 @@ import itertools
 import cv2
 import numpy as np
 
+from motionshards.geometry.masks import centre
 from motionshards.models.manipulation import regions
 from motionshards.models.manipulation.camera_motion import Step
 from motionshards.models.manipulation.colours import log_ratio, shares
@@ -55,7 +56,7 @@ def moving_steps(stage: Stage, masks: Array, agent: Array) -> Array:
             moving[start:end] = True
     for start, end in regions.runs(moving):
         if end - start < 3:
-            travel_px = np.linalg.norm(regions.centre(masks[end]) - regions.centre(masks[start]))
+            travel_px = np.linalg.norm(centre(masks[end]) - centre(masks[start]))
             moving[start:end] = travel_px > _SHORTEST_MOVE_PX
     # A thing that only hovers in the gripper is still being carried.
     for start, end in regions.runs(~moving):
@@ -84,6 +85,6 @@ def moving_past(masks: Array, steps: list[Step]) -> Array:
     moving = np.zeros(len(steps), bool)
     for t, step in enumerate(steps):
         if masks[t].any() and masks[t + 1].any():
-            if_still = cv2.perspectiveTransform(regions.centre(masks[t])[None, None], step.homography).ravel()
-            moving[t] = np.linalg.norm(regions.centre(masks[t + 1]) - if_still) > 1.5 + 0.5 * step.travel_px
+            if_still = cv2.perspectiveTransform(centre(masks[t])[None, None], step.homography).ravel()
+            moving[t] = np.linalg.norm(centre(masks[t + 1]) - if_still) > 1.5 + 0.5 * step.travel_px
     return moving

@@ -51,12 +51,6 @@ def box_around(mask: Array, margin_px: float) -> Box:
     return slice(max(top - margin, 0), top + height + margin), slice(max(left - margin, 0), left + width + margin)
 
 
-def signed_distance(mask: Array) -> Array:
-    """(H,W) float32: pixels from the outline, positive inside."""
-    inner, outer = (cv2.distanceTransform(each.astype(np.uint8), cv2.DIST_L2, 3) for each in (mask, ~mask))
-    return np.clip(inner - outer, -999, 999)
-
-
 def pointed_out(rgb: Array, points: Array, box: Array | None) -> Array:
     """(H,W) bool: the thing in a box (x0, y0, x1, y1), or else around some points (P,2), by its colours."""
     lab = to_lab(rgb)

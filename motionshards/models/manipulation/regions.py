@@ -72,12 +72,6 @@ def solidity(mask: Array) -> float:
     return np.count_nonzero(mask) / (cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1)
 
 
-def centre(mask: Array) -> Array:
-    """(2,) x and y, of a mask that is not empty."""
-    moments = cv2.moments(mask.view(np.uint8), True)
-    return np.array([moments["m10"], moments["m01"]]) / moments["m00"]
-
-
 def shifted(image: Array, step: Array) -> Array:
     """A float32 picture, moved by `step` pixels in x and y."""
     return cv2.warpAffine(image, np.array([[1.0, 0, step[0]], [0, 1.0, step[1]]]), image.shape[::-1])
