@@ -17,11 +17,12 @@ from motionshards.errors import EpisodeError, EpisodeRejected, UsageError
 from motionshards.geometry.camera import resize_intrinsics
 from motionshards.labels.footage import Footage
 from motionshards.labels.robot_view import RobotView
+from motionshards.robots.assessing import Fit
 from motionshards.robots.fitting import Evidence, Rig
 from motionshards.robots.loading import BUILT_IN, load_robot
 from motionshards.robots.model import Robot
 from motionshards.robots.picture import sheet_of, with_skeleton
-from motionshards.robots.pooling import Pooled, Watched, pool
+from motionshards.robots.pooling import Watched, pool
 from motionshards.robots.solving import Offsets
 from motionshards.robots.watching import STUDY, working_size
 from motionshards.schema.arrays import Array
@@ -117,15 +118,7 @@ def _drawn(robot: Robot, episodes: Sequence[_Seen], rig: Rig) -> list[Array]:
     return pictures
 
 
-def _line(found: Pooled, episodes: int) -> str:
-    fit = found.solution.fit
-    if found.moved:
-        return (
-            f"not calibrated: it was moved. In {', '.join(found.moved)} it is not where the other episodes have it; "
-            "calibrate each group of episodes by itself"
-        )
-    if fit is None or found.solution.doubt:
-        return f"not calibrated: {found.solution.doubt}"
+def _line(fit: Fit, episodes: int) -> str:
     return (
         f"{f'on {fit.rig.hand.name}' if fit.rig.hand else 'fixed'}, to about {1000 * fit.uncertainty_m:.0f} mm and "
         f"{fit.uncertainty_deg:.1f}°, from {fit.inliers:,} pieces of tracks in {counted(episodes, 'episode')}"
@@ -177,10 +170,12 @@ def calibrate(
     watched = {name: _watched(name, episodes) for name, episodes in cameras.items()}
     rows = {}
     for name, found in pool(watched, len(robot.joints), "always" if joint_offsets else offsets).items():
-        say(f"camera {name}: {_line(found, len(cameras[name]))}")
-        if found.solution.fit and not found.solution.doubt:
-            entries[name] = entries.get(name, {}) | _entry(first[name], found.solution.fit.rig)
-            rows[name] = _drawn(robot, list(cameras[name].values()), found.solution.fit.rig)
+        if fit := found.accepted:
+            say(f"camera {name}: {_line(fit, len(cameras[name]))}")
+            entries[name] = entries.get(name, {}) | _entry(first[name], fit.rig)
+            rows[name] = _drawn(robot, list(cameras[name].values()), fit.rig)
+        else:
+            say(f"camera {name}: not calibrated: {found.doubt}")
     if rows:
         picture = uris.stem(output) + ".png"
         storage.write_bytes(picture, cv2.imencode(".png", sheet_of(rows)[..., ::-1])[1].tobytes())

@@ -115,11 +115,10 @@ def check(look: Callable[[Effort], Evidence], recorded: Rig, unknowns: Unknowns,
     if not unknowns.focal and (verdict := _confirmed(evidence, recorded, unknowns)):
         return verdict
     solution = solve(evidence, [recorded], unknowns, offsets)
-    if solution.fit and not solution.doubt:
-        if _agrees(evidence, solution.fit, recorded):
-            return _kept(evidence, solution.fit, recorded)
-        shift_px = _shift_px(evidence, solution.fit, recorded)
-        return Verdict("replaced", solution.fit.rig, solution.fit, recorded_shift_px=shift_px)
+    if fit := solution.accepted:
+        if _agrees(evidence, fit, recorded):
+            return _kept(evidence, fit, recorded)
+        return Verdict("replaced", fit.rig, fit, recorded_shift_px=_shift_px(evidence, fit, recorded))
     if reason := why_wrong(evidence, recorded, solution.fit, unknowns):
         return Verdict("rejected", reason=reason)
     reason = TOO_LITTLE if solution.doubt == NO_FIT else solution.doubt
@@ -129,6 +128,6 @@ def check(look: Callable[[Effort], Evidence], recorded: Rig, unknowns: Unknowns,
 def find(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, offsets: Offsets) -> Verdict:
     """For a camera without a pose. The arguments are those of `solve`."""
     solution = solve(evidence, starts, unknowns, offsets)
-    if solution.fit and not solution.doubt:
-        return Verdict("found", solution.fit.rig, solution.fit)
+    if fit := solution.accepted:
+        return Verdict("found", fit.rig, fit)
     return Verdict("not_found", reason=solution.doubt)

@@ -94,9 +94,6 @@ class Evidence:
     def motion_px(self) -> Array:
         return self.pieces.motion_px
 
-    def take(self, rows: Array) -> "Evidence":
-        return dataclasses.replace(self, pieces=self.pieces.take(rows))
-
     def link_poses(self, rig: Rig) -> Array:
         """(T,L,4,4) to the world, in each frame."""
         positions = np.concatenate([path.at(time_s + rig.time_offset_s) for path, time_s in self.episodes])
@@ -150,15 +147,8 @@ def place(
         tolerance[:4],
         steps,
     )
-    return Placed(
-        found[:, 0].astype(int),
-        found[:, 1],
-        found[:, 2],
-        found[:, 3],
-        found[:, 4],
-        found[:, 5],
-        *np.hsplit(found[:, 6:], 2),
-    )
+    link, score, error_px, outside_m, surface_depth_m, behind_m = found[:, :6].T
+    return Placed(link.astype(int), score, error_px, outside_m, surface_depth_m, behind_m, found[:, 6:9], found[:, 9:])
 
 
 def explain(evidence: Evidence, rig: Rig, targets: Array, tolerance: Tolerance) -> Placed:
@@ -191,20 +181,15 @@ class Equations:
 
 def _prior(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> tuple[Array, Array]:
     """The weight of what is assumed about each unknown, and how far the rig is from that."""
-    spread, departure = [0.5] * 6, [0.0] * 6
-    if not unknowns.pose:
-        spread = [1e-9] * 6
+    rows = [(0.5 if unknowns.pose else 1e-9, 0.0)] * 6
     if unknowns.focal:
-        spread.append(0.3)
-        departure.append(0.0)
+        rows.append((0.3, 0.0))
     if unknowns.time_offset:
-        spread.append(_USUAL_TIME_OFFSET_S)
-        departure.append(rig.time_offset_s)
+        rows.append((_USUAL_TIME_OFFSET_S, rig.time_offset_s))
     offsets = np.broadcast_to(rig.joint_offsets, len(evidence.robot.joints))
-    for joint in unknowns.joints:
-        spread.append(_USUAL_JOINT_OFFSET)
-        departure.append(offsets[joint])
-    return 1 / np.square(spread), np.array(departure)
+    rows += [(_USUAL_JOINT_OFFSET, offsets[joint]) for joint in unknowns.joints]
+    spread, departure = np.transpose(rows)
+    return 1 / np.square(spread), departure
 
 
 def equations(evidence: Evidence, rig: Rig, targets: Array, tolerance: Tolerance, unknowns: Unknowns) -> Equations:

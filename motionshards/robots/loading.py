@@ -10,13 +10,13 @@ from motionshards.robots import franka
 from motionshards.robots.model import Robot
 from motionshards.storage import uris
 
-BUILT_IN = {franka.NAME: franka.franka_robotiq}
+BUILT_IN = {franka.NAME: functools.cache(franka.franka_robotiq)}
 
 
 def load_robot(name: str) -> Robot:
     """A built-in robot, or the one that a TOML file describes. Raises UsageError."""
     if name in BUILT_IN:
-        return _load(name)
+        return BUILT_IN[name]()
     uri = uris.absolute(name)
     if uris.suffix(uri) != ".toml":
         raise UsageError(f"--robot {name}: expected {', '.join(BUILT_IN)}, or a TOML file that names the robot's URDF")
@@ -27,14 +27,12 @@ def load_robot(name: str) -> Robot:
 
 
 @functools.lru_cache(maxsize=4)
-def _load(name: str, stamp: object = None) -> Robot:
-    if name in BUILT_IN:
-        return BUILT_IN[name]()
+def _load(uri: str, stamp: str) -> Robot:
     try:
         from motionshards.robots.assembling import assemble
     except ImportError as error:
-        raise UsageError(f"--robot {name} needs a URDF reader ({error}): pip install 'motionshards[urdf]'") from error
-    return assemble(name)
+        raise UsageError(f"--robot {uri} needs a URDF reader ({error}): pip install 'motionshards[urdf]'") from error
+    return assemble(uri)
 
 
 def describe_robot(name: str | None) -> dict[str, str]:

@@ -12,8 +12,6 @@ from motionshards.robots.pieces import joined, view_shift_px
 from motionshards.robots.solving import STILL_VIEW_PX, Offsets, Solution, camera_moves, polished, solve
 from motionshards.schema.arrays import Array
 
-MOVED = "the camera was moved"
-
 
 @dataclasses.dataclass(frozen=True)
 class Watched:
@@ -22,13 +20,6 @@ class Watched:
     episodes: Mapping[str, Evidence]
     starts: Sequence[Rig]
     unknowns: Unknowns
-
-
-@dataclasses.dataclass(frozen=True)
-class Pooled:
-    solution: Solution
-    moved: tuple[str, ...] = ()
-    """The episodes in which the camera is not where it is in the others."""
 
 
 def _together(parts: Sequence[Evidence]) -> Evidence:
@@ -49,16 +40,20 @@ def _is_elsewhere(evidence: Evidence, rig: Rig, usual_view: Array) -> bool:
     return bool(why_wrong(evidence, rig, own, unknowns))
 
 
-def _pool(camera: Watched, offsets: Offsets) -> Pooled:
+def _pool(camera: Watched, offsets: Offsets) -> Solution:
     solution = solve(_together(list(camera.episodes.values())), camera.starts, camera.unknowns, offsets)
     if solution.fit is None or len(camera.episodes) == 1:
-        return Pooled(solution)
+        return solution
     rig = solution.fit.rig
     best = max(camera.episodes.values(), key=lambda each: explain(each, rig, each.targets(rig), TIGHT).score.sum())
     moved = tuple(name for name, each in camera.episodes.items() if _is_elsewhere(each, rig, best.view))
     if not moved or (solution.doubt and len(moved) == len(camera.episodes)):
-        return Pooled(solution)
-    return Pooled(Solution(solution.fit, MOVED), moved)
+        return solution
+    return Solution(
+        solution.fit,
+        f"it was moved. In {', '.join(moved)} it is not where the other episodes have it; "
+        "calibrate each group of episodes by itself",
+    )
 
 
 def _common_offsets(fits: Sequence[Fit], joints: int) -> Array:
@@ -71,11 +66,10 @@ def _common_offsets(fits: Sequence[Fit], joints: int) -> Array:
     return np.linalg.solve(weight, weighted)
 
 
-def pool(cameras: Mapping[str, Watched], joints: int, offsets: Offsets) -> dict[str, Pooled]:
+def pool(cameras: Mapping[str, Watched], joints: int, offsets: Offsets) -> dict[str, Solution]:
     """The cameras share one robot, so joint offsets that some of them find are then used for all."""
     found = {name: _pool(camera, offsets) for name, camera in cameras.items()}
-    accepted = [each.solution.fit for each in found.values() if each.solution.fit and not each.solution.doubt]
-    with_offsets = [fit for fit in accepted if fit.unknowns.joints]
+    with_offsets = [each.accepted for each in found.values() if each.accepted and each.accepted.unknowns.joints]
     if not with_offsets or len(cameras) == 1:
         return found
     common = _common_offsets(with_offsets, joints)

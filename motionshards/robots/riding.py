@@ -91,13 +91,13 @@ def _with_hand(hand_to_cam: Array, intrinsics: Array, pieces: Pieces) -> tuple[P
 def _holds(hand_to_cam: Array, intrinsics: Array, tracks: Tracks, step_s: float) -> list[slice]:
     """The spans of frames in which most of an object's tracks move with the hand."""
     frames, length = len(tracks.xy), max(5, round(_HOLD_S / step_s))
-    held = np.zeros(frames + 2, bool)
+    held = np.zeros(frames, bool)
     for start in {*range(0, frames - length, length // 2), max(0, frames - length)}:
         pieces = tracks.pieces(slice(start, start + length))
         fits = _with_hand(hand_to_cam, intrinsics, pieces)[1] & (pieces.motion_px > _MOVING_PX / 2)
         if fits.sum() >= max(_FEWEST_HELD, _HELD_SHARE * (pieces.count >= 4).sum()):
-            held[1:-1][start : start + length] = True
-    return [slice(*ends) for ends in np.flatnonzero(np.diff(held)).reshape(-1, 2)]
+            held[start : start + length] = True
+    return [slice(*ends) for ends in np.flatnonzero(np.diff(held, prepend=False, append=False)).reshape(-1, 2)]
 
 
 def in_hand(hand_to_cam: Array, intrinsics: Array, tracks: Tracks, step_s: float) -> Array:

@@ -38,7 +38,8 @@ def _favouring_motion(evidence: Evidence) -> Array:
 def some_pieces(evidence: Evidence, count: int, rng: np.random.Generator) -> Evidence:
     if len(evidence.pieces) <= count:
         return evidence
-    return evidence.take(rng.choice(len(evidence.pieces), count, replace=False, p=_favouring_motion(evidence)))
+    rows = rng.choice(len(evidence.pieces), count, replace=False, p=_favouring_motion(evidence))
+    return dataclasses.replace(evidence, pieces=evidence.pieces.take(rows))
 
 
 def _lenses(evidence: Evidence, start: Rig, find_focal: bool, count: int, rng: np.random.Generator) -> Array:

@@ -41,6 +41,10 @@ class Solution:
     doubt: str
     """Why it is not accepted; empty if it is."""
 
+    @property
+    def accepted(self) -> Fit | None:
+        return None if self.doubt else self.fit
+
 
 def camera_moves(evidence: Evidence) -> bool:
     return evidence.view_shift_px > STILL_VIEW_PX
