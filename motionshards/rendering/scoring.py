@@ -16,7 +16,7 @@ from motionshards.schema.arrays import Array
 
 Scores = dict[str, float]
 """Medians, by name. One that has nothing to be taken over is NaN."""
-_MEANS = ("coverage", "depth_coverage", "visibility_wrong")
+_MEANS = ("coverage", "depth_missing", "visibility_wrong")
 _MOVING_PX = 0.2
 
 
@@ -56,6 +56,7 @@ def _errors(sample: Mapping[str, Any], view: View) -> Iterator[tuple[str, Array]
     if "rgb" in sample:
         true = cv2.resize(view.rgb(frames[0]), size, interpolation=cv2.INTER_AREA)
         yield "rgb_levels", np.abs(sample["rgb"][0].astype(int) - true).max(axis=-1).ravel()
+        yield "range_levels", np.array([255])
     if "tracks" in sample:
         yield from _track_errors(sample, view.resized(size))
     if "flow" in sample:
@@ -65,7 +66,7 @@ def _errors(sample: Mapping[str, Any], view: View) -> Iterator[tuple[str, Array]
         yield "motion_px", _length(3 * true)[moving]
     if "depth" in sample:
         share = np.abs(sample["depth"][::4, ::3, ::3] / np.stack(list(map(sparse.depth_m, frames[::4]))) - 1).ravel()
-        yield from {"depth_share": share, "depth_coverage": np.isfinite(share)}.items()
+        yield from {"depth_share": share, "depth_missing": ~np.isfinite(share)}.items()
     if "scene_flow" in sample:
         true = np.stack(list(itertools.starmap(sparse.scene_flow, pairs)))
         error_mm, moving = 1000 * _length(sample["scene_flow"][:, ::3, ::3] - true), _length(true) > 1e-6

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from motionshards.rendering.scoring import Scores
 
@@ -12,32 +12,31 @@ class Check:
     field: str
     stage: str
     """The stage of the build that makes the field."""
+    error: str
+    """The score that is judged. Its name ends in its unit."""
+    whole: str | None
+    """The score of which the error is taken as a share, unless it is a share already."""
     what: str
-    share: Callable[[Scores], float]
     limit: float
-    error: str = ""
-    """The score to show beside the share. Its name ends in its unit."""
+
+    def share(self, scores: Scores) -> float:
+        """Infinite where there is no value to be scored."""
+        share = scores.get(self.error, math.nan)
+        if self.whole:
+            share /= scores.get(self.whole, math.nan)
+        return math.inf if math.isnan(share) else share
 
 
 CHECKS = (
-    Check("rgb", "decode", "of the colour range", lambda s: s["rgb_levels"] / 255, 0.07, "rgb_levels"),
-    Check("flow", "flow", "of the motion", lambda s: s["flow_px"] / s["motion_px"], 0.5, "flow_px"),
-    Check("tracks", "tracker", "of the travel", lambda s: s["tracks_px"] / s["travel_px"], 0.25, "tracks_px"),
-    Check("tracks_visible", "tracker", "of points are wrong", lambda s: s["visibility_wrong"], 0.35),
-    Check("depth", "depth", "of the depth", lambda s: s["depth_share"], 0.15),
-    Check("depth", "depth", "of pixels have none", lambda s: 1 - s["depth_coverage"], 0.7),
-    Check("scene_flow", "scene_flow", "of the motion", lambda s: s["moving_mm"] / s["motion_mm"], 0.6, "moving_mm"),
-    Check(
-        "scene_flow", "scene_flow", "of it on still things", lambda s: s["still_mm"] / s["motion_mm"], 0.5, "still_mm"
-    ),
-    Check(
-        "tracks_3d",
-        "scene_flow",
-        "of the distance",
-        lambda s: s["tracks_3d_mm"] / s["distance_mm"],
-        0.15,
-        "tracks_3d_mm",
-    ),
+    Check("rgb", "decode", "rgb_levels", "range_levels", "of the colour range", 0.07),
+    Check("flow", "flow", "flow_px", "motion_px", "of the motion", 0.5),
+    Check("tracks", "tracker", "tracks_px", "travel_px", "of the travel", 0.25),
+    Check("tracks_visible", "tracker", "visibility_wrong", None, "of points are wrong", 0.35),
+    Check("depth", "depth", "depth_share", None, "of the depth", 0.15),
+    Check("depth", "depth", "depth_missing", None, "of pixels have none", 0.7),
+    Check("scene_flow", "scene_flow", "moving_mm", "motion_mm", "of the motion", 0.6),
+    Check("scene_flow", "scene_flow", "still_mm", "motion_mm", "of it on still things", 0.5),
+    Check("tracks_3d", "scene_flow", "tracks_3d_mm", "distance_mm", "of the distance", 0.15),
 )
 
 
@@ -57,20 +56,10 @@ class Verdict:
 def judge(scores: Mapping[str, Scores], fields: set[str]) -> Iterator[Verdict]:
     """A stored label that has no value to be scored is wrong."""
     for check in (each for each in CHECKS if each.field in fields):
-        shares = {camera: _share(check, each) for camera, each in scores.items()}
+        shares = {camera: check.share(each) for camera, each in scores.items()}
         worst = max(shares, key=shares.__getitem__)
-        error = (
-            f"{scores[worst].get(check.error, math.nan):.2f} {check.error.rpartition('_')[2]}" if check.error else ""
-        )
-        yield Verdict(check, worst, shares[worst], error)
-
-
-def _share(check: Check, scores: Scores) -> float:
-    try:
-        share = check.share(scores)
-    except KeyError:
-        return math.inf
-    return math.inf if math.isnan(share) else share
+        error = f"{scores[worst].get(check.error, math.nan):.2f} {check.error.rpartition('_')[2]}"
+        yield Verdict(check, worst, shares[worst], error if check.whole else "")
 
 
 def verdict_text(verdicts: list[Verdict], frames: int, seconds: Mapping[str, float]) -> str:
@@ -79,17 +68,8 @@ def verdict_text(verdicts: list[Verdict], frames: int, seconds: Mapping[str, flo
         check = each.check
         rate = f"{frames / seconds[check.stage]:.0f}" if seconds.get(check.stage) else ""
         verdict = "right" if each.is_right else "WRONG"
-        rows.append(
-            (
-                check.field,
-                verdict,
-                rate,
-                each.camera,
-                each.error,
-                f"{each.share:.0%} {check.what}",
-                f"{check.limit:.0%}",
-            )
-        )
+        share = f"{each.share:.0%} {check.what}"
+        rows.append((check.field, verdict, rate, each.camera, each.error, share, f"{check.limit:.0%}"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
     return "\n".join(
