@@ -6,7 +6,6 @@ The arm's dimensions are Franka's published Denavit-Hartenberg parameters. The s
 import math
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from motionshards.geometry.camera import rigid
 from motionshards.robots.model import Joint, Link, Marker, Robot
@@ -80,6 +79,8 @@ def _finger(name: str, side: int, bar_index: int) -> tuple[Link, Link, Marker]:
 
 
 def franka_robotiq() -> Robot:
+    from scipy.spatial.transform import Rotation  # A build without a robot has no use for SciPy.
+
     joints, links = [], [Link("base", _capsules(_SHAPES_MM[0]))]
     for index, (a_m, d_m, alpha_deg) in enumerate(_ARM):
         keys = ("joint_position", "joint_positions")

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping
 
 import numpy as np
-from scipy.interpolate import PchipInterpolator, make_interp_spline
 
 from motionshards.errors import EpisodeError
 from motionshards.robots.model import Joint, Robot
@@ -19,6 +18,8 @@ class JointPath:
 
     def __init__(self, time_s: Array, positions: Array) -> None:
         """From (T,) increasing times and (T,J) positions, which are NaN where unknown."""
+        from scipy.interpolate import PchipInterpolator  # A build without a robot has no use for SciPy.
+
         self.rows = np.flatnonzero(np.diff(time_s, prepend=-np.inf) > 0)
         """Those that are used. A curve cannot pass through two rows that have the same time."""
         time_s, positions = time_s[self.rows], positions[self.rows]
@@ -49,6 +50,8 @@ def _array(joint: Joint, state: Mapping[str, Array]) -> tuple[str, Array]:
 
 
 def _positions(joint: Joint, state: Mapping[str, Array]) -> Array:
+    from scipy.interpolate import make_interp_spline
+
     name, array = _array(joint, state)
     columns = np.asarray(array, float).reshape(len(array), -1)
     if joint.column >= columns.shape[1]:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 import cv2
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from motionshards.geometry.camera import rigid
 from motionshards.robots.fitting import LOOSE, MEDIUM, TIGHT, Evidence, Rig, Unknowns, explain, refine
@@ -80,6 +79,8 @@ def _fixed_guesses(evidence: Evidence, start: Rig, find_focal: bool, rng: np.ran
 
 def _wrist_guesses(evidence: Evidence, start: Rig, find_focal: bool, rng: np.random.Generator) -> Iterator[Rig]:
     """A wrist camera is near its hand, so only the way in which it looks is guessed."""
+    from scipy.spatial.transform import Rotation  # A build without a robot has no use for SciPy.
+
     rotations = Rotation.from_quat(rng.normal(size=(_WRIST_GUESSES, 4))).as_matrix()
     lenses = _lenses(evidence, start, find_focal, _WRIST_GUESSES, rng)
     for pose, intrinsics in zip(rigid(rotations, np.zeros(3)), lenses, strict=True):
