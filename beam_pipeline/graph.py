@@ -12,10 +12,11 @@ from beam_pipeline.steps.settle import Settle
 from beam_pipeline.steps.stage import Stage
 from motionshards.building.committing.build_report import BuildReport
 from motionshards.building.job import Job
-from motionshards.building.planning.episodes import Plan
+from motionshards.building.planning.episodes import Plan, Tally
 from motionshards.building.planning.search import Found
 from motionshards.clip import Clip, Item
 from motionshards.errors import StagingError
+from motionshards.schema.episode import EpisodeRef
 
 
 def build_graph(
@@ -25,12 +26,26 @@ def build_graph(
 
     `label` is False when every episode is known to be staged already; then no model is loaded.
     """
-    labelling = [Label(row.name, job.settings) for row in job.labellers] if label else [beam.Map(_no_clip)]
     episodes, tally = inputs | Discover(job)
     placement = placement or Placement()
-    items = episodes | (placement.on_gpu(Deal(job)) if job.passes_need_gpu else Deal(job))
-    for step in placement.place([Decode(job), *labelling, Stage(job)], job.passes_need_gpu):
+    dealt = episodes | (placement.on_gpu(Deal(job)) if job.passes_need_gpu else Deal(job))
+    return pack_items(label_episodes(dealt, job, label, placement), tally, job)
+
+
+def label_episodes(
+    episodes: beam.PCollection[EpisodeRef], job: Job, label: bool = True, placement: Placement | None = None
+) -> beam.PCollection[Item]:
+    """The steps that handle pixels."""
+    labelling = [Label(row.name, job.settings) for row in job.labellers] if label else [beam.Map(_no_clip)]
+    items = episodes
+    for step in (placement or Placement()).place([Decode(job), *labelling, Stage(job)], job.passes_need_gpu):
         items |= step
+    return items
+
+
+def pack_items(
+    items: beam.PCollection[Item], tally: beam.PCollection[Tally], job: Job
+) -> beam.PCollection[BuildReport]:
     return (items | Settle(), tally) | Pack(job)
 
 

@@ -1,5 +1,6 @@
 """What the launcher does around the graph: check everything, take the output, run, and read the report."""
 
+import contextlib
 import dataclasses
 import functools
 import sys
@@ -12,10 +13,11 @@ import apache_beam as beam
 
 import motionshards
 from beam_pipeline.cluster import cluster_pipeline, run_on_cluster
-from beam_pipeline.graph import build_graph
+from beam_pipeline.graph import build_graph, pack_items
 from beam_pipeline.placement import Placement
-from beam_pipeline.progress import run_locally, run_to_the_end
+from beam_pipeline.progress import run_to_the_end, with_progress
 from beam_pipeline.runners import Runner
+from beam_pipeline.workers import Workers, read_items
 from motionshards import storage
 from motionshards.building.committing.build_report import BuildReport
 from motionshards.building.committing.commit import commit_moves
@@ -90,22 +92,24 @@ def _scratch_file(job: Job, name: str) -> str:
     return uris.join(_scratch(job), f"{name}-{uuid.uuid4().hex}")
 
 
-def _add_steps(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool) -> tuple[str, str]:
-    """Returns the files from which the graph takes its inputs, and in which it leaves its report."""
-    found_uri, report_uri = _scratch_file(job, "found"), _scratch_file(job, "report")
+def _write_report(report: BuildReport, uri: str) -> None:
+    write_messages(uri, [report])
+
+
+def _add_graph(pipeline: beam.Pipeline, job: Job, runner: Runner, label: bool, found_uri: str, report_uri: str) -> None:
+    """The graph takes its inputs from the first file, and leaves its report in the second."""
     placement = runner.placement if label else Placement()
     start = pipeline | beam.Create([found_uri])
     if not runner.is_local:
         start |= "CheckWorker" >> placement.on_gpu(beam.Map(_check_worker, job, label, motionshards.__version__))
     reports = build_graph(start | "ReadInputs" >> beam.FlatMap(_read_found), job, label=label, placement=placement)
-    _ = reports | "WriteReport" >> beam.Map(lambda report: write_messages(report_uri, [report]))
-    return found_uri, report_uri
+    _ = reports | "WriteReport" >> beam.Map(_write_report, report_uri)
 
 
 def describe(work: Work, runner: Runner) -> None:
     """Has the runner make its template or dry run. It needs no lease, since the output is only read."""
     pipeline = cluster_pipeline(work.job, work.found, runner)
-    _add_steps(pipeline, work.job, runner, label=True)
+    _add_graph(pipeline, work.job, runner, True, _scratch_file(work.job, "found"), _scratch_file(work.job, "report"))
     run_to_the_end(pipeline)
     print(f"component {work.job.component}: the job was described, not started", file=sys.stderr)
 
@@ -121,8 +125,28 @@ def _local_job(job: Job, plan: Plan, runner: Runner, local_folder: str) -> Job:
         job,
         options=dataclasses.replace(job.options, workers=workers),
         local_folder=tempfile.mkdtemp(dir=local_folder),
-        decode_ahead=workers < cores or job.settings.device != "cpu",
+        decode_ahead=workers < cores,
     )
+
+
+def _run_on_workers(workers: Workers, job: Job, plan: Plan, pipeline: beam.Pipeline, report_uri: str) -> None:
+    """The workers run the steps that handle pixels, and `pipeline` the rest."""
+    files = workers.label(plan.to_do)
+    workers.close()
+    items = pipeline | "Files" >> beam.Create(files) | beam.FlatMap(read_items)
+    _ = pack_items(items, pipeline | "Tally" >> beam.Create([plan.tally]), job) | beam.Map(_write_report, report_uri)
+    run_to_the_end(pipeline)
+
+
+def _run_locally(job: Job, plan: Plan, name: str, runner: Runner, found_uri: str, report_uri: str) -> None:
+    pipeline, label = runner.local_pipeline(), needs_models(job, plan)
+    with contextlib.closing(Workers(job)) as workers:
+        if label and job.options.workers != 1:
+            run = functools.partial(_run_on_workers, workers, job, plan, pipeline, report_uri)
+        else:
+            _add_graph(pipeline, job, runner, label, found_uri, report_uri)
+            run = functools.partial(run_to_the_end, pipeline)
+        with_progress(run, name, str(job.local_folder), sum(cost(ref.source_bytes) for ref in plan.to_do))
 
 
 def _run_graph(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local_folder: str) -> BuildReport:
@@ -130,14 +154,13 @@ def _run_graph(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local
     plan = inputs[0] if isinstance(inputs[0], Plan) else None
     if plan and runner.is_local:
         job = _local_job(job, plan, runner, local_folder)
-        pipeline = runner.local_pipeline(job.options.workers or 1, str(job.local_folder))
+    found_uri, report_uri = _scratch_file(job, "found"), _scratch_file(job, "report")
+    write_messages(found_uri, inputs)
+    if plan and runner.is_local:
+        _run_locally(job, plan, name, runner, found_uri, report_uri)
     else:
         pipeline = cluster_pipeline(job, (), runner)
-    found_uri, report_uri = _add_steps(pipeline, job, runner, label=needs_models(job, plan))
-    write_messages(found_uri, inputs)
-    if plan and job.local_folder:
-        run_locally(pipeline, name, job.local_folder, sum(cost(ref.source_bytes) for ref in plan.to_do))
-    else:
+        _add_graph(pipeline, job, runner, needs_models(job, plan), found_uri, report_uri)
         run_on_cluster(pipeline, runner)
     [report] = read_messages(report_uri)
     storage.remove(found_uri)

@@ -4,17 +4,17 @@ import contextlib
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
-from typing import Any
+from typing import Any, TypeVar
 
 import apache_beam as beam
 from tqdm import tqdm
 
-from beam_pipeline.worker import a_worker_died, keeping_workers
 from motionshards import errors
 from motionshards.building.running.progress_log import ProgressReader
 
+T = TypeVar("T")
 _BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed} elapsed, {remaining} left{postfix}"
 _OURS = re.compile(rf"{re.escape(errors.__name__)}\.(\w+): ")
 _STEP = re.compile(r" \[while running \\?['\"].*", re.DOTALL)
@@ -53,13 +53,12 @@ def run_to_the_end(pipeline: beam.Pipeline) -> None:
         wait_for(pipeline.run())
 
 
-def _in_background(pipeline: beam.Pipeline) -> Future[None]:
-    ended: Future[None] = Future()
+def in_background(function: Callable[[], T]) -> Future[T]:
+    ended: Future[T] = Future()
 
     def run() -> None:
         try:
-            run_to_the_end(pipeline)
-            ended.set_result(None)
+            ended.set_result(function())
         except BaseException as error:
             ended.set_exception(error)
 
@@ -68,7 +67,8 @@ def _in_background(pipeline: beam.Pipeline) -> Future[None]:
     return ended
 
 
-def run_locally(pipeline: beam.Pipeline, name: str, folder: str, total_cost: int) -> None:
+def with_progress(run: Callable[[], None], name: str, folder: str, total_cost: int) -> None:
+    """Calls `run`, and meanwhile shows what the workers write to the progress log in `folder`."""
     reader, interval_s = ProgressReader(folder), 0.2 if sys.stderr.isatty() else 30
     bar = tqdm(
         desc=name,
@@ -79,12 +79,10 @@ def run_locally(pipeline: beam.Pipeline, name: str, folder: str, total_cost: int
         smoothing=0,
         disable=not total_cost,
     )
-    with keeping_workers(folder), bar:
-        ended, finished = _in_background(pipeline), False
+    with bar:
+        ended, finished = in_background(run), False
         while not finished:
             finished = bool(wait([ended], 0.2).done)
-            if not finished and a_worker_died(folder):
-                raise errors.MachineError("a worker process died; if memory ran out, lower --workers and resume")
             reader.update()
             if reader.frames:
                 rate = reader.frames / max(bar.format_dict["elapsed"], 1e-3)

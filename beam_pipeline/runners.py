@@ -7,12 +7,9 @@ from collections.abc import Sequence
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
-from apache_beam.runners.portability.fn_api_runner import FnApiRunner
-from apache_beam.transforms.environments import SubprocessSDKEnvironment
 
 from beam_pipeline.options import beam_parser
 from beam_pipeline.placement import SPLIT_EXPERIMENT, Placement
-from beam_pipeline.worker import worker_command
 from motionshards.errors import UsageError
 
 _LOCAL = ("FnApiRunner", "SwitchingDirectRunner", "BundleBasedDirectRunner", "PrismRunner")
@@ -85,11 +82,7 @@ class Runner:
         except ValueError as error:
             raise UsageError(str(error)) from error
 
-    def local_pipeline(self, workers: int, folder: str) -> beam.Pipeline:
-        if self.name != "FnApiRunner":
-            # Threads, as under Prism: Beam's own worker processes print their log and outlive a killed launcher.
-            mode = "multi_threading" if workers > 1 else "in_memory"
-            defaults = [f"--direct_num_workers={workers}", f"--direct_running_mode={mode}"]
-            return beam.Pipeline(options=PipelineOptions([*defaults, *self.arguments]))
-        processes = SubprocessSDKEnvironment.from_command_string(worker_command(folder)) if workers > 1 else None
-        return beam.Pipeline(FnApiRunner(processes), PipelineOptions(self.arguments, direct_num_workers=workers))
+    def local_pipeline(self) -> beam.Pipeline:
+        """It runs in this process alone, since Beam opens ports for any further workers. See workers.py."""
+        alone = {"direct_num_workers": 1, "direct_running_mode": "in_memory"}
+        return beam.Pipeline(options=PipelineOptions(["--runner=FnApiRunner", *self.arguments], **alone))

@@ -2,7 +2,8 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import apache_beam as beam
@@ -28,16 +29,30 @@ class Pack(beam.PTransform):
         job, (settled, tally) = self.job, inputs
         if job.options.part:
             return (settled, tally) | Gather(lambda episodes, tallies: [build_report(tallies[0], episodes)])
-        written = (
-            (settled,)
-            | "Plan" >> Gather(functools.partial(plan_shards, job))
-            | "ShareShards" >> beam.Reshuffle()
-            | "Write" >> beam.Map(lambda planned: write_shard(job, planned))
-        )
+        planned = (settled,) | "Plan" >> Gather(functools.partial(plan_shards, job))
+        written = planned | "Write" >> _SharedOut(functools.partial(write_shard, job), job)
         committed = (settled, tally, written) | "Commit" >> Gather(functools.partial(_commit, job))
         spent, report = committed | beam.Partition(lambda each, _: int(isinstance(each, BuildReport)), 2)
-        _ = spent | "ShareStaged" >> beam.Reshuffle() | "Clear" >> beam.Map(Staging(job).remove)
+        _ = spent | "Clear" >> _SharedOut(Staging(job).remove, job)
         return report
+
+
+@dataclasses.dataclass
+class _SharedOut(beam.PTransform):
+    """As Map, on all the workers of a cluster. A local build packs in the launcher, on a thread for each worker."""
+
+    function: Callable[[Any], Any]
+    job: Job
+
+    def expand(self, elements: beam.PCollection[Any]) -> beam.PCollection[Any]:
+        if self.job.local_folder is None:
+            return elements | beam.Reshuffle() | "Each" >> beam.Map(self.function)
+        return (elements,) | Gather(functools.partial(_on_threads, self.function, self.job.options.workers))
+
+
+def _on_threads(function: Callable[[Any], Any], threads: int, elements: list[Any]) -> list[Any]:
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(function, elements))
 
 
 def _commit(

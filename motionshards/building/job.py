@@ -59,7 +59,12 @@ class Job:
 
     @property
     def needs_gpu(self) -> bool:
-        return self.settings.device != "cpu" and any(takes_device(role, self.settings) for role in self.roles)
+        return self.settings.device != "cpu" and self.waits_for_models
+
+    @property
+    def waits_for_models(self) -> bool:
+        """Whether some model may work off the CPU, as a learned one or a plug-in does, and so leave a core free."""
+        return any(takes_device(role, self.settings) for role in self.roles)
 
     @property
     def passes_need_gpu(self) -> bool:

@@ -87,7 +87,7 @@ class ChildProcess:
         shutil.rmtree(self._temporary, ignore_errors=True)
 
     def stream(
-        self, generator: Callable[..., Iterator[Any]], *arguments: Any, timeout_s: float, ahead: bool = True
+        self, generator: Callable[..., Iterator[Any]], *arguments: Any, timeout_s: float | None, ahead: bool = True
     ) -> Iterator[Any]:
         """The values of `generator(*arguments)`. Raises what it raises, or ChildDied, or ChildHung.
 
@@ -95,7 +95,7 @@ class ChildProcess:
         """
         if not self._running:
             self._start()
-        kind, limit_s = "", max(timeout_s, _START_TIMEOUT_S)
+        kind, limit_s = "", timeout_s and max(timeout_s, _START_TIMEOUT_S)
         try:
             self._pipe.send((generator, arguments, ahead))
             while kind != "end":

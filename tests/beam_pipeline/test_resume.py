@@ -3,9 +3,11 @@ import errno
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 
@@ -56,6 +58,28 @@ def children(pid):
 def is_running(pid):
     state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
     return bool(state.strip()) and not state.strip().startswith("Z")
+
+
+def listens(pid):
+    """Whether the process has a TCP port open."""
+    tables = [Path(f"/proc/{pid}/net/{name}") for name in ("tcp", "tcp6")]
+    rows = [line.split() for table in tables if table.exists() for line in table.read_text().splitlines()]
+    ports = {f"socket:[{row[9]}]" for row in rows if row[3] == "0A"}
+    return any(os.path.basename(os.path.realpath(file)) in ports for file in Path(f"/proc/{pid}/fd").iterdir())
+
+
+def test_a_build_on_two_workers_opens_no_port(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)):
+        assert listens(os.getpid())
+    videos = [panning_video(tmp_path / f"{name}.mp4", 1500) for name in "ab"]
+    command = [sys.executable, "-m", "beam_pipeline", "build", *videos, "--output", tmp_path / "out", "--workers", "2"]
+    with subprocess.Popen(command) as launcher:
+        wait_for(lambda: any(tmp_path.glob("out/staging/video/*/*-camera-*")))
+        workers = children(launcher.pid)
+        family = [launcher.pid, *workers, *(child for worker in workers for child in children(worker))]
+        listening = list(filter(listens, family))
+        launcher.terminate()
+    assert (len(workers), listening) == (2, [])
 
 
 def wait_for(condition):
@@ -190,7 +214,7 @@ def test_a_full_disk_under_two_workers_is_one_line_that_names_the_file(inputs, t
         "import errno, os, sys\n"
         "def full(descriptor):\n"
         "    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))\n"
-        "if 'beam_pipeline.worker' in str(sys.orig_argv): os.fsync = full\n"
+        "if 'motionshards.processes.isolation' in str(sys.orig_argv): os.fsync = full\n"
     )
     output = tmp_path / 'Zoë\'s "日" \\new [while running'
     command = [sys.executable, "-m", "beam_pipeline", "build", inputs, "--output", output, "--workers", "2"]

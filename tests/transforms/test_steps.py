@@ -22,9 +22,9 @@ from motionshards.building.running.staging import Staging, staged_names
 from motionshards.clip import Clip, EpisodeTag, Failure, StagedSample
 from motionshards.labels.inputs import EVERYTHING
 from motionshards.labels.table import plan_labels
+from motionshards.schema.entry import Entry
 from motionshards.schema.episode import EpisodeRef
 from motionshards.settings import Settings
-from motionshards.settings.run import RunOptions
 from tests.recordings import decoded, found
 from tests.support import build, panning_frames, panning_video
 from transforms import (
@@ -68,14 +68,19 @@ def test_discover_finds_each_episode_once(tmp_path, video):
         assert_that(tally, equal_to([Tally(2, 0)]), label="tally")
 
 
-@pytest.mark.parametrize(("local", "count", "ranges"), [(False, 7, 1), (True, 6, 1), (True, 7, 2)])
-def test_deal_hands_out_each_range_once_even_if_bundles_repeat(tmp_path, local, count, ranges):
-    job = make_job(tmp_path, "video", options=RunOptions(workers=3))
-    job = dataclasses.replace(job, local_folder=str(tmp_path) if local else None)
-    refs = [EpisodeRef(str(n), (), id=str(n)) for n in range(count)]
-    expected = [dataclasses.replace(ref, share=(share, ranges)) for ref in refs for share in range(ranges)]
+@pytest.mark.parametrize("local", [False, True])
+def test_deal_hands_out_each_episode_once_even_if_bundles_repeat(tmp_path, local):
+    job = dataclasses.replace(make_job(tmp_path, "video"), local_folder=str(tmp_path) if local else None)
+    refs = [EpisodeRef(str(n), (), id=str(n)) for n in range(7)]
     with pipeline("--direct_runner_bundle_repeat=1") as p:
-        assert_that(p | beam.Create(refs) | Deal(job), equal_to(expected))
+        assert_that(p | beam.Create(refs) | Deal(job), equal_to(refs))
+
+
+def test_deal_cuts_a_huge_video_into_ranges(tmp_path):
+    ref = EpisodeRef("a.mp4", (Entry("a.mp4", 600_000_000),), id="a")
+    job = make_job(tmp_path, "video", Settings(store=("rgb",)))
+    with pipeline() as p:
+        assert_that(p | beam.Create([ref]) | Deal(job) | beam.Map(lambda each: each.share), equal_to([(0, 2), (1, 2)]))
 
 
 def test_decode_gives_clips_or_a_failure(tmp_path, video):

@@ -30,6 +30,10 @@ def _ranges(ref: EpisodeRef, count: int) -> list[EpisodeRef]:
     return [dataclasses.replace(ref, share=(share, count)) for share in range(count)]
 
 
+def is_first_range(ref: EpisodeRef) -> bool:
+    return ref.share[0] == 0 and ref.share[1] > 1
+
+
 def ranges_for_cluster(ref: EpisodeRef) -> list[EpisodeRef]:
     """Only a plain video is cut, since the size of anything else says little of its length."""
     is_video = ref.is_one_file and uris.suffix(ref.location) in VIDEO_SUFFIXES
