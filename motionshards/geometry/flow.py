@@ -8,6 +8,7 @@ from motionshards.schema.arrays import Array, Size
 
 _ROW = 2**14
 """OpenCV's remap takes fewer than 32,767 rows or columns, so long lists of points are folded."""
+EVERY_PIXEL = np.s_[:, :]
 
 
 def sample(image: Array, xy: Array) -> Array:
@@ -71,13 +72,13 @@ def flow_at(flow: Array, x: Array, y: Array) -> tuple[Array, Array]:
     return u, v
 
 
-def landings(forward: Array, backward: Array) -> tuple[Array, Array, Array]:
+def landings(forward: Array, backward: Array, pixels: tuple[slice, slice] = EVERY_PIXEL) -> tuple[Array, Array, Array]:
     """The x and y to which `forward` sends each pixel, and whether that is in view and `backward` leads back.
 
     The tolerance grows with the motion, as in Sundaram, Brox and Keutzer (2010).
     """
-    size, (u, v) = (forward.shape[1], forward.shape[0]), planes(forward)
-    x, y = (start + step for start, step in zip(pixel_planes(size), (u, v), strict=True))
+    size, (u, v) = (forward.shape[1], forward.shape[0]), planes(forward[pixels])
+    x, y = (start[pixels] + step for start, step in zip(pixel_planes(size), (u, v), strict=True))
     back_u, back_v = flow_at(backward, x, y)
     tolerance = u * u
     for part in v, back_u, back_v:

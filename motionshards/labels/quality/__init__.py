@@ -11,7 +11,7 @@ import numpy as np
 
 from motionshards.clip import Clip
 from motionshards.geometry.depth import resize_depth
-from motionshards.geometry.flow import flow_valid, resize_flow
+from motionshards.geometry.flow import EVERY_PIXEL, landings, resize_flow
 from motionshards.labels.labeller import Labeller
 from motionshards.labels.quality import coverage, keypoints, poses
 from motionshards.labels.quality.errors import Fields
@@ -51,8 +51,11 @@ def _all_fields(clip: Clip) -> dict[str, Any]:
         fields["depth"] = resize_depth(clip.depth_m, clip.size)
     if clip.flow is not None and "flow" not in fields:
         fields["flow"] = [resize_flow(pair, clip.size) for pair in clip.flow.forward]
-        pairs = zip(fields["flow"], clip.flow.backward, strict=True)
-        fields["flow_valid"] = np.stack([flow_valid(there, resize_flow(back, clip.size)) for there, back in pairs])
+        # Only the pose error of a clip without tracks reads more of it than a sample.
+        read = coverage.SOME_PIXELS if "tracks" in fields else EVERY_PIXEL
+        fields["flow_valid"] = np.zeros((len(clip.flow.forward), *clip.size[::-1]), bool)
+        for valid, there, back in zip(fields["flow_valid"], fields["flow"], clip.flow.backward, strict=True):
+            valid[read] = landings(there, resize_flow(back, clip.size), read)[2]
     return fields
 
 

@@ -6,15 +6,15 @@ from motionshards.geometry.flow import length
 from motionshards.geometry.still_points import STILL_SHARE
 from motionshards.labels.quality.errors import Fields
 
-_SOME_PIXELS = np.s_[3::7, 3::7]
+SOME_PIXELS = np.s_[3::7, 3::7]
 
 
 def valid_flow(clip: Fields) -> list[float]:
-    return [np.count_nonzero(valid) / valid.size for valid in clip.get("flow_valid", ())]
+    return [valid[SOME_PIXELS].mean() for valid in clip.get("flow_valid", ())]
 
 
 def valid_depth(clip: Fields) -> list[float]:
-    return [np.isfinite(depth_m[_SOME_PIXELS]).mean() for depth_m in clip.get("depth", ())]
+    return [np.isfinite(depth_m[SOME_PIXELS]).mean() for depth_m in clip.get("depth", ())]
 
 
 def visible_tracks(clip: Fields) -> list[float]:
@@ -38,7 +38,7 @@ def lost_object_frames(clip: Fields) -> list[float]:
 def motion_px(clip: Fields) -> list[float | None]:
     """From each frame to the next, by the flow or else by the tracks."""
     if "flow" in clip:
-        return [length(flow[_SOME_PIXELS]).mean() for flow in clip["flow"]]
+        return [length(flow[SOME_PIXELS]).mean() for flow in clip["flow"]]
     if "tracks" not in clip:
         return []
     steps_px, seen = length(np.diff(clip["tracks"], axis=0)), clip["tracks_visible"][1:] & clip["tracks_visible"][:-1]
@@ -51,7 +51,7 @@ def still_scene_flow_mm(clip: Fields) -> list[float | None]:
         return []
     scores: list[float | None] = []
     for motion_m in clip.get("scene_flow", ()):
-        lengths_m = np.linalg.norm(motion_m[_SOME_PIXELS], axis=-1)
+        lengths_m = np.linalg.norm(motion_m[SOME_PIXELS], axis=-1)
         known_m = np.sort(lengths_m[np.isfinite(lengths_m)])
         scores.append(1000 * known_m[int(STILL_SHARE * known_m.size)] if known_m.size else None)
     return scores
