@@ -17,7 +17,6 @@ from motionshards.building.running.faults import as_failure
 from motionshards.building.running.passes import Passes
 from motionshards.building.running.progress_log import log_camera_share
 from motionshards.building.running.reusing import with_reused
-from motionshards.building.running.saved_findings import saved_or_made
 from motionshards.building.running.staging import Staging
 from motionshards.clip import Clip, Failure, Item
 from motionshards.labels.labeller import Labeller
@@ -84,7 +83,7 @@ def _cut(job: Job, ref: EpisodeRef, cutter: Cutter, clips: list[Array]) -> Itera
     on_progress = functools.partial(log_camera_share, job, cutter.tag, len(cutter.episode.cameras))
     passes = Passes(cutter, functools.partial(_model_of, job), on_progress=on_progress)
     if len(cutter.plan.clips) > 1:
-        passes.recall = functools.partial(saved_or_made, job, cutter.tag, cutter.plan.camera.name)
+        passes.recall = functools.partial(Staging(job).findings, cutter.tag, cutter.plan.camera.name)
     return passes.cut(clips, functools.partial(with_provenance, job, ref))
 
 

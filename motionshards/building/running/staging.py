@@ -1,7 +1,7 @@
 """Holds finished samples until their shards are safe.
 
-Each sample is one object: a line of JSON, then its members. An episode's marker follows its last sample. Every byte
-of both is under a checksum.
+Each sample is one file: a line of JSON, then its members. An episode's marker follows its last sample. What its passes
+found lies beside its samples. Every file starts with the checksum of the rest.
 """
 
 import contextlib
@@ -12,7 +12,7 @@ import json
 import re
 import time
 import zlib
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,6 @@ from motionshards.building.lease import fenced
 from motionshards.clip import Clip, EpisodeTag, Failure, Item, StagedSample
 from motionshards.dataset.layout import ComponentFiles
 from motionshards.dataset.members import encode_members, json_bytes
-from motionshards.dataset.state import checked, signed
 from motionshards.dataset.tar import tar_size
 from motionshards.errors import StagingError
 from motionshards.hashing import stable_hash
@@ -33,7 +32,12 @@ from motionshards.storage import uris
 from motionshards.storage.threads import read_ahead
 
 _MARKER = ".json"
+_CHECKSUM_BYTES = 4
 _LEARNT_BY_OPENING = ("digest", "sketch", "samples")
+
+
+def _checksum(data: bytes) -> bytes:
+    return zlib.crc32(data).to_bytes(_CHECKSUM_BYTES)
 
 
 def _plain(item: Item) -> dict[str, Any]:
@@ -84,8 +88,27 @@ class Staging:
         """Changed files, settings or algorithms give another name, so that two versions are never mixed."""
         return f"{episode_prefix(tag.id)}-{stable_hash(tag.fingerprint, self._record_hash)[:12]}"
 
-    def _uri(self, *parts: str) -> str:
-        return uris.join(self.job.files.staging, *parts)
+    def _write(self, path: str, data: bytes) -> None:
+        with fenced(self.job.fence), storage.writing(uris.join(self.job.files.staging, path)) as file:
+            file.writelines([_checksum(data), data])
+
+    def _read(self, path: str) -> bytes:
+        uri = uris.join(self.job.files.staging, path)
+        with contextlib.suppress(FileNotFoundError):
+            saved = storage.read_bytes(uri)
+            checksum, data = saved[:_CHECKSUM_BYTES], saved[_CHECKSUM_BYTES:]
+            if data and checksum == _checksum(data):
+                return data
+        raise StagingError(f"{uri} is damaged or gone; run the build again")
+
+    def findings(self, tag: EpisodeTag, camera: str, name: str, make: Callable[[], bytes]) -> bytes:
+        """What the pass of this name found in another range or an interrupted build, or else what `make` gives."""
+        path = f"{self.name(tag)}/findings-{stable_hash(camera, name)[:16]}"
+        with contextlib.suppress(StagingError):
+            return self._read(path)
+        data = make()
+        self._write(path, data)
+        return data
 
     def stage(self, clip: Clip) -> StagedSample:
         started, settings = time.thread_time(), self.job.settings
@@ -107,30 +130,20 @@ class Staging:
             reuse=clip.reuse,
             seconds={**clip.seconds, "encode": time.thread_time() - started},
         )
-        header = {
-            "sample": _plain(sample),
-            "members": [(n, len(d), zlib.crc32(d)) for n, d in members.items()],
-        }
-        with fenced(self.job.fence), storage.writing(self._uri(self.name(clip.episode), clip.key)) as file:
-            file.writelines([json_bytes(signed(header)), b"\n", *members.values()])
+        header = {"sample": _plain(sample), "members": [(name, len(data)) for name, data in members.items()]}
+        self._write(f"{self.name(clip.episode)}/{clip.key}", b"".join([json_bytes(header), b"\n", *members.values()]))
         return sample
 
     def load(self, name: str, key: str) -> tuple[dict[str, Any], dict[str, bytes]]:
         """A staged sample's record and members."""
-        try:
-            file = io.BytesIO(storage.read_bytes(self._uri(name, key)))
-            header = checked(json.loads(file.readline()))
-            members = {member: file.read(size) for member, size, _ in header["members"]}
-            if any(zlib.crc32(members[member]) != crc for member, _, crc in header["members"]):
-                raise ValueError("it fails its checksum")
-        except (FileNotFoundError, ValueError) as error:
-            raise StagingError(f"{self._uri(name, key)} is damaged or gone ({error}); run the build again") from error
-        return header["sample"], members
+        file = io.BytesIO(self._read(f"{name}/{key}"))
+        header = json.loads(file.readline())
+        return header["sample"], {member: file.read(size) for member, size in header["members"]}
 
     def samples_of(self, tag: EpisodeTag, keys: Container[str]) -> dict[str, StagedSample]:
         """What an interrupted build had staged of these samples of an episode, by key."""
         name, samples = self.name(tag), {}
-        for entry in storage.list_folder(self._uri(name)):
+        for entry in storage.list_folder(uris.join(self.job.files.staging, name)):
             if entry.name in keys:
                 with contextlib.suppress(StagingError):  # It is made again.
                     samples[entry.name] = _reused(tag, self.load(name, entry.name)[0])
@@ -142,13 +155,12 @@ class Staging:
             "tag": {name: getattr(tag, name) for name in _LEARNT_BY_OPENING},
             "items": [_plain(item) for item in items],
         }
-        with fenced(self.job.fence):
-            storage.write_bytes(self._uri(self.name(tag) + _MARKER), json_bytes(signed(marker)))
+        self._write(self.name(tag) + _MARKER, json_bytes(marker))
 
     def read_marker(self, tag: EpisodeTag) -> list[Item]:
         try:
-            marker = checked(json.loads(storage.read_bytes(self._uri(self.name(tag) + _MARKER))))
-        except (FileNotFoundError, ValueError):  # Each sample is then looked at, and the marker is written anew.
+            marker = json.loads(self._read(self.name(tag) + _MARKER))
+        except StagingError:  # Each sample is then looked at, and the marker is written anew.
             return []
         tag = dataclasses.replace(tag, **marker["tag"])
         return [Failure(tag, **plain) if "reason" in plain else _reused(tag, plain) for plain in marker["items"]]
@@ -157,7 +169,7 @@ class Staging:
         """Makes the next run look at each staged sample before it counts on it."""
         with fenced(self.job.fence):
             for name in staged_names(self.job.files):
-                storage.remove(self._uri(name + _MARKER))
+                storage.remove(uris.join(self.job.files.staging, name + _MARKER))
 
     def remove(self, name: str) -> None:
         with fenced(self.job.fence):
