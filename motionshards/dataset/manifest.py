@@ -16,6 +16,7 @@ from motionshards.dataset.members import META, json_bytes
 from motionshards.errors import DatasetError, StoreError
 from motionshards.schema.fields import FIELDS
 from motionshards.storage import uris
+from motionshards.storage.threads import read_ahead
 
 SampleEntry = Mapping[str, Any]
 """One of a manifest's `samples`. Its `members` maps each name to offset, size and CRC-32."""
@@ -92,6 +93,11 @@ def read_manifest(dataset: str, shard: Shard) -> list[SampleEntry]:
     except (DatasetError, ValueError, KeyError, TypeError) as error:
         raise DatasetError(f"{uri}, the manifest of {shard.path}, is missing or damaged: {error}") from error
     return manifest["samples"]
+
+
+def read_manifests(dataset: str, shards: Iterable[Shard]) -> Iterator[tuple[Shard, list[SampleEntry]]]:
+    """Each shard with its samples. Several manifests are read at once."""
+    return read_ahead(lambda shard: (shard, read_manifest(dataset, shard)), shards)
 
 
 def shard_by_manifest(dataset: str, path: str) -> Shard | None:

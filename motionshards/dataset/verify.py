@@ -8,13 +8,12 @@ from collections.abc import Iterator, Sequence
 
 from motionshards import storage
 from motionshards.dataset.index import Shard
-from motionshards.dataset.manifest import SampleEntry, read_manifest, reading
+from motionshards.dataset.manifest import SampleEntry, read_manifest, read_manifests, reading
 from motionshards.dataset.members import decode_members
 from motionshards.errors import DatasetError
 from motionshards.schema.fields import along, fields_of
 from motionshards.storage import uris
 from motionshards.storage.streams import open_stream
-from motionshards.storage.threads import read_ahead
 from motionshards.wording import counted
 
 
@@ -84,7 +83,7 @@ def doubled_episodes(dataset: str, shards: Sequence[Shard]) -> list[str]:
     """The episodes of which these shards hold a sample twice."""
     keys: set[str] = set()
     doubled = set()
-    for entries in read_ahead(lambda shard: read_manifest(dataset, shard), shards):
+    for _, entries in read_manifests(dataset, shards):
         for entry in entries:
             if entry["key"] in keys:
                 doubled.add(entry["episode"])

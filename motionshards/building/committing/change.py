@@ -27,11 +27,10 @@ from motionshards.dataset.card import write_card
 from motionshards.dataset.failures import replace_failures
 from motionshards.dataset.index import Index, Shard, find_index
 from motionshards.dataset.layout import ComponentFiles
-from motionshards.dataset.manifest import read_manifest, read_members
+from motionshards.dataset.manifest import read_manifest, read_manifests, read_members
 from motionshards.dataset.state import read_state, write_state
 from motionshards.dataset.writer import write_shard_files
 from motionshards.storage import uris
-from motionshards.storage.threads import read_ahead
 
 _DISCARD = ""
 """In a plan, the content of a shard that no command will want again."""
@@ -97,13 +96,10 @@ def without_episodes(
     """
     if not dropped:
         return list(shards)
-
-    def episodes_of(shard: Shard) -> set[str]:
-        return {entry["episode"] for entry in read_manifest(files.output, shard)}
-
     numbers = next_numbers([*index.shards_of(files.component), *new])
     remaining, copies = [], {}
-    for shard, episodes in zip(shards, read_ahead(episodes_of, shards), strict=True):
+    for shard, entries in read_manifests(files.output, shards):
+        episodes = {entry["episode"] for entry in entries}
         others = {episode for episode in episodes if episode not in dropped}
         if others:
             remaining.append(shard)

@@ -18,13 +18,12 @@ from motionshards.clip import EpisodeTag
 from motionshards.dataset.failures import read_failures
 from motionshards.dataset.index import Index, Shard
 from motionshards.dataset.layout import ComponentFiles
-from motionshards.dataset.manifest import SampleEntry, read_manifest
+from motionshards.dataset.manifest import SampleEntry, read_manifests
 from motionshards.dataset.members import fields_stored, json_bytes
 from motionshards.errors import DatasetError
 from motionshards.hashing import stable_hash
 from motionshards.storage import uris
 from motionshards.storage.streams import open_stream
-from motionshards.storage.threads import read_ahead
 
 BY_ENDS = "ends:"
 """Marks a digest from an earlier release, which hashed only the ends of an episode's first files."""
@@ -173,7 +172,7 @@ def _recovered(files: ComponentFiles, shards: Sequence[Shard], bad: Collection[S
 def episodes_in(dataset: str, shards: Sequence[Shard]) -> dict[str, tuple[str, list[SampleEntry]]]:
     """Each episode's split and the briefs of its samples."""
     held: dict[str, tuple[str, list[SampleEntry]]] = {}
-    for shard, entries in zip(shards, read_ahead(lambda each: read_manifest(dataset, each), shards), strict=True):
+    for shard, entries in read_manifests(dataset, shards):
         for entry in entries:
             held.setdefault(entry["episode"], (shard.split, []))[1].append(brief_of(entry))
     return held

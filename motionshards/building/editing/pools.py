@@ -11,13 +11,12 @@ from motionshards.building.committing.ledger import BY_ENDS, Outcome, brief_of, 
 from motionshards.building.job import as_json
 from motionshards.building.planning.records import differences
 from motionshards.dataset.index import Index, Shard, read_index
-from motionshards.dataset.manifest import SampleEntry, read_manifest, read_members
+from motionshards.dataset.manifest import SampleEntry, read_manifests, read_members
 from motionshards.dataset.members import META
 from motionshards.dataset.tar import tar_size
 from motionshards.errors import DatasetError, UsageError
 from motionshards.labels.provenance import PROVENANCE
 from motionshards.labels.running import VERSIONS
-from motionshards.storage.threads import read_ahead
 
 Splits = Sequence[tuple[str, float]]
 _OF_ITS_BUILD = ("key", "component", "split", PROVENANCE, VERSIONS)
@@ -44,8 +43,8 @@ class Episode:
     def contents(self) -> dict[tuple[str, int], Any]:
         """What each of its samples holds, whether it passes the filters or not, by camera and first frame."""
         contents = {}
-        for shard in self.shards.values():
-            for entry in read_manifest(self.dataset, shard):
+        for shard, entries in read_manifests(self.dataset, self.shards.values()):
+            for entry in entries:
                 if entry["episode"] != self.outcome.episode.id:
                     continue
                 [(_, meta)] = read_members(self.dataset, shard, entry, [META])
@@ -102,7 +101,7 @@ def _chosen(
     dataset: str, shards: Sequence[Shard], outcomes: Iterable[Outcome], keeps: Callable[[Shard, SampleEntry], bool]
 ) -> list[Episode]:
     episodes = {each.episode.id: Episode(dataset, each) for each in outcomes if each.kind == "written"}
-    for shard, entries in zip(shards, read_ahead(lambda each: read_manifest(dataset, each), shards), strict=True):
+    for shard, entries in read_manifests(dataset, shards):
         for place, entry in enumerate(entries):
             if entry["episode"] not in episodes:
                 raise DatasetError(f"the state folder of {dataset} does not know its episode {entry['episode']}")
