@@ -1,56 +1,58 @@
 """A quality score's distribution over any number of samples."""
 
-import collections
 from typing import Any
 
 import numpy as np
 
 from motionshards.schema.scores import SCORES
-from motionshards.statistics.quantiles import quantiles
+from motionshards.statistics.sketch import Sketch
 
 QUANTILES = {"min": 0, "p5": 0.05, "median": 0.5, "p95": 0.95, "max": 1}
 _BINS = 20
+_PENDING_VALUES = 1024
 
 
 class Distribution:
-    """Values are counted to three significant figures, so memory does not grow with their number."""
-
     def __init__(self, score: str) -> None:
-        self.score, self.unknown = SCORES[score], 0
-        self.known: collections.Counter[float] = collections.Counter()
-        self.flagged: collections.Counter[float] = collections.Counter()
+        self._score, self._unknown = SCORES[score], 0
+        self._known, self._flagged = Sketch(), Sketch()
+        self._pending: list[tuple[float, bool]] = []
 
     def add(self, value: float | None, flagged: bool = False) -> None:
         if value is None:
-            self.unknown += 1
+            self._unknown += 1
             return
-        rounded = float(f"{value:.3g}")
-        self.known[rounded] += 1
-        if flagged:
-            self.flagged[rounded] += 1
+        # To three significant figures there are few distinct values, so the histogram's counts stay exact.
+        self._pending.append((float(f"{value:.3g}"), flagged))
+        if len(self._pending) == _PENDING_VALUES:
+            self._absorb()
 
-    def quantile(self, share: float) -> float | None:
-        if not self.known:
-            return None
-        values, counts = zip(*sorted(self.known.items()), strict=True)
-        return float(f"{quantiles(values, counts, share):.4g}")
+    def _absorb(self) -> None:
+        values, flagged = np.reshape(self._pending, (-1, 2)).T
+        self._known.add(values)
+        self._flagged.add(values[flagged > 0])
+        self._pending = []
 
-    def histogram(self) -> dict[str, list[Any]]:
+    def _quantile(self, share: float) -> float | None:
+        return float(f"{self._known.quantiles(share):.4g}") if self._known.count else None
+
+    def _histogram(self) -> dict[str, list[Any]]:
         """Equal bins from zero. The last also holds the outliers, which would squeeze the rest into the first."""
-        bulk = min(self.quantile(1) or 1, 2 * (self.quantile(0.95) or np.inf))
-        top = 1 if self.score.unit == "share" else max(bulk, self.score.limit or 0)
+        bulk = min(self._quantile(1) or 1, 2 * (self._quantile(0.95) or np.inf))
+        top = 1 if self._score.unit == "share" else max(bulk, self._score.limit or 0)
         edges = np.linspace(0, top, _BINS + 1)
 
-        def binned(counts: collections.Counter[float]) -> list[int]:
-            return np.histogram(np.clip([*counts], 0, top), edges, weights=[*counts.values()])[0].astype(int).tolist()
+        def binned(sketch: Sketch) -> list[int]:
+            return np.histogram(sketch.means.clip(0, top), edges, weights=sketch.sizes)[0].astype(int).tolist()
 
-        return {"edges": edges.round(8).tolist(), "counts": binned(self.known), "flagged": binned(self.flagged)}
+        return {"edges": edges.round(8).tolist(), "counts": binned(self._known), "flagged": binned(self._flagged)}
 
     def described(self) -> dict[str, Any]:
+        self._absorb()
         return {
-            "known": self.known.total(),
-            "unknown": self.unknown,
-            "flagged": self.flagged.total(),
-            **{name: self.quantile(share) for name, share in QUANTILES.items()},
-            "histogram": self.histogram(),
+            "known": self._known.count,
+            "unknown": self._unknown,
+            "flagged": self._flagged.count,
+            **{name: self._quantile(share) for name, share in QUANTILES.items()},
+            "histogram": self._histogram(),
         }

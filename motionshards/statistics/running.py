@@ -6,56 +6,24 @@ from typing import Any
 import numpy as np
 
 from motionshards.schema.arrays import Array
-from motionshards.statistics.quantiles import quantiles
+from motionshards.statistics.sketch import Sketch
 
 QUANTILES = {"q01": 0.01, "q99": 0.99}
-_GROUPS = 8192
-_EDGES = (1 - np.cos(np.linspace(0, np.pi, _GROUPS, endpoint=False))) / 2
-"""The share of all values that lies below each group. Groups are smallest at both ends, where the quantiles are."""
 _PENDING_VALUES = 2**18
 
 
-class _Element:
-    """One element's values, as the means and sizes of groups of neighbours in sorted order (a t-digest)."""
-
-    def __init__(self) -> None:
-        self.count, self.mean, self.squares = 0, 0.0, 0.0
-        self.low, self.high = math.inf, -math.inf
-        self.means, self.sizes = np.empty(0), np.empty(0)
-
-    def add(self, values: Array, exact: bool) -> None:
-        values = np.sort(values[np.isfinite(values)]).astype(float)
-        if not len(values):
-            return
-        mean, total = float(values.mean()), self.count + len(values)
-        step = mean - self.mean
-        self.squares += float(values.var()) * len(values) + step**2 * self.count * len(values) / total
-        self.count, self.mean = total, self.mean + step * len(values) / total
-        self.low, self.high = min(self.low, float(values[0])), max(self.high, float(values[-1]))
-        means, sizes = (values, np.ones(len(values))) if exact else _grouped(values, np.ones(len(values)))
-        means, sizes = np.concatenate([self.means, means]), np.concatenate([self.sizes, sizes])
-        order = means.argsort(kind="stable")
-        self.means, self.sizes = (means[order], sizes[order]) if exact else _grouped(means[order], sizes[order])
-
-    def described(self) -> dict[str, float | None]:
-        if not self.count:
-            return dict.fromkeys(("mean", "std", "min", "max", *QUANTILES))
-        found = quantiles(self.means, self.sizes, list(QUANTILES.values()))
-        return {
-            "mean": self.mean if self.low < self.high else self.low,
-            # Rounding must not give a constant a tiny spread, which normalising would blow up.
-            "std": math.sqrt(self.squares / self.count) if self.low < self.high else 0.0,
-            "min": self.low,
-            "max": self.high,
-            **dict(zip(QUANTILES, found.clip(self.low, self.high).tolist(), strict=True)),
-        }
-
-
-def _grouped(means: Array, sizes: Array) -> tuple[Array, Array]:
-    ends = np.cumsum(sizes)
-    starts = np.unique(ends.searchsorted(_EDGES * ends[-1], "right"))
-    merged = np.add.reduceat(sizes, starts)
-    return np.add.reduceat(means * sizes, starts) / merged, merged
+def _described(sketch: Sketch) -> dict[str, float | None]:
+    if not sketch.count:
+        return dict.fromkeys(("mean", "std", "min", "max", *QUANTILES))
+    # Rounding must not give a constant a tiny spread, which normalising would blow up.
+    varies = sketch.low < sketch.high
+    return {
+        "mean": sketch.mean if varies else sketch.low,
+        "std": math.sqrt(sketch.squares / sketch.count) if varies else 0.0,
+        "min": sketch.low,
+        "max": sketch.high,
+        **{name: float(sketch.quantiles(share)) for name, share in QUANTILES.items()},
+    }
 
 
 class RunningStatistics:
@@ -66,7 +34,7 @@ class RunningStatistics:
 
     def __init__(self, shape: tuple[int, ...]) -> None:
         self.shape, self.count = shape or (1,), 0
-        self._elements = [_Element() for _ in range(math.prod(self.shape))]
+        self._elements = [Sketch() for _ in range(math.prod(self.shape))]
         self._pending: list[Array] = []
         self._pending_values = 0
 
@@ -88,6 +56,6 @@ class RunningStatistics:
     def described(self) -> dict[str, Any]:
         """`count` of rows; and nested lists in the rows' shape, with None for an element that was never finite."""
         self._absorb(exact=True)
-        each = [element.described() for element in self._elements]
+        each = [_described(element) for element in self._elements]
         lists = {name: np.array([one[name] for one in each], object).reshape(self.shape).tolist() for name in each[0]}
         return lists | {"count": self.count}
