@@ -31,7 +31,7 @@ def npy_bytes(array: Array) -> bytes:
     return buffer.getvalue()
 
 
-def _npz(arrays: Mapping[str, Array], level: int = 1) -> bytes:
+def npz_bytes(arrays: Mapping[str, Any], level: int = 6) -> bytes:
     """As np.savez_compressed, but any text can be a name."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
@@ -60,9 +60,9 @@ def _encoded(name: str, field: Field, value: Any, settings: Settings) -> dict[st
             return {f"{name}.{t:04d}.{kind}": encode_image(image, kind) for t, image in enumerate(value)}
         case "deflated":
             # A search for repeated strings halves an image of ids, whose rows are alike, but not a noisy mask.
-            return {f"{name}.npz": huffman_npz({name: value}) if value.dtype == bool else _npz({name: value}, 6)}
+            return {f"{name}.npz": huffman_npz({name: value}) if value.dtype == bool else npz_bytes({name: value})}
         case "named":
-            return {f"{name}.npz": _npz(value)}
+            return {f"{name}.npz": npz_bytes(value, level=1)}
         case "dense":
             step: Any = getattr(settings, field.step) if isinstance(field.step, str) else field.step
             return {f"{name}.npz": encode_dense(value, step)}

@@ -25,14 +25,14 @@ import numpy as np
 from motionshards.dataset.camera import Camera
 from motionshards.dataset.episodes import Episode
 from motionshards.dataset.exported.camera_tars import MANIFEST, checksum
-from motionshards.dataset.members import json_bytes
+from motionshards.dataset.members import json_bytes, npz_bytes
 from motionshards.dataset.tar import TarWriter
 from motionshards.errors import UsageError
 from motionshards.exports.layout import Layout, Task, Written
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.one_world import in_first_world
 from motionshards.exports.options import ExportOptions
-from motionshards.exports.output import Output, npz_bytes
+from motionshards.exports.output import Output
 from motionshards.exports.pairing import NOT_SIMULTANEOUS, UNPAIRED, paired_frames
 from motionshards.samples.sample import Sample
 from motionshards.schema.arrays import Array
@@ -69,8 +69,8 @@ def _entries(clip: Sample, t: int, image: tuple[str, bytes], place: str, frame: 
     }
     entries = {f"rgb.{place}.{frame}.{image[0]}": image[1]}
     if "depth" in clip:
-        entries[f"depth.{place}.{frame}.npz"] = npz_bytes(depth=np.nan_to_num(clip["depth"][t], nan=0))
-    entries[f"lowdim.{place}.{frame}.npz"] = npz_bytes(**{k: v for k, v in lowdim.items() if v is not None})
+        entries[f"depth.{place}.{frame}.npz"] = npz_bytes({"depth": np.nan_to_num(clip["depth"][t], nan=0)})
+    entries[f"lowdim.{place}.{frame}.npz"] = npz_bytes({k: v for k, v in lowdim.items() if v is not None})
     return entries
 
 

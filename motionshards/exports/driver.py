@@ -1,6 +1,5 @@
 """Runs an export: chooses the samples, claims the folder, and writes the tasks that are not complete."""
 
-import collections
 import dataclasses
 import importlib
 import importlib.util
@@ -30,27 +29,12 @@ from motionshards.storage.text import printable
 from motionshards.wording import counted, counted_reason, readable
 
 
-@dataclasses.dataclass(frozen=True)
-class Done:
-    """One task's outcome."""
-
-    files: int
-    skipped: bool
-    left_out: collections.Counter[str]
-    folders: set[str]
-    facts: dict[str, Any]
-
-
 def _load(name: str) -> Layout:
     layout: Layout = importlib.import_module(LAYOUTS[name]).LAYOUT
     for module, extra in layout.packages.items():
         if importlib.util.find_spec(module) is None:
             raise UsageError(f"--to {name} needs {module}: pip install 'motionshards[{extra}]'")
     return layout
-
-
-def _folders(output: Output) -> set[str]:
-    return {uris.parent(uris.join(output.folder, path)) for path in output.sizes}
 
 
 def _recorded(options: ExportOptions, chosen: SampleFilter) -> dict[str, Any]:
@@ -63,28 +47,24 @@ def _recorded(options: ExportOptions, chosen: SampleFilter) -> dict[str, Any]:
     return {flag_name(name): value for name, value in flags.items()}
 
 
-def _complete(task: Task, folder: str, receipts: Receipts) -> Done:
+def _complete(task: Task, folder: str, receipts: Receipts) -> Output:
     if earlier := receipts.find(task.name):
-        return Done(len(earlier.sizes), True, earlier.left_out, set(), earlier.facts)
+        return earlier
     output = Output(folder)
     task.write(output)
     receipts.save(task.name, output)
-    return Done(len(output.sizes), False, output.left_out, _folders(output), output.facts)
+    return output
 
 
-def _run(tasks: Sequence[Task], folder: str, receipts: Receipts, workers: int | None) -> list[Done]:
+def _run(tasks: Sequence[Task], folder: str, receipts: Receipts, workers: int | None) -> list[Output]:
     # Threads suffice: the time goes to zlib, OpenCV and the store, which all release the interpreter.
     with ThreadPoolExecutor(workers or os.cpu_count()) as pool:
         results = pool.map(lambda task: _complete(task, folder, receipts), tasks)
         interval_s = 0.2 if sys.stderr.isatty() else 30
         try:
-            done = list(tqdm(results, "export", len(tasks), unit="part", mininterval=interval_s))
+            return list(tqdm(results, "export", len(tasks), unit="part", mininterval=interval_s))
         finally:
             pool.shutdown(cancel_futures=True)
-    # Only now, because tasks share folders and a running one's file looks like a killed one's.
-    for each in {folder, uris.join(folder, RECEIPTS)}.union(*(task.folders for task in done)):
-        storage.remove_unfinished(each)
-    return done
 
 
 def export(
@@ -119,20 +99,22 @@ def export(
     for each in done:
         left_out.update(each.left_out)
     notes = [f"left out {counted_reason(count, what)}" for what, count in left_out.items()]
-    if not any(each.files for each in done):
+    if not any(each.sizes for each in done):
         receipts.release_folder(task.name for task in tasks)
         if makes_folder:
             storage.remove_unfinished(folder)
         raise UsageError(f"nothing of {uri} could be exported: {'; '.join(notes)}")
-    written = [Written(task.listing, each.facts) for task, each in zip(tasks, done, strict=True) if each.files]
+    written = [Written(task.listing, each.facts) for task, each in zip(tasks, done, strict=True) if each.sizes]
     last = Output(folder)
     notes += filter(None, [split_note, *layout.finish(written, last), chosen.names.warning()])
-    for each_folder in _folders(last):
+    # Only now, because tasks share folders and a running one's file looks like a killed one's.
+    new = [path for each in (*done, last) if not each.is_earlier for path in each.sizes]
+    for each_folder in {folder, uris.join(folder, RECEIPTS), *(uris.parent(uris.join(folder, path)) for path in new)}:
         storage.remove_unfinished(each_folder)
 
     for field, consequence in layout.wants.items():
         if count := sum(field not in clip.fields for episode in episodes for clip in episode.clips):
             notes.append(f"no {field} in {counted(count, 'sample')}: {consequence}")
-    files, skipped = sum(each.files for each in done), sum(each.files for each in done if each.skipped)
-    counts = f"{folder}: {counted(files - skipped, 'file')} written, {skipped:,} already complete"
+    skipped = sum(len(each.sizes) for each in done if each.is_earlier)
+    counts = f"{folder}: {counted(len(new) - len(last.sizes), 'file')} written, {skipped:,} already complete"
     return "\n  ".join(printable(readable(line)) for line in (counts, *notes))

@@ -22,12 +22,12 @@ import numpy as np
 
 from motionshards.dataset.camera import Camera
 from motionshards.dataset.episodes import Episode
-from motionshards.dataset.members import npy_bytes
+from motionshards.dataset.members import npy_bytes, npz_bytes
 from motionshards.exports.layout import Layout, Task
 from motionshards.exports.names import distinct_names, distinct_paths
 from motionshards.exports.one_world import in_first_world
 from motionshards.exports.options import ExportOptions
-from motionshards.exports.output import Output, npz_bytes
+from motionshards.exports.output import Output
 from motionshards.schema.fields import ATTACHMENTS
 from motionshards.storage.threads import read_ahead
 
@@ -51,7 +51,7 @@ def _write_camera(folder: str, camera: Camera, output: Output) -> None:
         output.write(f"{folder}/rgb/{frame:06d}.{extension}", image)
         for field in _DENSE:
             if t < len(clip.get(field, ())):
-                output.write(f"{folder}/{field}/{frame:06d}.npz", npz_bytes(**{field: clip[field][t]}))
+                output.write(f"{folder}/{field}/{frame:06d}.npz", npz_bytes({field: clip[field][t]}))
         if t < len(clip.get("flow_valid", ())):
             mask = cv2.imencode(".png", clip["flow_valid"][t] * np.uint8(255))[1]
             output.write(f"{folder}/mask/{frame:06d}.png", mask.tobytes())

@@ -10,16 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
-
 from motionshards import storage
 from motionshards.storage import uris
-
-
-def npz_bytes(**arrays: Any) -> bytes:
-    buffer = io.BytesIO()
-    np.savez_compressed(buffer, **arrays)
-    return buffer.getvalue()
 
 
 class Output:
@@ -32,6 +24,8 @@ class Output:
         """By what was left out and why, such as "windows: no track is valid throughout"."""
         self.facts: dict[str, Any] = {}
         """JSON values that the layout's `finish` needs, and gets even if a later run skips the task."""
+        self.is_earlier = False
+        """Whether an earlier run wrote the files."""
 
     @contextlib.contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:

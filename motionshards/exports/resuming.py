@@ -56,6 +56,7 @@ class Receipts:
     def find(self, task: str) -> Output | None:
         """What an earlier run wrote for the task, if every file is still there at its size."""
         output = Output(self._folder)
+        output.is_earlier = True
         try:
             receipt = json.loads(storage.read_bytes(self._uri(task)))
             output.sizes.update(receipt["sizes"])
