@@ -8,13 +8,13 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-import cv2
 import numpy as np
 
 from motionshards.dataset.camera import Camera, StoredClip
 from motionshards.dataset.episodes import Episode
 from motionshards.dataset.members import decode_image
-from motionshards.drawing.colours import ROLES
+from motionshards.drawing.colours import ROLES, distinct_colour, object_swatches
+from motionshards.drawing.painting import trails
 from motionshards.errors import UsageError
 from motionshards.exports.layout import Layout, Task, file_for_each, list_episodes
 from motionshards.exports.options import ExportOptions
@@ -25,7 +25,6 @@ from motionshards.schema.arrays import Array
 from motionshards.wording import readable
 
 MAX_CLOUD_POINTS = 20_000
-TRAIL_FRAMES = 10
 _FIELDS = (
     *("frame_index", "time", "intrinsics", "cam_to_world", "depth", "masks"),
     *("tracks", "tracks_visible", "tracks_3d", "tracks_role"),
@@ -43,24 +42,11 @@ def _cloud(depth_m: Array, rgb: Array, intrinsics: Array, cam_to_world: Array) -
     return transform(cam_to_world, points), rgb[rows, columns]
 
 
-def _trails(tracks_3d: Array, t: int) -> tuple[Array, list[Array]]:
-    """Which tracks have a position at frame t, and each one's unbroken path up to it."""
-    recent = tracks_3d[max(0, t - TRAIL_FRAMES) : t + 1]
-    lengths = np.cumprod(np.isfinite(recent[::-1]).all(axis=-1), axis=0).sum(axis=0)
-    return lengths > 0, [recent[-lengths[n] :, n] for n in np.flatnonzero(lengths)]
-
-
-def _distinct_colours(count: int) -> Array:
-    hues = (np.arange(count + 1) * 47 % 180).astype(np.uint8)
-    hsv = np.stack([hues, *np.full((2, count + 1), 255, np.uint8)], axis=-1)
-    return cv2.cvtColor(hsv[None], cv2.COLOR_HSV2RGB)[0, :count]
-
-
 def _style(clip: Mapping[str, Any], shown: Array) -> dict[str, Any]:
     """Tracks are coloured by role, or each in a colour of its own where the dataset has no roles."""
     if "tracks_role" in clip:
         return {"class_ids": clip["tracks_role"][shown], "show_labels": False}
-    return {"colors": _distinct_colours(len(shown))[shown]}
+    return {"colors": [distinct_colour(track) for track in np.flatnonzero(shown)]}
 
 
 def _legends(sample: StoredClip) -> Iterator[tuple[str, Any]]:
@@ -71,7 +57,7 @@ def _legends(sample: StoredClip) -> Iterator[tuple[str, Any]]:
         yield "", rr.AnnotationContext([(role, *each) for role, each in enumerate(ROLES)])
     if "masks" in sample.fields:
         names = list(map(readable, sample.read()["meta"]["object_names"]))
-        objects = zip(range(1, len(names) + 1), names, _distinct_colours(len(names)).tolist(), strict=True)
+        objects = [(number, *each) for number, each in enumerate(object_swatches(names), 1)]
         yield "/camera/image/masks", rr.AnnotationContext([(0, "nothing", (0, 0, 0, 0)), *objects])
 
 
@@ -110,9 +96,10 @@ def _frame(clip: Mapping[str, Any], t: int, extension: str, image: bytes) -> Ite
         visible = clip["tracks_visible"][t]
         yield "/camera/image/tracks", rr.Points2D(clip["tracks"][t, visible] + _HALF_PIXEL, **_style(clip, visible))
     if "tracks_3d" in clip:
-        known, trails = _trails(clip["tracks_3d"], t)
-        yield "/tracks", rr.Points3D(clip["tracks_3d"][t, known], **_style(clip, known))
-        yield "/trails", rr.LineStrips3D(trails, **_style(clip, known))
+        known = np.isfinite(clip["tracks_3d"]).all(axis=-1)
+        paths, style = trails(clip["tracks_3d"], known, t)[known[t], ::-1], _style(clip, known[t])
+        yield "/tracks", rr.Points3D(clip["tracks_3d"][t, known[t]], **style)
+        yield "/trails", rr.LineStrips3D(list(paths), **style)
 
 
 def _log_camera(recording: Any, root: str, camera: Camera, min_variance: float) -> None:
