@@ -75,7 +75,17 @@ class SampleFilter:
         found: Iterable[str] = (),
         tracks_need: Iterable[str] = (),
     ) -> Self:
-        """From a user's arguments, which `loaders.Stream` describes."""
+        """From a user's arguments.
+
+        Args:
+            keep: Reads only these samples and episodes: a list of keys and ids, or a text file with one on each line.
+            exclude: Leaves these samples and episodes out. It takes the same forms as `keep`.
+            quality: Conditions on the scores that must all hold, such as `valid_flow>=0.8`.
+            timesteps: Reads only stored samples with this many frames, or with any of several numbers.
+            poses: Reads only samples whose poses are `given`, `calibrated`, `refined` or `estimated`, or any of a list.
+            metric: True leaves out samples whose lengths are not in metres, and False keeps only those.
+            found: Reads only cameras in whose episode the `agent` was found, or a moved `object`, or all of a list.
+        """
         if metric not in (None, True, False):
             raise UsageError(f"metric must be True, False or None, not {metric!r}")
         return cls(

@@ -14,7 +14,6 @@ from motionshards.dataset.clips import Clips, Fetched
 from motionshards.dataset.exported import open_clips, pointzero
 from motionshards.dataset.filters import SampleFilter
 from motionshards.dataset.members import prepare_decoders
-from motionshards.dataset.name_lists import Names
 from motionshards.dataset.reader import checked_fields
 from motionshards.errors import DatasetError, UsageError
 from motionshards.hashing import fraction
@@ -49,13 +48,6 @@ class Stream(IterableDataset[Sample]):
         components: The components to read; by default all of them.
         fields: The fields to give; by default all but `attachments`. `meta` always comes.
         window: Gives stretches of episodes from several cameras, in place of stored samples.
-        keep: Reads only these samples and episodes: a list of keys and ids, or a text file with one on each line.
-        exclude: Leaves these samples and episodes out. It takes the same forms as `keep`.
-        quality: Conditions on the scores that must all hold, such as `valid_flow>=0.8`.
-        timesteps: Reads only stored samples with this many frames, or with any of several numbers.
-        poses: Reads only samples whose poses are `given`, `calibrated`, `refined` or `estimated`, or any of a list.
-        metric: True leaves out samples whose lengths are not in metres, and False keeps only those.
-        found: Reads only cameras in whose episode the `agent` was found, or a moved `object`, or all of a list.
         roles: Keeps only tracks whose role is `background`, `agent` or `object`, or any of a list of those.
         min_confidence: Drops tracks whose mean confidence, over the frames that show them, is below this.
         min_track_variance: Drops random tracks whose position varies less than this (px², x plus y).
@@ -68,6 +60,7 @@ class Stream(IterableDataset[Sample]):
         model_parallel: This many consecutive ranks get the same data, and count as one.
         fetch_ahead_mb: The most that a worker fetches early; by default 256 if a dataset is remote, and otherwise 0.
         skip_damaged: Logs and passes over damaged samples, which otherwise raise `DatasetError`.
+        filters: Choose the samples, by any of the arguments of `SampleFilter.of`, such as `exclude` and `quality`.
     """
 
     def __init__(
@@ -78,13 +71,6 @@ class Stream(IterableDataset[Sample]):
         components: Iterable[str] | None = None,
         fields: Iterable[str] | None = None,
         window: Window | None = None,
-        keep: Names | None = None,
-        exclude: Names | None = None,
-        quality: Iterable[str] = (),
-        timesteps: int | Iterable[int] | None = None,
-        poses: Iterable[str] | None = None,
-        metric: bool | None = None,
-        found: Iterable[str] = (),
         roles: Roles | None = None,
         min_confidence: float = 0,
         min_track_variance: float = 0,
@@ -97,6 +83,7 @@ class Stream(IterableDataset[Sample]):
         model_parallel: int = 1,
         fetch_ahead_mb: int | None = None,
         skip_damaged: bool = False,
+        **filters: Any,
     ) -> None:
         self._ranks = Ranks(rank, world_size, model_parallel)
         self.batch_size = whole_number("batch_size", batch_size, 1)
@@ -112,16 +99,7 @@ class Stream(IterableDataset[Sample]):
         self._selection = Selection(
             fields=frozenset(checked_fields(fields, known)),
             window=window,
-            samples=SampleFilter.of(
-                keep=keep,
-                exclude=exclude,
-                quality=quality,
-                timesteps=timesteps,
-                poses=poses,
-                metric=metric,
-                found=found,
-                tracks_need=tracks.required,
-            ),
+            samples=SampleFilter.of(**filters, tracks_need=tracks.required),
             min_track_variance=min_track_variance,
             tracks=tracks,
             augment=augment,
