@@ -1,4 +1,4 @@
-"""A whole `build`, from its inputs to its exit status."""
+"""A whole `build`, from its inputs to its summary."""
 
 import collections
 import dataclasses
@@ -181,11 +181,3 @@ def run_build(
     for work in works:
         _print_report(work.job, reports[work.job.component])
     return _summary(output, reports, committed=not options.part)
-
-
-def build(
-    inputs: Sequence[str], output: str, settings: Settings, options: RunOptions, beam_arguments: Sequence[str] = ()
-) -> int:
-    """The `build` command. Returns its exit status: 0, or 3 if an episode failed."""
-    reports = run_build(inputs, output, settings, options, beam_arguments)["this_build"].values()
-    return 3 if any(report["episodes"]["failed"] for report in reports) else 0

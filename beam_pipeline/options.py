@@ -53,18 +53,8 @@ def add_flag(parser: Any, name: str, flag: Flag, hidden: bool = False) -> None:
     parser.add_argument(flag_name(name), default=argparse.SUPPRESS, **options)
 
 
-def add_flags(parser: argparse.ArgumentParser, declared: Any) -> None:
-    """Adds a flag for each field of a dataclass of settings."""
-    for name, flag in flags_of(declared).items():
-        add_flag(parser, name, flag)
-
-
 def typed_flags(declared: Any, arguments: argparse.Namespace) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in flags_of(declared) if name in arguments}
-
-
-def from_flags(declared: Any, arguments: argparse.Namespace) -> Any:
-    return declared(**typed_flags(declared, arguments))
 
 
 @functools.cache

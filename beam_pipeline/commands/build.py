@@ -48,6 +48,7 @@ def run(arguments: argparse.Namespace) -> int:
 
     settings, options = settings_from(typed_settings(arguments), arguments.config)
     import_for_good("beam_pipeline.building")
-    from beam_pipeline.building import build
+    from beam_pipeline.building import run_build
 
-    return build(arguments.inputs, arguments.output, settings, options, arguments.beam)
+    reports = run_build(arguments.inputs, arguments.output, settings, options, arguments.beam)["this_build"].values()
+    return 3 if any(report["episodes"]["failed"] for report in reports) else 0

@@ -2,7 +2,7 @@
 
 import argparse
 
-from beam_pipeline.options import add_flag, from_flags, parsed_by
+from beam_pipeline.options import add_flag, parsed_by, typed_flags
 from motionshards.schema.declare import flags_of, whole
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> int:
     found, cameras = calibrate(
         arguments.inputs,
         arguments.output,
-        from_flags(Settings, arguments),
+        Settings(**typed_flags(Settings, arguments)),
         source=getattr(arguments, "source", None),
         most_episodes=arguments.episodes,
         joint_offsets=arguments.joint_offsets,

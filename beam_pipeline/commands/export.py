@@ -3,11 +3,11 @@
 import argparse
 from typing import TYPE_CHECKING
 
-from beam_pipeline.options import add_flags, from_flags, parsed_by, typed_flags
+from beam_pipeline.options import add_flag, parsed_by, typed_flags
 from motionshards.errors import UsageError
 from motionshards.exports import LAYOUTS
 from motionshards.exports.options import ExportOptions
-from motionshards.schema.declare import flag_name, whole
+from motionshards.schema.declare import flag_name, flags_of, whole
 
 if TYPE_CHECKING:
     from motionshards.dataset.filters import SampleFilter
@@ -32,7 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--output", required=True, metavar="URI", help="An empty folder, or this export's own to go on."
     )
-    add_flags(parser, ExportOptions)
+    for name, flag in flags_of(ExportOptions).items():
+        add_flag(parser, name, flag)
     parser.add_argument("--splits", metavar="SHARES", help="shards: new splits, such as train=0.98,val=0.02.")
     add_filters(parser)
     parser.add_argument("--episode", action="append", default=[], metavar="ID", help="Only this episode. Repeatable.")
@@ -66,7 +67,7 @@ def run(arguments: argparse.Namespace) -> int:
     from motionshards.dataset.filters import SampleFilter
     from motionshards.exports.driver import export
 
-    options = from_flags(ExportOptions, arguments)
+    options = ExportOptions(**typed_flags(ExportOptions, arguments))
     chosen = SampleFilter.of(keep=arguments.keep, exclude=arguments.exclude, quality=arguments.quality)
     if arguments.to == "shards":
         print(_pool(arguments, options, chosen))

@@ -36,14 +36,11 @@ class Index:
     def shards_of(self, component: str) -> list[Shard]:
         return [shard for shard in self.shards if shard.component == component]
 
-    def replacing(self, component: str, record: Mapping[str, Any] | None, shards: list[Shard]) -> "Index":
-        """This index with one component's record and shards replaced; None removes the component."""
-        others = {name: value for name, value in self.components.items() if name != component}
+    def replacing(self, component: str, record: Mapping[str, Any], shards: list[Shard]) -> "Index":
+        """This index with one component's record and shards replaced."""
         kept = [shard for shard in self.shards if shard.component != component]
-        return Index(
-            others if record is None else others | {component: record},
-            tuple(sorted(kept + shards, key=lambda shard: shard.component)),
-        )
+        every = sorted(kept + shards, key=lambda shard: shard.component)
+        return Index({**self.components, component: record}, tuple(every))
 
     def to_bytes(self) -> bytes:
         whole = {"format_version": layout.FORMAT_VERSION, **dataclasses.asdict(self)}

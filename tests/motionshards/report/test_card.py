@@ -59,7 +59,8 @@ def test_it_is_rewritten_only_when_it_changes(tmp_path, index):
     card_of(tmp_path, index)
     after = (tmp_path / "README.md").stat()
     assert (before.st_ino, before.st_mtime_ns) == (after.st_ino, after.st_mtime_ns)
-    assert "egodex" not in card_of(tmp_path, index.replacing("egodex", None, []))
+    others = {name: record for name, record in index.components.items() if name != "egodex"}
+    assert "egodex" not in card_of(tmp_path, Index(others, tuple(s for s in index.shards if s.component in others)))
     assert "empty" in card_of(tmp_path, Index())
 
 
