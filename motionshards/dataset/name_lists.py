@@ -113,6 +113,3 @@ class NameFilter:
     def warn(self) -> None:
         if warning := self.warning():
             logging.getLogger(__name__).warning("%s", warning)
-
-    def __bool__(self) -> bool:
-        return self.keep is not None or bool(self.exclude)

@@ -107,14 +107,15 @@ def export(
     written = [Written(task.listing, each.facts) for task, each in zip(tasks, done, strict=True) if each.sizes]
     last = Output(folder)
     notes += filter(None, [split_note, *layout.finish(written, last), chosen.names.warning()])
+    new = [path for each in done if not each.is_earlier for path in each.sizes]
     # Only now, because tasks share folders and a running one's file looks like a killed one's.
-    new = [path for each in (*done, last) if not each.is_earlier for path in each.sizes]
-    for each_folder in {folder, uris.join(folder, RECEIPTS), *(uris.parent(uris.join(folder, path)) for path in new)}:
+    folders = {uris.parent(uris.join(folder, path)) for path in (*new, *last.sizes)}
+    for each_folder in folders | {folder, uris.join(folder, RECEIPTS)}:
         storage.remove_unfinished(each_folder)
 
     for field, consequence in layout.wants.items():
         if count := sum(field not in clip.fields for episode in episodes for clip in episode.clips):
             notes.append(f"no {field} in {counted(count, 'sample')}: {consequence}")
     skipped = sum(len(each.sizes) for each in done if each.is_earlier)
-    counts = f"{folder}: {counted(len(new) - len(last.sizes), 'file')} written, {skipped:,} already complete"
+    counts = f"{folder}: {counted(len(new), 'file')} written, {skipped:,} already complete"
     return "\n  ".join(printable(readable(line)) for line in (counts, *notes))

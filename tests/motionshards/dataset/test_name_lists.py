@@ -57,4 +57,4 @@ def test_exclude_wins_over_keep_and_unmatched_names_are_reported():
     assert [entry["key"] for entry in entries if chosen.keeps(entry)] == ["a0", "b0"]
     assert chosen.warning().endswith(": 'typo'")
     assert not any(map(NameFilter.of(keep=[]).keeps, entries))
-    assert not NameFilter.of()
+    assert all(map(NameFilter.of().keeps, entries))

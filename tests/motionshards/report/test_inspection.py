@@ -89,3 +89,10 @@ def test_memory_does_not_grow_with_the_samples(invent, tmp_path):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[1] < 2 * peaks[0]
+
+
+def test_a_score_with_few_values_keeps_its_exact_counts_over_many_samples():
+    distribution = Distribution("valid_flow")
+    for number in range(30_000):
+        distribution.add(float(number % 3 > 0))
+    assert distribution.described()["histogram"]["counts"] == [10_000, *[0] * 18, 20_000]
