@@ -18,9 +18,12 @@ def run(arguments: argparse.Namespace) -> int:
     if arguments.table is not None:
         from motionshards.exports.table import write_table
         from motionshards.storage.text import printable
+        from motionshards.wording import counted
 
         rows = write_table(arguments.dataset, arguments.table)
-        print(f"{printable(arguments.table)}: {rows:,} rows", file=sys.stderr if arguments.json else sys.stdout)
+        print(
+            f"{printable(arguments.table)}: {counted(rows, 'row')}", file=sys.stderr if arguments.json else sys.stdout
+        )
     if arguments.json:
         print(json.dumps(inspect_dataset(arguments.dataset), indent=1))
     elif arguments.table is None:
