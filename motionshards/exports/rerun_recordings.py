@@ -46,7 +46,7 @@ def _style(clip: Mapping[str, Any], shown: Array) -> dict[str, Any]:
     """Tracks are coloured by role, or each in a colour of its own where the dataset has no roles."""
     if "tracks_role" in clip:
         return {"class_ids": clip["tracks_role"][shown], "show_labels": False}
-    return {"colors": [distinct_colour(track) for track in np.flatnonzero(shown)]}
+    return {"colors": [distinct_colour(track) for track in np.flatnonzero(shown).tolist()]}
 
 
 def _legends(sample: StoredClip) -> Iterator[tuple[str, Any]]:

@@ -21,7 +21,8 @@ class Sketch:
     def __init__(self) -> None:
         self.count, self.mean, self.squares = 0, 0.0, 0.0
         self.low, self.high = math.inf, -math.inf
-        self.means, self.sizes = np.empty(0), np.empty(0)
+        self.means: Array = np.empty(0)
+        self.sizes: Array = np.empty(0)
 
     def add(self, values: Array, exact: bool = False) -> None:
         """Passes over NaN and infinite values. With `exact`, no different values are grouped, however many come."""
