@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from motionshards.errors import EpisodeError
+from motionshards.media.tables import is_number
 from motionshards.schema.arrays import Array, Size
 from motionshards.storage.text import read_text
 
@@ -26,48 +27,35 @@ class Factory:
     """The whole file, for the ZED SDK."""
 
 
-class _Numbers:
-    def __init__(self, uri: str) -> None:
-        self.uri, self.text = uri, read_text(uri)
-        self.file = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
-        self.file.read_file((line.strip() for line in self.text.splitlines()), uri)
-
-    def get(self, section: str, *keys: str) -> list[float]:
-        values = []
-        for key in keys:
-            try:
-                values.append(self.file.getfloat(section, key))
-            except ValueError:
-                values.append(math.nan)
-            if not math.isfinite(values[-1]):
-                found = self.file.get(section, key)
-                raise EpisodeError(f"{self.uri}: {key} in [{section}] must be a number, found {found!r}")
-        return values
-
-    def or_zero(self, section: str, *keys: str) -> list[float]:
-        """For the small terms that older files leave out."""
-        return [self.get(section, key)[0] if self.file.has_option(section, key) else 0.0 for key in keys]
+def _number(file: configparser.ConfigParser, section: str, key: str, default: str | None = None) -> float:
+    """`default` is for the small terms that older files leave out."""
+    text = file.get(section, key) if default is None else file.get(section, key, fallback=default)
+    if not (is_number(text) and math.isfinite(float(text))):
+        raise configparser.Error(f"{key} in [{section}] must be a number, found {text!r}")
+    return float(text)
 
 
-def _lens(numbers: _Numbers, eye: str, mode: str) -> tuple[Array, Array]:
-    fx, fy, cx, cy = numbers.get(f"{eye}_CAM_{mode}", "fx", "fy", "cx", "cy")
-    if numbers.file.has_section(f"{eye}_DISTO"):
-        distortion = numbers.get(f"{eye}_DISTO", *_DISTORTION)
+def _lens(file: configparser.ConfigParser, eye: str, mode: str) -> tuple[Array, Array]:
+    section = f"{eye}_CAM_{mode}"
+    fx, fy, cx, cy = (_number(file, section, key) for key in ("fx", "fy", "cx", "cy"))
+    if file.has_section(f"{eye}_DISTO"):
+        distortion = [_number(file, f"{eye}_DISTO", key) for key in _DISTORTION]
     else:
-        section = f"{eye}_CAM_{mode}"
-        distortion = [*numbers.get(section, "k1", "k2"), *numbers.or_zero(section, "p1", "p2", "k3")]
+        distortion = [_number(file, section, key) for key in ("k1", "k2")]
+        distortion += [_number(file, section, key, "0") for key in ("p1", "p2", "k3")]
     return np.array([[fx, 0, cx], [0, fy, cy], [0, 0, 1]]), np.array(distortion)
 
 
-def _rectified(numbers: _Numbers, size: Size, baseline_mm: float) -> Array:
+def _rectified(file: configparser.ConfigParser, size: Size, baseline_mm: float) -> Array:
     mode = _MODES[size]
-    angles = numbers.get("STEREO", f"RX_{mode}", f"CV_{mode}", f"RZ_{mode}")
+    angles = [_number(file, "STEREO", f"{axis}_{mode}") for axis in ("RX", "CV", "RZ")]
+    shift_mm = [-baseline_mm, _number(file, "STEREO", "TY", "0"), _number(file, "STEREO", "TZ", "0")]
     projection = cv2.stereoRectify(
-        *_lens(numbers, "LEFT", mode),
-        *_lens(numbers, "RIGHT", mode),
+        *_lens(file, "LEFT", mode),
+        *_lens(file, "RIGHT", mode),
         size,
         cv2.Rodrigues(np.array(angles))[0],
-        np.array([-baseline_mm, *numbers.or_zero("STEREO", "TY", "TZ")]).reshape(3, 1),
+        np.reshape(shift_mm, (3, 1)),
         flags=cv2.CALIB_ZERO_DISPARITY,
         alpha=0,
     )[2]
@@ -81,14 +69,13 @@ def _has_known_lens(file: configparser.ConfigParser, mode: str) -> bool:
 
 
 def read_factory(uri: str) -> Factory:
+    text, file = read_text(uri), configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"))
     try:
-        numbers = _Numbers(uri)
-        (baseline_mm,) = numbers.get("STEREO", "Baseline")
+        file.read_file((line.strip() for line in text.splitlines()), uri)
+        baseline_mm = _number(file, "STEREO", "Baseline")
         if not 20 <= baseline_mm <= 500:
             raise EpisodeError(f"{uri}: Baseline must be in millimetres, found {baseline_mm:g}")
-        sizes = [size for size, mode in _MODES.items() if _has_known_lens(numbers.file, mode)]
-        return Factory(
-            baseline_mm / 1000, {size: _rectified(numbers, size, baseline_mm) for size in sizes}, numbers.text
-        )
+        sizes = [size for size, mode in _MODES.items() if _has_known_lens(file, mode)]
+        return Factory(baseline_mm / 1000, {size: _rectified(file, size, baseline_mm) for size in sizes}, text)
     except (configparser.Error, cv2.error) as error:
         raise EpisodeError(f"{uri} is not a ZED factory file: {error}") from error
