@@ -38,7 +38,7 @@ class Svo:
     def __init__(self, uri: str, serial: str, factory: Factory | None, reading: Reading) -> None:
         self.uri, self._serial, self._factory, self._reading = uri, serial, factory, reading
         self.warnings: set[str] = set()
-        self._sl = load_sdk(f"{uri} has no MP4, and reading it", EpisodeError)
+        self._sl = load_sdk(f"{uri} has no MP4, and reading it")
         self._max_depth_m = reading.max_depth_m or DEFAULT_MAX_DEPTH_M
         self._path = local_path(uri)
         with self._camera(depth=False) as camera:
@@ -67,7 +67,7 @@ class Svo:
         parameters.camera_image_flip = sl.FLIP_MODE.OFF
         # Self-calibration gives other intrinsics at each opening.
         parameters.camera_disable_self_calib = True
-        parameters.depth_mode = depth_mode(sl, reading, EpisodeError) if depth else sl.DEPTH_MODE.NONE
+        parameters.depth_mode = depth_mode(sl, reading) if depth else sl.DEPTH_MODE.NONE
         parameters.depth_stabilization = reading.settings.zed_stabilization if depth else 0
         parameters.depth_maximum_distance = self._max_depth_m
         if reading.min_depth_m:
@@ -83,7 +83,7 @@ class Svo:
                 Path(folder, f"SN{self._serial}.conf").write_text(self._factory.text, "utf-8")
                 parameters.optional_settings_path = f"{folder}/"
             if depth:
-                optimise_model(sl, reading.settings.zed_mode, gpu, EpisodeError)
+                optimise_model(sl, reading.settings.zed_mode, gpu)
             self._check(camera.open(parameters), "open it")
             yield camera
 
