@@ -23,14 +23,20 @@ _FILE_KEYS = (
 
 
 def _named_files(description: Entry) -> list[Entry]:
-    patterns, files = [], []
-    with contextlib.suppress(EpisodeError, OSError):  # Opening the episode reports it.
+    """Faults are passed over, since opening the episode reports those of the cameras that are asked for."""
+    try:
         given = Description.read(description.uri)
-        patterns = [getattr(camera, key) for camera in map(given.camera, given.cameras) for key in _FILE_KEYS]
-        patterns += [*given.action.values(), *given.state.values()]
-    for pattern in patterns:
-        with contextlib.suppress(EpisodeError, OSError):
-            files += files_named(uris.parent(description.uri), pattern, "") if isinstance(pattern, str) else []
+    except (EpisodeError, OSError):
+        return []
+    patterns, files = [], []
+    for name in given.cameras:
+        with contextlib.suppress(EpisodeError):
+            camera = given.camera(name)
+            patterns += [getattr(camera, key) for key in _FILE_KEYS]
+    for pattern in (*patterns, *given.action.values(), *given.state.values()):
+        if isinstance(pattern, str):
+            with contextlib.suppress(EpisodeError, OSError):
+                files += files_named(uris.parent(description.uri), pattern, "")
     return files
 
 

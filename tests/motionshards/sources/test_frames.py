@@ -7,6 +7,7 @@ from PIL import Image
 from motionshards.geometry.camera import project, transform
 from motionshards.schema import limits
 from tests.recordings import INTRINSICS, decoded, encode, rig_episode
+from tests.source_reading import find
 from tests.support import panning_frames, panning_video
 
 
@@ -206,3 +207,14 @@ def test_a_wrong_description_is_explained(tmp_path, camera, cause):
 def test_a_bad_file_is_named(tmp_path, spoil, cause):
     spoil(rig_episode(tmp_path))
     assert cause in decoded(tmp_path)[-1].reason
+
+
+def test_changed_frames_are_noticed_though_a_camera_that_is_not_built_is_described_wrongly(tmp_path):
+    cameras = {"front": {"frames": "*.png"}, "back": {"frames": "back.mp4", "fsp": 15}}
+    (tmp_path / "episode.json").write_text(json.dumps({"cameras": cameras}))
+    fingerprints = set()
+    for t, frame in enumerate(panning_frames(3)):
+        Image.fromarray(frame).save(tmp_path / f"{t}.png")
+        [ref] = find("frames", tmp_path, cameras="front")
+        fingerprints.add(ref.fingerprint)
+    assert len(fingerprints) == 3
