@@ -52,8 +52,8 @@ class Stream:
     """Whether its numbers have more than 8 bits."""
     samples: list[Array]
     """The first image. Depth has a few more, from which its unit is checked."""
-    bits: int = 8
-    """How many bits a picture uses."""
+    bits: int = 1
+    """How many bits a wide picture uses. Floats from 0 to 1 count as one."""
     codec: str | None = None
     """The decoder, if its messages are the packets of a video."""
     stamped: "array.array[int]" = dataclasses.field(default_factory=lambda: array.array("q"))

@@ -106,6 +106,12 @@ def test_grey_reaches_white_whatever_its_bits(tmp_path, topic, encoding, white):
     np.testing.assert_array_equal(clip.rgb[0, ..., 2], (DEPTH_MM > 0) * 255)
 
 
+def test_a_camera_of_floats_is_white_at_one(tmp_path):
+    picture = raw((DEPTH_MM > 0).astype(np.float32), "32FC1")
+    [clip] = clip_of(tmp_path, {"/ir/image": picture}, cameras="/ir/image")
+    np.testing.assert_array_equal(clip.rgb[0, ..., 2], (DEPTH_MM > 0) * 255)
+
+
 _INVERSE = np.where(DEPTH_MM, np.rint(10100e3 / np.maximum(DEPTH_MM, 1) - 1009), 0).astype(np.uint16)
 _FLOAT_HEADER = struct.pack("<iff", 0, 10100, -1009)
 DEPTHS = {
