@@ -27,8 +27,6 @@ from motionshards.sources.ros.transforms import (
 from motionshards.sources.ros.views import field
 
 _CAMERA_INFO, _STRING = "sensor_msgs/msg/CameraInfo", "std_msgs/msg/String"
-_CALIBRATION_BYTES = 312
-"""This much of a CameraInfo's end holds the last five numbers of D, and all that follows them."""
 
 Handler = Callable[[str, Any, int], None]
 """It takes a topic, a message, and the nanosecond at which that was recorded."""
@@ -61,12 +59,7 @@ class Survey:
         self.depth_units_m: dict[str, float] = {}
         """By the prefix of a RealSense sensor's topics."""
         handlers = functools.cache(self._handlers)
-        calibrations: dict[str, bytes] = {}
         for channel, recorded_ns, data in bag.messages(lambda channel: bool(handlers(channel))):
-            if channel.type == _CAMERA_INFO:  # Drivers repeat it with every frame, and parsing it is slow.
-                if calibrations.get(channel.topic) == data[-_CALIBRATION_BYTES:]:
-                    continue
-                calibrations[channel.topic] = data[-_CALIBRATION_BYTES:]
             message = bag.parse(channel, data)
             for handle in handlers(channel):
                 handle(channel.topic, message, recorded_ns)
