@@ -1,10 +1,8 @@
 """Turns a camera with a distorting lens into a pinhole camera."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import cv2
 import numpy as np
@@ -90,19 +88,17 @@ def undistorted(camera: Camera, lens: Lens | None, where: str) -> Camera:
 
     def read(request: FrameRequest) -> Iterator[Frame]:
         maps = functools.cache(view.maps)
-        reader: Any = camera.read(request)
-        with contextlib.closing(reader) as frames:
-            for frame in frames:
-                stored, labelled = maps(request.size), maps(request.label_size)
-                rgb, motion = _moved(frame.rgb, stored), frame.scene_flow
-                # Unlike colours, the depths of two surfaces are never blended.
-                yield dataclasses.replace(
-                    frame,
-                    rgb=rgb,
-                    label_rgb=rgb if labelled is stored else _moved(frame.label_rgb, labelled),
-                    depth_m=None if frame.depth_m is None else DepthImage(frame.depth_m).at(*labelled, or_nearest=True),
-                    scene_flow=None if motion is None else _moved(motion, stored, cv2.INTER_NEAREST),
-                )
+        for frame in camera.read(request):
+            stored, labelled = maps(request.size), maps(request.label_size)
+            rgb, motion = _moved(frame.rgb, stored), frame.scene_flow
+            # Unlike colours, the depths of two surfaces are never blended.
+            yield dataclasses.replace(
+                frame,
+                rgb=rgb,
+                label_rgb=rgb if labelled is stored else _moved(frame.label_rgb, labelled),
+                depth_m=None if frame.depth_m is None else DepthImage(frame.depth_m).at(*labelled, or_nearest=True),
+                scene_flow=None if motion is None else _moved(motion, stored, cv2.INTER_NEAREST),
+            )
 
     return dataclasses.replace(
         camera,

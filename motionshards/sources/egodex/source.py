@@ -51,10 +51,8 @@ def _find(folder: Folder, reading: Reading) -> list[EpisodeRef]:
 
 
 def _language(file: Hdf5) -> str | None:
-    second = file.text("llm_type") in ("reversible", None) and file.text("which_llm_description") in (
-        "2",
-        "2.0",
-    )
+    is_reversible = file.text("llm_type") in ("reversible", None)
+    second = is_reversible and file.text("which_llm_description") in ("2", "2.0")
     names = ("llm_description2",) if second else ("llm_description", "description")
     return next((text for text in map(file.text, names) if text and text != "None"), None)
 

@@ -1,6 +1,5 @@
 """Holds a camera's poses against its pictures, to tell when they are in another convention than the stated one."""
 
-import contextlib
 import dataclasses
 import itertools
 import json
@@ -85,11 +84,10 @@ def _pairs(camera: Camera, rows: Array) -> Iterator[_Matches]:
     if not len(rows):
         return
     size = scaled_size(camera.size, _SHORT_SIDE)
-    reader: Any = camera.read(FrameRequest(rows, size, size, depth=camera.own_depth is not None))
-    with contextlib.closing(reader) as frames:
-        for index, (first, second) in enumerate(itertools.pairwise(frames)):
-            if pair := _match(rows[index : index + 2], first, second):
-                yield pair
+    request = FrameRequest(rows, size, size, depth=camera.own_depth is not None)
+    for index, (first, second) in enumerate(itertools.pairwise(camera.read(request))):
+        if pair := _match(rows[index : index + 2], first, second):
+            yield pair
 
 
 def _small_intrinsics(camera: Camera, intrinsics: Array) -> Array:

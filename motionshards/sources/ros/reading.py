@@ -1,6 +1,5 @@
 """Reads a camera's frames, with the depth or the right eye that goes with each."""
 
-import contextlib
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
@@ -30,19 +29,16 @@ def _pictures(bag: Bag, streams: Collection[Stream], from_ns: int, settings: Ros
     """The streams' messages, or the frames of those that are videos."""
     topics = {stream.topic for stream in streams}
     decoders = {stream.topic: Decoder(stream.codec) for stream in streams if stream.codec}
-    messages: Any = bag.messages(
-        lambda each: each.topic in topics and each.type in PICTURES, 0 if decoders else from_ns
-    )
-    with contextlib.closing(messages):
-        for channel, recorded_ns, data in messages:
-            message = bag.parse(channel, data)
-            if not len(message.data):
-                continue
-            stamp = stamp_ns(message.header, recorded_ns, settings)
-            if decoder := decoders.get(channel.topic):
-                yield from (((channel.topic, frame.pts or 0), frame) for frame in decoder.push(stamp, message.data))
-            else:
-                yield (channel.topic, stamp), message
+    messages = bag.messages(lambda each: each.topic in topics and each.type in PICTURES, 0 if decoders else from_ns)
+    for channel, recorded_ns, data in messages:
+        message = bag.parse(channel, data)
+        if not len(message.data):
+            continue
+        stamp = stamp_ns(message.header, recorded_ns, settings)
+        if decoder := decoders.get(channel.topic):
+            yield from (((channel.topic, frame.pts or 0), frame) for frame in decoder.push(stamp, message.data))
+        else:
+            yield (channel.topic, stamp), message
     for topic, decoder in decoders.items():
         yield from (((topic, frame.pts or 0), frame) for frame in decoder.flush())
 
@@ -55,17 +51,16 @@ def _pick(bag: Bag, wanted: Mapping[Stream, Array], settings: RosSettings) -> It
     missing = {key for keys in rows for key in keys}
     from_ns = min(int(stream.recorded_ns[ats[ats >= 0]].min(initial=2**62)) for stream, ats in wanted.items())
     held: dict[Key | None, Any] = {}
-    pictures: Any = _pictures(bag, wanted, from_ns, settings)
-    with contextlib.closing(pictures):
-        for keys in zip(*rows, strict=True):
-            while not all(key is None or key in held for key in keys):
-                key, picture = next(pictures, (None, None))
-                if key is None:
-                    raise EpisodeError(f"{bag.where} changed while it was being read")
-                if key in missing:
-                    missing.remove(key)
-                    held[key] = picture
-            yield {stream: held.pop(key, None) for stream, key in zip(wanted, keys, strict=True)}
+    pictures = _pictures(bag, wanted, from_ns, settings)
+    for keys in zip(*rows, strict=True):
+        while not all(key is None or key in held for key in keys):
+            key, picture = next(pictures, (None, None))
+            if key is None:
+                raise EpisodeError(f"{bag.where} changed while it was being read")
+            if key in missing:
+                missing.remove(key)
+                held[key] = picture
+        yield {stream: held.pop(key, None) for stream, key in zip(wanted, keys, strict=True)}
 
 
 def _check_one_camera(thumbnails: Sequence[Array], where: str) -> None:
