@@ -9,13 +9,15 @@ from typing import IO
 
 import numpy as np
 
+from motionshards import storage
 from motionshards.errors import EpisodeError
 from motionshards.schema import limits
 from motionshards.schema.arrays import Array
 from motionshards.storage.streams import open_seekable
-from motionshards.storage.text import read_limited
 
 _HEADER_BYTES = 16_384
+_SMALL_ARCHIVE_BYTES = 8 * 2**20
+"""One frame's archive is fetched whole, since skipping about in it costs several requests."""
 
 
 class ArrayFile:
@@ -66,13 +68,15 @@ def open_npy(uri: str) -> ArrayFile:
 
 def open_npz(uri: str, names: Sequence[str]) -> ArrayFile:
     """The file's only array, or else the first of `names` that it has."""
+    is_small = storage.info(uri).size <= _SMALL_ARCHIVE_BYTES
+    file = io.BytesIO(storage.read_bytes(uri)) if is_small else open_seekable(uri)
     try:
-        archive = zipfile.ZipFile(io.BytesIO(read_limited(uri, limits.MAX_TABLE_BYTES)))
+        archive = zipfile.ZipFile(file)
         held = [name.removesuffix(".npy") for name in archive.namelist()]
         chosen = held if len(held) == 1 else [name for name in names if name in held]
         if not chosen:
             raise EpisodeError(f"{uri} must hold one array, or one named {names[0]}; it has {', '.join(held):.200}")
         member = archive.open(archive.namelist()[held.index(chosen[0])])
-    except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+    except (zipfile.BadZipFile, NotImplementedError, RuntimeError, OSError, ValueError) as error:
         raise EpisodeError(f"{uri} cannot be read as a .npz file: {error}") from error
     return ArrayFile(uri, member)

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 from motionshards.errors import EpisodeError
-from motionshards.media.arrays import open_npy
+from motionshards.media.arrays import open_npy, open_npz
 from motionshards.media.depth import to_metres
 from motionshards.media.images import decode_values
 from motionshards.media.tables import read_table
@@ -159,6 +159,18 @@ def test_a_huge_depth_array_is_refused_unread(tmp_path):
     tracemalloc.stop()
     assert "d0.npy is 16000x12000, past the limit" in reason
     assert peak < 50e6
+
+
+def test_an_episodes_depth_in_one_npz_is_not_held_in_memory(tmp_path):
+    stack = np.random.default_rng(0).integers(0, 5000, (100, 240, 320), np.uint16)
+    np.savez(tmp_path / "depth.npz", depth=stack)
+    tracemalloc.start()
+    file = open_npz(str(tmp_path / "depth.npz"), ("depth",))
+    equal = [np.array_equal(file.row(t), image) for t, image in enumerate(stack)]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert all(equal)
+    assert peak < stack.nbytes / 5
 
 
 def test_an_exr_with_several_candidates_or_cut_short_fails(tmp_path):
