@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from motionshards.models.interfaces import Flow, Tracks
-from motionshards.models.out_of_memory import with_halving
+from motionshards.models.out_of_memory import in_batches, with_halving
 from motionshards.models.runtime import Runtime
 from motionshards.models.settings import ModelSettings
 from motionshards.models.table import checkpoint_for
@@ -98,19 +98,14 @@ class BootsTapir:
             del grids, attempt  # Or two windows' features would be in memory at once.
 
     def _encode(self, rgb: Array) -> FeatureGrids:
-        attempt = functools.partial(self._encode_in_batches, rgb)
-        return with_halving(attempt, self._encoder_batch, "frame", "lower --tracker-window")[0]
-
-    def _encode_in_batches(self, rgb: Array, batch: int) -> FeatureGrids:
-        parts = []
-        for start in range(0, len(rgb), batch):
-            images = self._runtime.upload(rgb[start : start + batch])
+        def grids_of(some: slice) -> FeatureGrids:
+            images = self._runtime.upload(rgb[some])
             images = functional.interpolate(images, (self._side, self._side), mode="bilinear", antialias=True)
             video = (images / 255 * 2 - 1).permute(0, 2, 3, 1)[None]
             with self._runtime.mixed_precision():
-                parts.append(self._network.get_feature_grids(video, is_training=False))
-        lowres, hires = (_joined([getattr(part, name) for part in parts]) for name in ("lowres", "hires"))
-        return FeatureGrids(lowres, hires, parts[0].resolutions)
+                return self._network.get_feature_grids(video, is_training=False)
+
+        return in_batches(grids_of, _joined, len(rgb), self._encoder_batch, "lower --tracker-window")
 
     def _describe(self, grids: FeatureGrids, points: Tensor) -> QueryFeatures:
         # With the features given, the network reads only the video's shape.
@@ -126,12 +121,9 @@ class BootsTapir:
             renumbered = torch.column_stack([slots[chosen] - first, points[chosen, 1:]])
             parts.append(self._describe(self._encode(rgb[frames[first:][:_GPU_ENCODER_BATCH].tolist()]), renumbered))
             order.append(chosen)
-        back = torch.cat(order).argsort()
-        lowres, hires = (
-            [level[:, back] for level in _joined([getattr(part, name) for part in parts])]
-            for name in ("lowres", "hires")
-        )
-        return QueryFeatures(lowres, hires, parts[0].resolutions)
+        joined, back = _joined(parts), torch.cat(order).argsort()
+        lowres, hires = ([level[:, back] for level in levels] for levels in (joined.lowres, joined.hires))
+        return QueryFeatures(lowres, hires, joined.resolutions)
 
     def _follow(self, grids: FeatureGrids, described: QueryFeatures, points: Tensor, group: int) -> tuple[Array, Array]:
         """Positions (T,N,2) in the network's pixels, and the chance (T,N) that each is visible and right."""
@@ -150,7 +142,12 @@ class BootsTapir:
         return self._runtime.download(xy), self._runtime.download(torch.sigmoid(-hidden) * torch.sigmoid(-wrong))
 
 
-def _joined(parts: list[list[Tensor]]) -> list[Tensor]:
-    """Joins each level's parts along axis 1. The first two levels are both at 256×256, so they share one tensor."""
-    levels = [torch.cat(level, dim=1).float() for level in list(zip(*parts, strict=True))[1:]]
-    return [levels[0], *levels]
+def _joined(parts: list[Any]) -> FeatureGrids:
+    """Joins features along axis 1. The first two levels are both at 256×256, so they share one tensor."""
+
+    def pyramid(pyramids: list[list[Tensor]]) -> list[Tensor]:
+        levels = [torch.cat(level, dim=1).float() for level in list(zip(*pyramids, strict=True))[1:]]
+        return [levels[0], *levels]
+
+    lowres, hires = pyramid([part.lowres for part in parts]), pyramid([part.hires for part in parts])
+    return FeatureGrids(lowres, hires, parts[0].resolutions)

@@ -2,7 +2,6 @@
 
 import copy
 import dataclasses
-import functools
 
 import torch
 from cotracker.models.build_cotracker import build_cotracker
@@ -10,7 +9,7 @@ from cotracker.models.core.model_utils import get_points_on_a_grid
 from torch import Tensor
 from torch.nn import functional
 
-from motionshards.models.out_of_memory import with_halving
+from motionshards.models.out_of_memory import in_batches
 from motionshards.models.runtime import Runtime
 from motionshards.models.settings import ModelSettings
 from motionshards.models.table import checkpoint_for
@@ -48,21 +47,15 @@ class CoTrackerNetwork:
         self._support = functional.pad(grid[0], (1, 0))
 
     def encode(self, rgb: Array) -> EncodedWindow:
-        attempt = functools.partial(self._encode_in_batches, rgb)
-        features, _ = with_halving(attempt, self._encoder_batch, "frame", "lower --tracker-window")
-        return EncodedWindow(features, (rgb.shape[2], rgb.shape[1]))
+        def features_of(some: slice) -> Tensor:
+            images = self._runtime.upload(rgb[some])
+            images = functional.interpolate(images, self._network.model_resolution, mode="bilinear", align_corners=True)
+            with self._runtime.mixed_precision():
+                return self._encoder(images / 127.5 - 1)
 
-    def _encode_in_batches(self, rgb: Array, batch: int) -> Tensor:
-        features = []
         with self._runtime.inference():
-            for start in range(0, len(rgb), batch):
-                images = self._runtime.upload(rgb[start : start + batch])
-                images = functional.interpolate(
-                    images, self._network.model_resolution, mode="bilinear", align_corners=True
-                )
-                with self._runtime.mixed_precision():
-                    features.append(self._encoder(images / 127.5 - 1))
-            return torch.cat(features)
+            features = in_batches(features_of, torch.cat, len(rgb), self._encoder_batch, "lower --tracker-window")
+        return EncodedWindow(features, (rgb.shape[2], rgb.shape[1]))
 
     def follow(self, encoded: EncodedWindow, queries: Array, reverse: bool) -> tuple[Array, Array, Array]:
         frames, (width, height) = len(encoded.features), encoded.size

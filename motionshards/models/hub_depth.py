@@ -1,6 +1,5 @@
 """Depth from single frames, by any model that `transformers` loads for depth estimation."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from motionshards.errors import EpisodeError, UsageError
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.hub_depth_files import depth_files, published_output
 from motionshards.models.interfaces import Views
-from motionshards.models.out_of_memory import with_halving
+from motionshards.models.out_of_memory import in_batches
 from motionshards.models.runtime import Runtime
 from motionshards.schema.arrays import Array
 
@@ -55,22 +54,18 @@ class HubDepth:
 
     def depth(self, views: Views) -> Array:
         """(T,H,W) float32, in whatever unit the model gives."""
-        attempt = functools.partial(self._in_batches, views.rgb, views.intrinsics)
-        return with_halving(attempt, self._batch, "frame", "choose a smaller --depth model")[0]
 
-    def _in_batches(self, rgb: Array, intrinsics: Array | None, batch: int) -> Array:
-        depth = np.empty(rgb.shape[:3], np.float32)
+        def predict(some: slice) -> Array:
+            images = self._runtime.upload(views.rgb[some]).byte()
+            inputs = self._processor(list(images), input_data_format="channels_first", return_tensors="pt")
+            # Always in float32, since float16 moved a Depth Anything's output by 7% of its spread.
+            outputs = self._network(**inputs.to(self._runtime.device))
+            # The sizes go by position, since processors differ in what they call them.
+            results = self._processor.post_process_depth_estimation(outputs, [views.rgb.shape[1:3]] * len(images))
+            return self._runtime.download(torch.stack([_for_our_lens(result, views.intrinsics) for result in results]))
+
         with self._runtime.inference():
-            for start in range(0, len(rgb), batch):
-                images = self._runtime.upload(rgb[start : start + batch]).byte()
-                inputs = self._processor(list(images), input_data_format="channels_first", return_tensors="pt")
-                # Always in float32, since float16 moved a Depth Anything's output by 7% of its spread.
-                outputs = self._network(**inputs.to(self._runtime.device))
-                # The sizes go by position, since processors differ in what they call them.
-                results = self._processor.post_process_depth_estimation(outputs, [rgb.shape[1:3]] * len(images))
-                predicted = torch.stack([_for_our_lens(result, intrinsics) for result in results])
-                self._runtime.download(predicted, depth[start : start + batch])
-        return depth
+            return in_batches(predict, np.concatenate, len(views.rgb), self._batch, "choose a smaller --depth model")
 
 
 def _for_our_lens(result: dict[str, Any], intrinsics: Array | None) -> torch.Tensor:

@@ -22,14 +22,19 @@ def with_halving(attempt: Callable[[int], T], size: int, unit: str, fix: str) ->
             if isinstance(error, RuntimeError) and not any(sign in str(error).lower() for sign in _SIGNS):
                 raise
         # Only here, past the handler, has the traceback let go of the attempt's tensors.
-        _release_memory()
+        gc.collect()
+        if torch := sys.modules.get("torch"):
+            torch.cuda.empty_cache()
         if size == 1:
             raise EpisodeError(f"out of memory even with one {unit} at a time: {fix}")
         size = (size + 1) // 2
         logging.getLogger(__name__).warning("Out of memory; retrying, with the %s count cut to %d", unit, size)
 
 
-def _release_memory() -> None:
-    gc.collect()
-    if torch := sys.modules.get("torch"):
-        torch.cuda.empty_cache()
+def in_batches(work: Callable[[slice], T], join: Callable[[list[T]], T], frames: int, batch: int, fix: str) -> T:
+    """Joins what `work` gives for each `batch` of the frames, or for fewer at a time if that many do not fit."""
+
+    def attempt(size: int) -> T:
+        return join([work(slice(start, start + size)) for start in range(0, frames, size)])
+
+    return with_halving(attempt, batch, "frame", fix)[0]

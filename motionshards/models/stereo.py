@@ -12,7 +12,6 @@
    patch's brightness at that depth.
 """
 
-import functools
 import math
 
 import cv2
@@ -24,7 +23,7 @@ from motionshards.geometry.depth import fill_holes
 from motionshards.models import semi_global
 from motionshards.models.depth_settings import DepthSettings
 from motionshards.models.interfaces import Views
-from motionshards.models.out_of_memory import with_halving
+from motionshards.models.out_of_memory import in_batches
 from motionshards.models.stereo_filters import Filters
 from motionshards.models.stereo_planes import fill_flat_patches
 from motionshards.models.stereo_refinement import refine
@@ -80,17 +79,14 @@ class StereoDepth:
         focal_baseline, width = float(views.intrinsics[0, 0] * views.baseline_m), views.rgb.shape[2]
         reach_px = _reach_px(focal_baseline, width, self._min_depth_m)
         cells = views.rgb.shape[1] * width * reach_px / (1 if self._quality == "best" else 4)
-        attempt = functools.partial(self._in_batches, views.rgb, views.right, reach_px)
-        batch = min(len(views.rgb), self.steps.frames_at_once(cells))
-        found = with_halving(attempt, batch, "frame", "lower --size or --label-size")[0]
-        return np.divide(focal_baseline, found, out=found)
+        left, right = views.rgb, views.right
 
-    def _in_batches(self, left: Array, right: Array, reach_px: float, batch: int) -> Array:
-        found = np.empty(left.shape[:3], np.float32)
-        for start in range(0, len(left), batch):
-            some = slice(start, start + batch)
-            found[some] = _disparity(self.steps, left[some], right[some], reach_px, self._quality)
-        return found
+        def disparity(some: slice) -> Array:
+            return _disparity(self.steps, left[some], right[some], reach_px, self._quality)
+
+        batch = min(len(left), self.steps.frames_at_once(cells))
+        found = in_batches(disparity, np.concatenate, len(left), batch, "lower --size or --label-size")
+        return np.divide(focal_baseline, found, out=found)
 
 
 def _reach_px(focal_baseline: float, width: int, min_depth_m: float | None) -> float:
