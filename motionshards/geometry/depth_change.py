@@ -45,25 +45,19 @@ def smooth_stereo(end: Points, still: Points, rgb: Array, focal_baseline: float,
     if not known.any():
         return end.only(np.zeros(change_m.shape, bool))
     slope = cv2.Sobel(cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY), cv2.CV_32F, 1, 0, scale=1 / 8)
-    texture = cv2.blur(np.square(slope, out=slope), (7, 7))[_CENTRES]
+    texture = cv2.blur(np.square(slope), (7, 7))[_CENTRES]
     cells_m[~known], depth_m[~known] = 0, 1
     # Disparity and the surface's own motion in the image tell one object from another.
     guides = np.stack(
         [focal_baseline / depth_m, end.x[_CENTRES] - still.x[_CENTRES], end.y[_CENTRES] - still.y[_CENTRES]]
     )
-    guides /= pixel
-    np.copyto(guides, np.nan, where=~known)
+    guides = np.where(known, guides / pixel, np.nan)
     trust = (texture + 0.1) / (texture + _STRONG_TEXTURE)
     cells_m = _a_trous(cells_m, noise=depth_m * depth_m / focal_baseline, trust=trust, guides=guides)
     cells_m = cv2.copyMakeBorder(cv2.medianBlur(fill_holes(cells_m, known), 3), 0, 1, 0, 1, cv2.BORDER_REPLICATE)
     smooth_m = cv2.resize(cells_m, None, fx=_CELL_PX, fy=_CELL_PX)[: len(change_m), : change_m.shape[1]]
-    change_m -= smooth_m
-    off_m, limit_m = np.abs(change_m, out=change_m), np.abs(still.depth_m)
-    limit_m *= still.depth_m
-    limit_m *= _OUTLIER_PX / focal_baseline
-    smooth_m = still.depth_m + smooth_m
-    np.copyto(smooth_m, np.nan, where=~(off_m < limit_m))
-    return Points(end.x, end.y, smooth_m)
+    limit_m = np.abs(still.depth_m) * still.depth_m * (_OUTLIER_PX / focal_baseline)
+    return Points(end.x, end.y, still.depth_m + smooth_m).only(np.abs(change_m - smooth_m) < limit_m)
 
 
 def _a_trous(values: Array, noise: Array, trust: Array, guides: Array) -> Array:
@@ -87,8 +81,7 @@ def _a_trous(values: Array, noise: Array, trust: Array, guides: Array) -> Array:
         scaled = guides / (_GUIDE_LIMITS_PX + 0.45 * gap)
         for offset in gap, gap * stride:
             a, b = np.s_[offset:], np.s_[:-offset]
-            apart = scaled[:, a] - scaled[:, b]
-            disparity, u, v = np.square(apart, out=apart)
+            disparity, u, v = np.square(scaled[:, a] - scaled[:, b])
             unlike, difference = disparity + u + v, values[b] - values[a]
             surprise = difference * difference / (variance[a] + variance[b])
             sample = np.sort(surprise[::11][np.isfinite(unlike[::11])])

@@ -80,15 +80,11 @@ def landings(forward: Array, backward: Array, pixels: tuple[slice, slice] = EVER
     size, (u, v) = (forward.shape[1], forward.shape[0]), planes(forward[pixels])
     x, y = (start[pixels] + step for start, step in zip(pixel_planes(size), (u, v), strict=True))
     back_u, back_v = flow_at(backward, x, y)
-    tolerance = u * u
+    motion = u * u
     for part in v, back_u, back_v:
-        cv2.accumulateSquare(part, tolerance)
-    tolerance *= 0.01
-    tolerance += 0.5
-    u += back_u
-    v += back_v
-    gap = cv2.accumulateSquare(v, np.square(u, out=u))
-    return x, y, (gap < tolerance) & inside_planes(x, y, size)
+        cv2.accumulateSquare(part, motion)
+    gap = cv2.accumulateSquare(v + back_v, np.square(u + back_u))
+    return x, y, (gap < 0.01 * motion + 0.5) & inside_planes(x, y, size)
 
 
 def flow_valid(forward: Array, backward: Array) -> Array:

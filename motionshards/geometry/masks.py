@@ -1,6 +1,6 @@
 """Id images: (H,W) uint8, in which 0 is nothing and each other value is one object."""
 
-from collections.abc import Iterator, Sequence
+import itertools
 
 import cv2
 import numpy as np
@@ -68,12 +68,9 @@ def overlay(first: Array, second: Array) -> Array:
     return np.where(area[first] <= area[second], first, second)
 
 
-def _chained(flows: Sequence[Array] | Array) -> Iterator[Array]:
-    """Given each frame's flow to the one before it, yields each frame's flow all the way to the start."""
-    total = None
-    for flow in flows:
-        total = flow if total is None else flow + warp(total, flow)
-        yield total
+def _chained(flows: Array) -> list[Array]:
+    """Given each frame's flow to the one before it, returns each frame's flow all the way to the start."""
+    return list(itertools.accumulate(flows, lambda total, flow: flow + warp(total, flow)))
 
 
 def _trust(rgb: Array, key_rgb: Array, to_key: Array) -> Array:
@@ -93,7 +90,7 @@ def carry_ids(first: Array, last: Array, rgb: Array, forward: Array, backward: A
     ids[0], ids[-1] = first, last
     if steps < 2:
         return ids
-    flows = list(zip(_chained(backward[:-1]), list(_chained(forward[:0:-1]))[::-1], strict=True))
+    flows = list(zip(_chained(backward[:-1]), _chained(forward[:0:-1])[::-1], strict=True))
     strongest = np.zeros(ids.shape, np.float32)
     for id in ids_in(ids[[0, -1]]):
         masks = first == id, last == id
