@@ -7,9 +7,12 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.schema.arrays import Array
 
+_KINDS: dict[type, str] = {np.float32: "fiu", np.int64: "iu", bool: "b"}
+"""The kinds of array that may stand for each type."""
+
 
 def checked_array(result: Any, name: str, shape: tuple[int, ...], dtype: type, model: str) -> Array:
-    """The attribute `name` of a model's result, as finite `dtype` (np.float32 or bool) of that shape."""
+    """The attribute `name` of a model's result, as finite `dtype` of that shape."""
     found = getattr(result, name, None)
     if not isinstance(found, np.ndarray):
         raise EpisodeError(
@@ -18,7 +21,7 @@ def checked_array(result: Any, name: str, shape: tuple[int, ...], dtype: type, m
         )
     if found.shape != shape:
         raise EpisodeError(f"{model} returned `{name}` of shape {found.shape}; expected {shape}")
-    if found.dtype.kind not in ("b" if dtype is bool else "fiu"):
+    if found.dtype.kind not in _KINDS[dtype]:
         raise EpisodeError(f"{model} returned `{name}` of type {found.dtype}; expected {np.dtype(dtype)}")
     with np.errstate(over="ignore"):
         array: Array = np.ascontiguousarray(found, dtype)

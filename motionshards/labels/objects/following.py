@@ -11,6 +11,7 @@ import numpy as np
 from motionshards.errors import EpisodeError
 from motionshards.geometry.camera import resize_points
 from motionshards.geometry.masks import overlay, resize_ids
+from motionshards.labels.checks import checked_array
 from motionshards.labels.footage import Footage
 from motionshards.models.interfaces import Masks, Segmenter
 from motionshards.schema.arrays import Array, Size
@@ -109,12 +110,7 @@ class Follower:
             self.on_frames(len(some))
 
     def _checked(self, result: Masks, rgb: Array, known: set[int]) -> Array:
-        ids = getattr(result, "ids", None)
-        if not isinstance(ids, np.ndarray) or ids.shape != rgb.shape[:3] or ids.dtype.kind not in "iu":
-            found = f"{ids.dtype} of shape {ids.shape}" if isinstance(ids, np.ndarray) else type(result).__name__
-            raise EpisodeError(
-                f"{self.flag} returned {found}; expected Masks whose `ids` are whole numbers of shape {rgb.shape[:3]}"
-            )
+        ids = checked_array(result, "ids", rgb.shape[:3], np.int64, self.flag)
         if not np.isin(ids, [0, *known]).all():
             raise EpisodeError(f"{self.flag} returned ids other than 0 and those of its prompts, {sorted(known)}")
         return ids.astype(np.uint8)
