@@ -36,6 +36,3 @@ class Filters:
         """The image's values between its pixels."""
         interpolation = cv2.INTER_CUBIC if cubic else cv2.INTER_LINEAR
         return cv2.remap(image, x, y, interpolation, borderMode=cv2.BORDER_REPLICATE)
-
-    def where(self, condition: Image, chosen: Image, otherwise: Image) -> Image:
-        return np.where(condition, chosen, otherwise)

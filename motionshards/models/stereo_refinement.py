@@ -42,7 +42,8 @@ def refine(
         disparity += step.clip(-_MAX_STEP_PX, _MAX_STEP_PX)
     median = filters.median(disparity, 5)
     # A median that is far off has rounded a corner or wiped out something thin.
-    disparity = filters.where(abs(median - disparity) < 1, median, disparity)
+    is_close = abs(median - disparity) < 1
+    disparity[is_close] = median[is_close]
     # Where there is no true match, as for something nearer than the range, chance ones are few and far apart.
     known = (counted > 0) & (mean(counted, _COMPANY) > _MIN_KNOWN_SHARE) & (x - disparity >= -0.5)
     return disparity, known & _share_texture(filters, our_slope, their_slope)

@@ -97,6 +97,3 @@ class _TorchFilters(Filters):
         grid = torch.stack([2 * x / (width - 1) - 1, 2 * y / (height - 1) - 1], dim=-1)
         mode = "bicubic" if cubic else "bilinear"
         return functional.grid_sample(image[:, None], grid, mode, padding_mode="border", align_corners=True)[:, 0]
-
-    def where(self, condition: Tensor, chosen: Tensor, otherwise: Tensor) -> Tensor:
-        return torch.where(condition, chosen, otherwise)

@@ -51,7 +51,7 @@ def _covariance(evidence: Evidence, rig: Rig, targets: Array, unknowns: Unknowns
 
 
 def assess(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> Fit:
-    targets, motion_px = evidence.targets(rig), evidence.motion_px
+    targets, motion_px = evidence.targets(rig), evidence.pieces.motion_px
     placed = explain(evidence, rig, targets, TIGHT)
     inlier = (
         (placed.link >= 0) & (placed.error_px < np.minimum(1, 0.15 * motion_px)) & (np.abs(placed.outside_m) < 0.03)

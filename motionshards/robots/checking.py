@@ -101,7 +101,7 @@ def why_wrong(evidence: Evidence, recorded: Rig, best: Fit | None, unknowns: Unk
         if own.score < 0.6 * best.score or _is_clearly_elsewhere(evidence, best, recorded):
             return "another pose fits the robot's motion far better"
         return ""
-    much_moves = np.count_nonzero(evidence.motion_px > STRONG_MOTION_PX) >= _MANY_PIECES
+    much_moves = np.count_nonzero(evidence.pieces.motion_px > STRONG_MOTION_PX) >= _MANY_PIECES
     if much_moves and own.share < 0.1 and expected_travel_px(evidence, rig) > _CLEAR_TRAVEL_PX:
         return NO_FIT
     return ""

@@ -1,7 +1,6 @@
 """Scores a camera against the pieces of tracks, and improves it."""
 
 import dataclasses
-import functools
 from typing import NamedTuple
 
 import cv2
@@ -90,10 +89,6 @@ class Evidence:
     def size(self) -> Size:
         return self.view.shape[1], self.view.shape[0]
 
-    @functools.cached_property
-    def motion_px(self) -> Array:
-        return self.pieces.motion_px
-
     def link_poses(self, rig: Rig) -> Array:
         """(T,L,4,4) to the world, in each frame."""
         positions = np.concatenate([path.at(time_s + rig.time_offset_s) for path, time_s in self.episodes])
@@ -153,7 +148,7 @@ def place(
 
 def explain(evidence: Evidence, rig: Rig, targets: Array, tolerance: Tolerance) -> Placed:
     robot = evidence.robot if rig.hand is None else None
-    return place(robot, evidence.pieces, tolerance.share * evidence.motion_px, rig, targets, tolerance)
+    return place(robot, evidence.pieces, tolerance.share * evidence.pieces.motion_px, rig, targets, tolerance)
 
 
 def _nudged(evidence: Evidence, rig: Rig, unknowns: Unknowns) -> list[Rig]:

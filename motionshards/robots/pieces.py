@@ -1,6 +1,7 @@
 """Follows corners through a video, and cuts their tracks into the short pieces that cameras are fitted to."""
 
 import dataclasses
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Sequence
@@ -46,7 +47,7 @@ class Pieces:
         """(N,S) whether each sample is more than padding."""
         return np.arange(self.frame.shape[1]) < self.count[:, None]
 
-    @property
+    @functools.cached_property
     def motion_px(self) -> Array:
         """(N,) the root mean square distance of each piece's samples from their centre."""
         weight = self.real / np.maximum(self.count, 1)[:, None]

@@ -30,7 +30,7 @@ def are_alike(first: Rig, second: Rig, metres: float, degrees: float) -> bool:
 
 def _favouring_motion(evidence: Evidence) -> Array:
     """(N,) the chance with which each piece is drawn."""
-    weight = np.minimum(evidence.motion_px, 10)
+    weight = np.minimum(evidence.pieces.motion_px, 10)
     return weight / weight.sum()
 
 

@@ -129,7 +129,8 @@ def solve(evidence: Evidence, starts: Sequence[Rig], unknowns: Unknowns, offsets
         return Solution(None, TOO_LITTLE)
     possible = [start for start in starts if start.hand is not None or not camera_moves(evidence)]
     # Before a wrist camera everything moves. This only chooses what is tried first.
-    cells = np.unique((8 * evidence.pieces.xy[evidence.motion_px > STRONG_MOTION_PX, 0] // evidence.size), axis=0)
+    moving_xy = evidence.pieces.xy[evidence.pieces.motion_px > STRONG_MOTION_PX, 0]
+    cells = np.unique(8 * moving_xy // evidence.size, axis=0)
     if len(cells) > _WRIST_CELLS:
         possible.sort(key=lambda start: start.hand is None)
     solutions = []

@@ -9,6 +9,7 @@ from motionshards.geometry.camera import project, rays_through, resize_intrinsic
 from motionshards.geometry.depth import depth_around
 from motionshards.models.odometry.background import fitting
 from motionshards.models.odometry.corners import track_corners
+from motionshards.models.odometry.growing import INLIER_PX
 from motionshards.models.odometry.scene import Scene
 from motionshards.models.odometry.sightings import Sightings
 from motionshards.schema.arrays import Array, Size
@@ -18,7 +19,6 @@ _MOST_PIXELS = 130_000
 _GUESSED_FOCAL = 0.75
 """Of the longer side, which is a view 67° wide."""
 _LANDMARK_DOUBT = 0.15
-_INLIER_PX = 2.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Corners:
     def scores(self, scene: Scene) -> tuple[Array, Array]:
         """For each frame, how many of its corners the scene explains, and how many it has."""
         frame = self.seen.frame
-        explained = np.bincount(frame, scene.errors_px(self.seen) < _INLIER_PX, self.seen.frames)
+        explained = np.bincount(frame, scene.errors_px(self.seen) < INLIER_PX, self.seen.frames)
         return explained, np.bincount(frame, minlength=self.seen.frames)
 
 
