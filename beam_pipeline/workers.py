@@ -11,7 +11,7 @@ import pickle
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import as_completed
+from concurrent.futures import Future, as_completed
 
 import apache_beam as beam
 
@@ -56,7 +56,7 @@ class Workers:
             for child, hand in zip(self._children, hands, strict=True)
             if hand
         ]
-        futures = [in_background(functools.partial(list, stream)) for stream in streams]
+        futures: list[Future[list[str]]] = [in_background(functools.partial(list, stream)) for stream in streams]
         try:
             return [path for future in as_completed(futures) for path in future.result()]
         except ChildDied as error:

@@ -50,7 +50,7 @@ class _SharedOut(beam.PTransform):
         return (elements,) | Gather(functools.partial(_on_threads, self.function, self.job.options.workers))
 
 
-def _on_threads(function: Callable[[Any], Any], threads: int, elements: list[Any]) -> list[Any]:
+def _on_threads(function: Callable[[Any], Any], threads: int | None, elements: list[Any]) -> list[Any]:
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(function, elements))
 

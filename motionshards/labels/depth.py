@@ -133,6 +133,6 @@ LABELLER = Labeller(
     requires=_requires,
     uses=_uses,
     model="depth",
-    settings=("depth", "depth_output", "min_depth", "max_depth", "quality", "precision"),
+    settings=("depth", "depth_output", "min_depth", "max_depth", "quality", "precision", "compile"),
     why_off=lambda settings: "--depth is none" if settings.depth == "none" else "",
 )

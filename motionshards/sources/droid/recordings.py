@@ -30,7 +30,7 @@ class Mp4:
         width, height = self._video.size
         self.is_stereo = width > 2.5 * height
         self.size = (width // 2 if self.is_stereo else width, height)
-        self.frames, self.seekable = len(self._video), self._video.seekable
+        self.frames, self.seekable, self.meta = len(self._video), self._video.seekable, self._video.meta
 
     def read(self, request: FrameRequest) -> Iterator[Frame]:
         if not self.is_stereo:

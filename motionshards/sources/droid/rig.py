@@ -115,6 +115,7 @@ class Rig:
             state_time_s=trajectory.state_time_s(start_ms, frames),
             seekable=not isinstance(recording, Svo) and recording.seekable,
             meta={
+                **recording.meta,
                 "serial": serial,
                 "recording": uris.name(recording.uri),
                 "paired_by": "stamps" if pairing.by_stamps else "order",

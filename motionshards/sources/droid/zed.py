@@ -38,6 +38,7 @@ class Svo:
     def __init__(self, uri: str, serial: str, factory: Factory | None, reading: Reading) -> None:
         self.uri, self._serial, self._factory, self._reading = uri, serial, factory, reading
         self.warnings: set[str] = set()
+        self.meta: dict[str, Any] = {}
         self._sl = load_sdk(f"{uri} has no MP4, and reading it")
         self._max_depth_m = reading.max_depth_m or DEFAULT_MAX_DEPTH_M
         self._path = local_path(uri)

@@ -105,6 +105,7 @@ def _open(ref: EpisodeRef, reading: Reading) -> Episode:
         why_no_depth="EgoDex has no depth",
         mount="head",
         seekable=video.seekable,
+        meta=video.meta,
     )
     meta = {
         "task": task,

@@ -95,7 +95,9 @@ def _facts(ref: EpisodeRef) -> tuple[object, ...]:
     if isinstance(ref.details, str):
         return ()
     listing: Listing = ref.details
-    return listing.index, listing.length, listing.fps, listing.robot_type, listing.task_texts
+    spans_s = {name: (video.from_s, video.to_s) for name, video in listing.videos.items()}
+    value_names = listing.features.value_names
+    return listing.index, listing.length, listing.fps, listing.robot_type, listing.task_texts, spans_s, value_names
 
 
 SOURCE = Source(recognises=_recognises, find=find, open=_open, facts=_facts, owns_subfolders=True, has_depth=True)

@@ -6,6 +6,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from motionshards.building.job import make_job
+from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.planning.search import Finder, Search
 from motionshards.errors import UsageError
 from motionshards.settings import Settings
@@ -101,6 +103,20 @@ def spans(*frames):
             episode |= {f"videos/{TOP}/from_timestamp": start / 30, f"videos/{TOP}/to_timestamp": end / 30}
 
     return change
+
+
+def test_an_episode_whose_span_of_the_video_is_corrected_counts_as_changed(root):
+    def fingerprints():
+        job = make_job(root.parent / "unwritten", "lerobot", Settings())
+        return [tag_episode(job, ref).fingerprint for ref in find("lerobot", root)]
+
+    def later(episodes):
+        for end in "from", "to":
+            episodes[2][f"videos/{TOP}/{end}_timestamp"] += 1 / 30
+
+    before = fingerprints()
+    edit_table(root / EPISODES, later)
+    assert [old != new for old, new in zip(before, fingerprints(), strict=True)] == [False, False, True]
 
 
 def each_row(change):
