@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import motionshards
 from beam_pipeline.options import Parser, split_beam_arguments
-from beam_pipeline.quiet import beam_silenced, silence_beams_threads
+from beam_pipeline.quiet import beam_silenced, only_our_log
 from motionshards.errors import MotionShardsError, UsageError
 from motionshards.processes.isolation import ONE_THREAD
 
@@ -58,8 +58,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0 done, 3 done but some episodes failed, 2 a wrong call, 1 anything else."""
     if argv is None:
         os.environ.update(ONE_THREAD)  # The libraries read these as they are imported.
-        if "--verbose" not in sys.argv:
-            silence_beams_threads()  # For good, since the process ends with the command.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, _interrupt)
     argv = list(sys.argv[1:] if argv is None else argv)
@@ -67,8 +65,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     for folder in (os.path.dirname(os.path.dirname(motionshards.__file__)), os.getcwd()):
         if folder not in sys.path:
             sys.path.append(folder)
+    quiet = beam_silenced if argv and argv[0] in _BUILDING else only_our_log
     try:
-        with contextlib.nullcontext() if "--verbose" in argv else beam_silenced():
+        with contextlib.nullcontext() if "--verbose" in argv else quiet():
             return _run(argv)
     except (MotionShardsError, OSError, UnicodeError) as error:
         if "--verbose" in argv and not isinstance(error, UsageError):

@@ -91,3 +91,10 @@ def test_unknown_values_are_passed_over():
     running = RunningStatistics((2,))
     running.add(np.array([[1, np.nan], [np.inf, np.nan], [3, np.nan]]))
     assert (running.described()["mean"], running.described()["std"]) == ([2, None], [1, None])
+
+
+def test_the_command_says_when_an_excluded_name_matches_nothing(tmp_path, capsys):
+    dataset = write_dataset(tmp_path / "data", robot_clips("a", 9))
+    (tmp_path / "bad.txt").write_text("mistyped\n")
+    assert main(["stats", str(dataset), "--exclude", str(tmp_path / "bad.txt")]) == 0
+    assert "matches no sample that was looked at: 'mistyped'" in capsys.readouterr().err
