@@ -1,4 +1,4 @@
-"""Keeps the logs of Beam and other libraries out of the terminal. Beam logs as it is imported, so this module must not import it."""
+"""Keeps other libraries' logs out of the terminal. Beam logs as it is imported, so this module must not import it."""
 
 import contextlib
 import logging
