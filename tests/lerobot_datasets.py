@@ -8,6 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from tests.support import start_encoding
+
 FPS = 30
 CAMERAS = ("observation.images.top", "observation.images.wrist")
 TASKS = ("pick up the cube", "put it in the bin")
@@ -29,6 +31,7 @@ def write_numbers(path, numbers, codec="libx264", lost=()):
     options = {"libx264": {"g": "25", "bf": "2"}, "libsvtav1": {"g": "2", "preset": "12", "svtav1-params": "lp=1"}}
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, FPS, options=options[codec], width=64, height=64, pix_fmt="yuv420p")
+        start_encoding(container)
         for position, number in enumerate(numbers):
             frame = av.VideoFrame.from_ndarray(numbered(number), "rgb24")
             frame.pts = position

@@ -19,7 +19,7 @@ from motionshards.clip import EpisodeTag
 from motionshards.settings import Settings
 from motionshards.sources import get_source
 from motionshards.sources.egodex import HAND_JOINTS
-from tests.support import panning_frames, panning_video
+from tests.support import panning_frames, panning_video, start_encoding
 
 INTRINSICS = [[60.0, 0, 31.5], [0, 62.0, 23.5], [0, 0, 1]]
 
@@ -74,6 +74,7 @@ def encode(path, frames, codec="libx264", pix_fmt="yuv420p", *, stamps_ms=None, 
         if "rotation" in more:
             stream.set_display_rotation(more["rotation"], hflip=more.get("mirror", False))
         sound = container.add_stream("aac", 8000, layout="mono") if audio_s else None
+        start_encoding(container)
         for index, rgb in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
             if colour:

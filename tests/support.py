@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,12 @@ from motionshards.rendering.video_file import write_video
 def build(*arguments):
     """Runs `motionshards build` in this process, with one worker unless told otherwise. Returns its status."""
     return main(["build", "--workers", "1", *map(str, arguments)])
+
+
+def start_encoding(container):
+    """Run as root, the AV1 encoder gives the thread that opens it real-time priority, which starves later tests."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(container.start_encoding).result()
 
 
 def failures(output):
