@@ -93,7 +93,7 @@ def test_episodes_that_do_not_fit_are_counted_and_missing_labels_are_unknown(exp
     assert not any(rows[f"labels.front.{name}"].any() for name in ("tracks_known", "tracks_3d_valid", "depth"))
     assert len({pq.read_schema(path) for path in out.glob("data/*/*")}) == 1
     said = capsys.readouterr().out
-    assert all(reason in said for reason in ("their cameras differ", "their rate is far"))
+    assert all(reason in said for reason in ("1 episode: its cameras differ", "1 episode: its rate is far"))
 
 
 def test_keypoints_keep_their_slots_by_name(exported):
