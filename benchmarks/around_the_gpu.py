@@ -32,6 +32,7 @@ def measure() -> list[Row]:
         for number in range(12):
             workloads.looped_video(folder / f"videos/{number}.mp4", 2)
         videos, output = folder / "videos", folder / "output"
+        run_in_turns(build(output, videos, "--limit", 1, *_STAND_INS))  # A first build compiles the kernels.
         pictures_ms = _cpu_ms_a_frame(build(output, videos, "--limit", 4, "--workers", 1, "--store", "rgb"))
         labels_ms = _cpu_ms_a_frame(build(output, videos, "--limit", 4, "--workers", 1, *_STAND_INS))
         busy = _busy_share(build(output, videos, "--workers", 2, *_STAND_INS), folder / "log")
