@@ -38,12 +38,12 @@ class Workers:
         """Stages the episodes, and gives the files for `read_items`.
 
         The passes over an episode that is cut run first, once, so that all its ranges find their results saved.
+        The other workers start up meanwhile.
         """
-        job, count = self._job, len(self._children)
-        hands = deal(refs, count, job.may_cut_episodes)
-        if job.passes:
-            cut = [ref for hand in hands for ref in hand if is_first_range(ref)]
-            self._run(_run_passes, [cut[number::count] for number in range(count)])
+        hands = [hand for hand in deal(refs, len(self._children), self._job.may_cut_episodes) if hand]
+        cut = [ref for hand in hands for ref in hand if is_first_range(ref)]
+        if cut and self._job.passes:
+            self._run(_run_passes, [cut[number :: len(hands)] for number in range(len(hands))])
         return self._run(_label, hands)
 
     def close(self) -> None:
@@ -53,8 +53,7 @@ class Workers:
     def _run(self, task: Task, hands: list[list[EpisodeRef]]) -> list[str]:
         streams = [
             child.stream(task, self._job, hand, timeout_s=None)
-            for child, hand in zip(self._children, hands, strict=True)
-            if hand
+            for child, hand in zip(self._children, hands, strict=False)
         ]
         futures: list[Future[list[str]]] = [in_background(functools.partial(list, stream)) for stream in streams]
         try:
