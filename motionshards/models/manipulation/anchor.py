@@ -29,10 +29,10 @@ class Anchor:
             cv2.copyTo(stage.lab[t], (stage.valid[t] & ~self.shown).view(np.uint8), self.lab)
             self.shown |= stage.valid[t]
         self.valid = stage.valid[frames] & self.shown
-        self.bins, self.edges, look = stage.bins_of(self.lab), stage.edges_of(self.lab), stage.look(self.lab)
-        self.plain, self.unshaded = (
-            np.stack([look.change(stage.lab[t], *_SHADOWS) for t in frames], axis=1) * self.valid
-        )
+        self.bins, self.edges = stage.bins_of(self.lab), stage.edges_of(self.lab)
+        changes = stage.changes(stage.look(self.lab), frames, _SHADOWS)
+        changes *= self.shown
+        self.plain, self.unshaded = changes
         """(T,H,W) uint8 by step: the change with shadows, and without."""
         moving = scene.moving_counts[frames]
         self._moving_until = np.cumsum(moving, axis=0)

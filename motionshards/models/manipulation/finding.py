@@ -36,10 +36,8 @@ def find(rgb: Array, time_s: Array, told: Told, may_refuse: bool = False) -> Fou
     steps, size = camera_motion.steps_between(grey), (rgb.shape[2], rgb.shape[1])
     if told.mount is None and camera_motion.is_fixed(steps):
         return _on_stage(Stage(rgb, time_s), dataclasses.replace(told, mount="fixed"))
-    if told.mount != "head":
-        stays, passes = camera_motion.riding(grey, steps)
-        if told.mount == "wrist" or camera_motion.rider_outline(stays, passes).mean() > _RIDER_SHARE:
-            return _on_wrist(Stage(rgb, time_s), told, steps, stays, passes)
+    if told.mount != "head" and (found := _on_wrist(rgb, time_s, told, grey, steps)):
+        return found
     # Parallax would pass for an agent, unless keypoints say where that is.
     if told.reach is None and camera_motion.roams(steps, size, np.ptp(time_s)):
         return _unaided(rgb, time_s, told, steps)
@@ -71,7 +69,12 @@ def _unaided(rgb: Array, time_s: Array, told: Told, steps: list[Step]) -> Found:
     return Found(told.mount, agent, _carried(Stage(rgb, time_s), told, agent, steps))
 
 
-def _on_wrist(stage: Stage, told: Told, steps: list[Step], stays: Array, passes: Array) -> Found:
+def _on_wrist(rgb: Array, time_s: Array, told: Told, grey: Array, steps: list[Step]) -> Found | None:
+    """None if the camera is not said to be on a wrist, and too little rides with it."""
+    stays, passes = camera_motion.riding(grey, steps)
+    if told.mount != "wrist" and camera_motion.rider_outline(stays, passes).mean() <= _RIDER_SHARE:
+        return None
+    stage = Stage(rgb, time_s)
     gripper = gripper_masks(stage, stays, passes, told.reach)
     things = _carried(stage, told, gripper, steps)
     if told.seeks_objects:

@@ -59,7 +59,7 @@ def empty_scene(stage: Stage) -> Scene:
     unlike_agent = 1 / (1 + np.exp(np.clip(1.5 * log_ratio(moving_shares, still_shares), -3, 4)))
     weights *= np.stack([cv2.blur(unlike_agent.take(each), (3, 3)) for each in bins])
     look = stage.look(commonest(lab, weights))
-    plain, unshaded = np.stack([look.change(frame, *_SHADOWS) for frame in stage.lab], axis=1) * stage.valid
+    plain, unshaded = stage.changes(look, np.arange(len(stage)), _SHADOWS)
     edges = _edges_of(stage, look)
     solid = np.stack([_solid(stage.edges[t], edges, plain[t], unshaded[t]) for t in range(len(stage))])
     moving_counts = np.stack([counts_of(stage.bins[t][solid[t] & stage.stirs[t]]) for t in range(len(stage))])

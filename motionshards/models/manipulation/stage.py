@@ -83,6 +83,13 @@ class Stage:
     def look(self, lab: Array) -> Look:
         return Look(lab, self.is_fixed, self._gain)
 
+    def changes(self, look: Look, frames: Array, shadows: tuple[float, float]) -> Array:
+        """(2,T,H,W) uint8: each frame's `Look.change`, and 0 where the frame shows nothing."""
+        changes = np.empty((2, len(frames), *self.valid.shape[1:]), np.uint8)
+        for step, t in enumerate(frames):
+            changes[:, step] = look.change(self.lab[t], *shadows) * self.valid[t]
+        return changes
+
     def bins_of(self, lab: Array) -> Array:
         return colour_bins(lab, self._palette)
 
