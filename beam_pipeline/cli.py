@@ -1,5 +1,6 @@
 """The `motionshards` command. Nothing heavy is imported until a command runs."""
 
+import argparse
 import contextlib
 import importlib
 import os
@@ -9,6 +10,7 @@ import threading
 from collections.abc import Sequence
 
 import motionshards
+from beam_pipeline.commands.build import is_verbose
 from beam_pipeline.options import Parser, split_beam_arguments
 from beam_pipeline.quiet import beam_silenced, only_our_log
 from motionshards.errors import MotionShardsError, UsageError
@@ -35,7 +37,7 @@ def _parsers() -> tuple[Parser, dict[str, Parser]]:
     return parser, commands.choices
 
 
-def _run(argv: list[str]) -> int:
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser, commands = _parsers()
     if not argv or argv[0] not in commands:
         parser.parse_args(argv)
@@ -43,7 +45,7 @@ def _run(argv: list[str]) -> int:
     own, beam_arguments = split_beam_arguments(argv[1:], commands[argv[0]], takes_beam=argv[0] in _BUILDING)
     arguments = commands[argv[0]].parse_intermixed_args(own)
     arguments.beam = beam_arguments
-    return int(arguments.run(arguments))
+    return arguments
 
 
 def _interrupt(number: int, frame: object) -> None:
@@ -65,12 +67,17 @@ def main(argv: Sequence[str] | None = None) -> int:
     for folder in (os.path.dirname(os.path.dirname(motionshards.__file__)), os.getcwd()):
         if folder not in sys.path:
             sys.path.append(folder)
-    quiet = beam_silenced if argv and argv[0] in _BUILDING else only_our_log
+    verbose = False
     try:
-        with contextlib.nullcontext() if "--verbose" in argv else quiet():
-            return _run(argv)
+        with only_our_log():
+            arguments = _parse(argv)
+            if argv[0] not in _BUILDING:
+                return int(arguments.run(arguments))
+            verbose = is_verbose(arguments)
+        with contextlib.nullcontext() if verbose else beam_silenced():
+            return int(arguments.run(arguments))
     except (MotionShardsError, OSError, UnicodeError) as error:
-        if "--verbose" in argv and not isinstance(error, UsageError):
+        if verbose and not isinstance(error, UsageError):
             raise
         from motionshards.storage.text import printable
 

@@ -32,6 +32,13 @@ def typed_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return typed_flags(Settings, arguments) | typed_flags(RunOptions, arguments)
 
 
+def is_verbose(arguments: argparse.Namespace) -> bool:
+    """Whether a flag or the --config file asks for Beam's log."""
+    from beam_pipeline.config import settings_from
+
+    return settings_from(typed_settings(arguments), arguments.config)[1].verbose
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "inputs",

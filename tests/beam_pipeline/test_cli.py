@@ -1,10 +1,13 @@
+import logging
 import re
 import subprocess
 import sys
 
 import pytest
 
+from beam_pipeline import building
 from beam_pipeline.cli import main
+from motionshards.errors import StoreError
 from motionshards.schema.declare import flag_name, flags_of
 from motionshards.settings import Settings
 from motionshards.settings.run import RunOptions
@@ -60,6 +63,22 @@ def test_a_wrong_call_exits_2_with_one_line_and_writes_nothing(tmp_path, monkeyp
 @pytest.mark.parametrize("words", [[], ["biuld"], ["inspect"]])
 def test_a_wrong_command_exits_2(words):
     assert main(words) == 2
+
+
+@pytest.mark.parametrize("words", ["--verbose", "--config verbose.toml"])
+def test_only_a_verbose_build_shows_the_log_and_the_traceback(tmp_path, monkeypatch, caplog, words):
+    def fail(*arguments):
+        logging.getLogger("apache_beam").warning("a line of the log")
+        raise StoreError("the store is down")
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(building, "run_build", fail)
+    (tmp_path / "verbose.toml").write_text("verbose = true")
+    assert main(["build", "a.mp4", "--output", "out"]) == 1
+    assert not caplog.messages
+    with pytest.raises(StoreError):
+        main(["build", "a.mp4", "--output", "out", *words.split()])
+    assert caplog.messages == ["a line of the log"]
 
 
 def test_help_imports_nothing_heavy():
