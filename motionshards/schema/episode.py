@@ -36,6 +36,8 @@ class EpisodeRef:
     """Whatever else the source needs to open it."""
     group: str = ""
     """Episodes that lie in one file name it here, so that one worker takes them, in the order of their ids."""
+    stamps: str = ""
+    """A hash of the sizes and stamps of any files that it is made from besides `files`."""
     share: tuple[int, int] = (0, 1)
     """Which of how many ranges of a long episode's clips a worker is to make."""
     annotations: tuple[str, ...] = ()

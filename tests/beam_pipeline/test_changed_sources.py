@@ -6,12 +6,14 @@ import os
 import shutil
 import signal
 
+import cv2
 import pytest
 
 from beam_pipeline import launch
 from motionshards import open_dataset
 from motionshards.building.planning import recordings
 from tests.lerobot_datasets import lerobot_dataset
+from tests.nuscenes_release import synthetic_release
 from tests.object_scenes import write_annotation
 from tests.support import build, failures, public_hashes
 from tests.tiny_datasets import FLAGS, shades, without_beam, write_rig
@@ -119,3 +121,20 @@ def test_episodes_that_share_their_files_are_told_apart_and_have_gone_only_with_
     printed = capsys.readouterr()
     assert "changed   episode_000001:" in printed.out
     assert "the source of second/episode_000000 and 1 more has gone" in printed.err
+
+
+def test_a_nuscenes_scene_changes_with_its_images_and_not_with_their_dates(tmp_path, without_beam, capsys):
+    root = synthetic_release(tmp_path / "nuscenes", keyframes=2, cameras=("CAM_FRONT",))
+    arguments = [root, "--store", "rgb", "--min-frames", 2, "--cameras", "CAM_FRONT", "--output"]
+    image = max(root.glob("samples/CAM_FRONT/*"))
+    assert build(*arguments, tmp_path / "out") == 0
+    os.utime(image, (1, 1))
+    assert build(*arguments, tmp_path / "out") == 0
+    assert "changed" not in capsys.readouterr().out.split()
+    before = open_dataset(tmp_path / "out")[0]["rgb"]
+
+    cv2.imwrite(str(image), 255 - cv2.imread(str(image)))
+    assert build(*arguments, tmp_path / "out") == build(*arguments, tmp_path / "fresh") == 0
+    (after,), (fresh,) = open_dataset(tmp_path / "out"), open_dataset(tmp_path / "fresh")
+    assert (after["rgb"] == fresh["rgb"]).all()
+    assert (after["rgb"] != before).any()

@@ -201,7 +201,7 @@ def tag_episode(job: Job, ref: EpisodeRef) -> EpisodeTag:
         ref.id,
         ref.location,
         ref.source_bytes,
-        fingerprint=stable_hash(ref.fingerprint, source.facts(ref))[:12],
+        fingerprint=stable_hash(ref.fingerprint, ref.stamps, source.facts(ref))[:12],
         annotations=ref.annotations_digest,
         split=split,
         parts=tuple(file.uri for file in ref.files) if source.joins_files else (),

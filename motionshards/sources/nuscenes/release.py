@@ -21,19 +21,25 @@ CAMERAS = ("CAM_FRONT", "CAM_FRONT_LEFT", "CAM_FRONT_RIGHT", "CAM_BACK", "CAM_BA
 LIDAR = "LIDAR_TOP"
 _TYPICAL_FILE_BYTES = 200_000
 _POSE = ("translation", "rotation")
+_FILES = "files"
+"""A table of our own, with what the folders' listings say of a scene's images and lidar sweeps."""
 
 
 class _Share:
     """One scene's records, compressed as they come."""
 
     def __init__(self) -> None:
-        self.files = 0
+        self.file_names: dict[str, list[str]] = collections.defaultdict(list)
+        """By their folder in the release."""
+        self.tables_hash, self.files_hash = hashlib.sha256(), hashlib.sha256()
         self.calibrations: set[str] = set()
         # A small window, since a thousand of these are open at once.
         self._compressor, self._packed = zlib.compressobj(3, wbits=13, memLevel=5), bytearray()
 
     def add(self, table: str, record: Record) -> None:
-        self._packed += self._compressor.compress(f"{json.dumps([table, record])}\n".encode())
+        line = f"{json.dumps([table, record])}\n".encode()
+        (self.files_hash if table == _FILES else self.tables_hash).update(line)
+        self._packed += self._compressor.compress(line)
 
     def finish(self) -> bytes:
         return bytes(self._packed + self._compressor.flush())
@@ -62,6 +68,7 @@ class _Release:
         for token, scene in self.scenes.items():
             location = self._get(logs, "log", scene["log_token"])["location"]
             self.shares[token].add("scene", scene | {"location": location, "annotated": annotated})
+        self._deal_files()
 
     def uri(self, table: str) -> str:
         return uris.join(self.folder, f"{table}.json")
@@ -94,7 +101,7 @@ class _Release:
                 continue
             share = self._get(self._of_sample, "sample", capture["sample_token"])
             share.add("sample_data", capture)
-            share.files += 1
+            share.file_names[uris.parent(capture["filename"])].append(uris.name(capture["filename"]))
             if calibration["token"] not in share.calibrations:
                 share.calibrations.add(calibration["token"])
                 share.add("calibrated_sensor", calibration)
@@ -115,6 +122,15 @@ class _Release:
             self._get(self._of_sample, "sample", box["sample_token"]).add("sample_annotation", box)
             annotated = True
         return annotated
+
+    def _deal_files(self) -> None:
+        """Lists each sensor's folder once, since a release has too many files to ask about each."""
+        folders = {folder for share in self.shares.values() for folder in share.file_names}
+        for folder in sorted(filter(uris.stays_inside, folders)):
+            listed = {file.name: file for file in storage.list_folder(uris.join(uris.parent(self.folder), folder))}
+            for share in self.shares.values():
+                for file in (listed[name] for name in share.file_names.get(folder, ()) if name in listed):
+                    share.add(_FILES, {"path": f"{folder}/{file.name}", "size": file.size, "stamp": file.stamp})
 
 
 def _versions(folder: Folder) -> list[str]:
@@ -145,13 +161,13 @@ def find(folder: Folder, reading: Reading) -> Iterator[EpisodeRef]:
     tables = [storage.info(release.uri(table)) for table in ("scene", "sample", "calibrated_sensor")]
     for token, scene in release.scenes.items():
         location, share = uris.join(folder.uri, scene["name"]), release.shares[token]
-        packed = share.finish()
-        # One entry stands for all the scene's files: a release has millions, too many to ask their sizes.
-        stamp = hashlib.sha256(zlib.decompress(packed)).hexdigest()
-        files = (*tables, Entry(location, share.files * _TYPICAL_FILE_BYTES, stamp))
-        yield EpisodeRef(location, files, scene["name"], official_split(scene["name"], version), packed)
+        # One entry stands for the scene's records, and for the cost of reading its files.
+        typical_bytes = sum(map(len, share.file_names.values())) * _TYPICAL_FILE_BYTES
+        files = (*tables, Entry(location, typical_bytes, share.tables_hash.hexdigest()))
+        split = official_split(scene["name"], version)
+        yield EpisodeRef(location, files, scene["name"], split, share.finish(), stamps=share.files_hash.hexdigest())
 
 
 def all_files(ref: EpisodeRef) -> list[Entry]:
-    names = (record["filename"] for record in unpack(ref.details)["sample_data"])
-    return [*ref.files, *(Entry(uris.join(uris.parent(ref.location), n)) for n in names if uris.stays_inside(n))]
+    root, listed = uris.parent(ref.location), unpack(ref.details)[_FILES]
+    return [*ref.files, *(Entry(uris.join(root, file["path"]), file["size"], file["stamp"]) for file in listed)]
