@@ -10,7 +10,7 @@ import threading
 from collections.abc import Sequence
 
 import motionshards
-from beam_pipeline.commands.build import is_verbose
+from beam_pipeline.commands.build import read_settings
 from beam_pipeline.options import Parser, split_beam_arguments
 from beam_pipeline.quiet import beam_silenced, only_our_log
 from motionshards.errors import MotionShardsError, UsageError
@@ -73,7 +73,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             arguments = _parse(argv)
             if argv[0] not in _BUILDING:
                 return int(arguments.run(arguments))
-            verbose = is_verbose(arguments)
+            arguments.settings, arguments.options = read_settings(arguments)
+        verbose = arguments.options.verbose
         with contextlib.nullcontext() if verbose else beam_silenced():
             return int(arguments.run(arguments))
     except (MotionShardsError, OSError, UnicodeError) as error:

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def only_our_log() -> Iterator[None]:
-    """For a command that runs no pipeline."""
+    """For all of a command that runs no pipeline, and for reading the arguments of one that does."""
     warnings.filterwarnings("ignore", module=r"google\..*")
     handler = logging.StreamHandler()
     handler.addFilter(logging.Filter("motionshards"))

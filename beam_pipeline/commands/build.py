@@ -32,11 +32,11 @@ def typed_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     return typed_flags(Settings, arguments) | typed_flags(RunOptions, arguments)
 
 
-def is_verbose(arguments: argparse.Namespace) -> bool:
-    """Whether a flag or the --config file asks for Beam's log."""
+def read_settings(arguments: argparse.Namespace) -> tuple[Settings, RunOptions]:
+    """From the flags and the --config file. `run` finds them in `arguments.settings` and `arguments.options`."""
     from beam_pipeline.config import settings_from
 
-    return settings_from(typed_settings(arguments), arguments.config)[1].verbose
+    return settings_from(typed_settings(arguments), arguments.config)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,11 +51,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from beam_pipeline.config import settings_from
-
-    settings, options = settings_from(typed_settings(arguments), arguments.config)
     import_for_good("beam_pipeline.building")
     from beam_pipeline.building import run_build
 
-    reports = run_build(arguments.inputs, arguments.output, settings, options, arguments.beam)["this_build"].values()
-    return 3 if any(report["episodes"]["failed"] for report in reports) else 0
+    summary = run_build(arguments.inputs, arguments.output, arguments.settings, arguments.options, arguments.beam)
+    return 3 if any(report["episodes"]["failed"] for report in summary["this_build"].values()) else 0

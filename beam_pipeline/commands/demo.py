@@ -71,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
     output, typed = uris.absolute(arguments.output), typed_settings(arguments)
     if own := [name for name in _OWN_FLAGS if name in typed]:
         raise UsageError(f"the demo makes its own input, so it takes no {flag_name(own[0])}")
-    if not settings_from(typed, arguments.config)[0].store:
+    if not arguments.settings.store:
         typed["store"] = "all"
     _check_output(output)
     episode, folder, calibration = _render(f"{output}/{_RECORDING}")
