@@ -63,9 +63,7 @@ class Workers:
 
 
 def _run_passes(job: Job, hand: list[EpisodeRef]) -> Iterator[str]:
-    with contextlib.closing(ChildProcess()) as decoder:
-        for ref in hand:
-            run_passes_isolated(job, ref, decoder)
+    run_passes_isolated(job, hand)
     yield from ()
 
 

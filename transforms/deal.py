@@ -1,6 +1,5 @@
 """Shares episodes out among the workers."""
 
-import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable, Iterator
@@ -9,9 +8,8 @@ from typing import Any
 import apache_beam as beam
 
 from motionshards.building.job import Job
-from motionshards.building.planning.dealing import in_order, is_first_range, ranges_for_cluster
+from motionshards.building.planning.dealing import in_order, ranges_for_cluster
 from motionshards.building.running.decoding import run_passes_isolated
-from motionshards.processes.isolation import ChildProcess
 from motionshards.schema.episode import EpisodeRef
 
 from .gather import Gather
@@ -45,11 +43,9 @@ def _by_group(ref: Any, may_cut: bool) -> Iterator[tuple[bytes, Any]]:
 
 
 def _run_passes(job: Job, key: bytes, refs: Iterable[EpisodeRef]) -> Iterator[Any]:
-    with contextlib.closing(ChildProcess()) as child:
-        for ref in refs:
-            if is_first_range(ref):
-                run_passes_isolated(job, ref, child)
-            yield key, ref
+    hand = list(refs)
+    run_passes_isolated(job, hand)
+    yield from ((key, ref) for ref in hand)
 
 
 def _take(key: bytes, refs: Iterable[EpisodeRef]) -> list[EpisodeRef]:

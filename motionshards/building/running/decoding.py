@@ -1,13 +1,15 @@
 """One episode to its stream of items: clips to label, samples staged earlier, or a failure."""
 
+import contextlib
 import dataclasses
 import functools
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from motionshards.building.job import Job
 from motionshards.building.planning.content import content_of
+from motionshards.building.planning.dealing import is_first_range
 from motionshards.building.planning.episodes import tag_episode
 from motionshards.building.reading import reading_of
 from motionshards.building.running.blank_cameras import without_blank_cameras
@@ -95,15 +97,17 @@ def _run_passes(job: Job, ref: EpisodeRef) -> Iterator[None]:
                 yield None
 
 
-def run_passes_isolated(job: Job, ref: EpisodeRef, child: ChildProcess) -> None:
-    """Prepares an episode that is cut into ranges. A fault of the episode is left for those to meet and report."""
-    tag = tag_episode(job, ref)
-    if Staging(job).read_marker(tag):
-        return
-    try:
-        list(child.stream(_run_passes, job, ref, timeout_s=job.options.decode_timeout))
-    except Exception as error:
-        as_failure(tag, "decode", error)
+def run_passes_isolated(job: Job, refs: Iterable[EpisodeRef]) -> None:
+    """Prepares the episodes that are cut into ranges. An episode's fault is left for its ranges to meet and report."""
+    with contextlib.closing(ChildProcess()) as child:
+        for ref in filter(is_first_range, refs):
+            tag = tag_episode(job, ref)
+            if Staging(job).read_marker(tag):
+                continue
+            try:
+                list(child.stream(_run_passes, job, ref, timeout_s=job.options.decode_timeout))
+            except Exception as error:
+                as_failure(tag, "decode", error)
 
 
 def decode_episode(job: Job, ref: EpisodeRef) -> Iterator[Item]:
