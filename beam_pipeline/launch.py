@@ -144,6 +144,7 @@ def _run_locally(job: Job, plan: Plan, name: str, runner: Runner, found_uri: str
         if label and job.options.workers != 1:
             run = functools.partial(_run_on_workers, workers, job, plan, pipeline, report_uri)
         else:
+            write_messages(found_uri, [plan])
             _add_graph(pipeline, job, runner, label, found_uri, report_uri)
             run = functools.partial(run_to_the_end, pipeline)
         with_progress(run, name, str(job.local_folder), sum(cost(ref.source_bytes) for ref in plan.to_do))
@@ -155,10 +156,10 @@ def _run_graph(job: Job, inputs: Sequence[Any], name: str, runner: Runner, local
     if plan and runner.is_local:
         job = _local_job(job, plan, runner, local_folder)
     found_uri, report_uri = _scratch_file(job, "found"), _scratch_file(job, "report")
-    write_messages(found_uri, inputs)
     if plan and runner.is_local:
         _run_locally(job, plan, name, runner, found_uri, report_uri)
     else:
+        write_messages(found_uri, inputs)
         pipeline = cluster_pipeline(job, (), runner)
         _add_graph(pipeline, job, runner, needs_models(job, plan), found_uri, report_uri)
         run_on_cluster(pipeline, runner)
