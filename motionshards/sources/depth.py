@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import is_rigid, lift, pixel_grid, resize_intrinsics, rigid
+from motionshards.geometry.camera import is_rigid, pixel_grid, rays_through, resize_intrinsics, rigid
 from motionshards.geometry.depth import resize_depth
 from motionshards.media.depth import to_metres
 from motionshards.media.frame_size import same_shape
@@ -128,7 +128,7 @@ def _stated_sensor(first: Array, camera: Camera, stated: Calibration) -> Sensor:
     to_camera = rigid(written[:3, :3], written[:3, 3])
     if not is_rigid(to_camera) or np.linalg.norm(to_camera[:3, 3]) > _FARTHEST_SENSOR_M or written[3:, :3].any():
         raise EpisodeError(f'{stated.where}: "depth_to_cam" must be a rotation, and a translation in metres')
-    rays = lift(pixel_grid(size).astype(float), np.ones(first.shape[:2]), intrinsics)[..., :2]
+    rays = rays_through(pixel_grid(size).astype(float), intrinsics)[..., :2]
     return Sensor(np.ascontiguousarray(rays, np.float32), np.broadcast_to(to_camera, (len(camera.time_s), 4, 4)))
 
 

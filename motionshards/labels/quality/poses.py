@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from motionshards.geometry.camera import inside, lift, pixel_grid, project, transform
+from motionshards.geometry.camera import inside, pixel_grid, project, rays_through, transform
 from motionshards.geometry.flow import length, sample
 from motionshards.geometry.still_points import STILL_SHARE, predicted_pixels
 from motionshards.labels.quality.errors import Fields, FrameError
@@ -111,7 +111,7 @@ def _camera_moves(clip: Fields) -> bool:
     """Whether the poses ever move the middle of the image by a pixel, for things that are a metre away."""
     poses = clip["cam_to_world"][np.isfinite(clip["cam_to_world"]).all(axis=(1, 2))]
     xy = np.multiply(clip["meta"]["size"], [[0.25, 0.5], [0.75, 0.5]])
-    moved = transform(np.linalg.inv(poses) @ poses[:1], lift(xy, np.ones(2), clip["intrinsics"]))
+    moved = transform(np.linalg.inv(poses) @ poses[:1], rays_through(xy, clip["intrinsics"]))
     return bool((length(project(moved, clip["intrinsics"]) - xy) >= 1).any())
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import lift, project, transform
+from motionshards.geometry.camera import project, rays_through, transform
 from motionshards.geometry.trajectories import between
 from motionshards.schema.arrays import Array, Size
 from motionshards.sources.nuscenes.scene import numbers, poses
@@ -102,7 +102,7 @@ def image_bounds(box_to_cam: Array, size_m: Array, intrinsics: Array, size: Size
     That part's outline turns where a box's edge ends or leaves the view, and at image corners that it covers.
     """
     corners = np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) * size - 0.5
-    rays = lift(corners, np.ones(4), intrinsics)
+    rays = rays_through(corners, intrinsics)
     inward = np.cross(rays, np.roll(rays, -1, axis=0))
     vertices = transform(box_to_cam, _CORNERS * size_m[:, None])
     start, end = vertices[:, _EDGES[:, 0]], vertices[:, _EDGES[:, 1]]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from motionshards.errors import EpisodeError
-from motionshards.geometry.camera import is_rigid, lift, pixel_grid, resize_intrinsics, rigid
+from motionshards.geometry.camera import is_rigid, pixel_grid, rays_through, resize_intrinsics, rigid
 from motionshards.geometry.lens import Lens
 from motionshards.media.frame_size import same_shape
 from motionshards.schema.arrays import Array, Size
@@ -56,8 +56,7 @@ class View:
 
     def rays(self) -> Array:
         """(H,W,2): the x/z and y/z of each pixel."""
-        xy = pixel_grid(self.size).astype(float)
-        rays = lift(xy, np.ones(xy.shape[:2]), self.intrinsics)[..., :2]
+        rays = rays_through(pixel_grid(self.size).astype(float), self.intrinsics)[..., :2]
         return np.ascontiguousarray(self.lens.undistort(rays) if self.lens else rays, np.float32)
 
 
