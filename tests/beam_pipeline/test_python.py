@@ -5,6 +5,7 @@ import logging
 import shutil
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -152,11 +153,11 @@ def test_a_users_own_transforms_module_leaves_the_build_alone(tmp_path):
     assert {sample["meta"]["episode"] for sample in motionshards.open_dataset(tmp_path / "out")} == {"a", "b"}
 
 
-def test_a_build_that_raises_leaves_the_callers_logging_as_it_was(tmp_path):
-    before = logging.root.manager.disable
+def test_a_build_that_raises_leaves_the_callers_thread_errors_and_logging_as_they_were(tmp_path):
+    before = threading.excepthook, logging.root.manager.disable
     with pytest.raises(UsageError, match="matches nothing"):
         beam_pipeline.build(tmp_path / "absent", tmp_path / "out")
-    assert logging.root.manager.disable == before
+    assert (threading.excepthook, logging.root.manager.disable) == before
 
 
 @pytest.mark.parametrize("text", ["size = " + "[" * 5000, "size = " + "{a = " * 5000, "size" + ".a" * 5000 + " = 1"])
