@@ -1,6 +1,5 @@
 """The command line, the graph and its runners. Beam is imported only when a build starts."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -34,7 +33,7 @@ def build(
 
     chosen, options = settings_from(settings, config)
     several = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-    with contextlib.nullcontext() if options.verbose else beam_silenced():
+    with beam_silenced(unless=options.verbose):
         from beam_pipeline.building import run_build
 
         return run_build([os.fspath(each) for each in several], os.fspath(output), chosen, options, beam_arguments)

@@ -1,7 +1,6 @@
 """The `motionshards` command. Nothing heavy is imported until a command runs."""
 
 import argparse
-import contextlib
 import importlib
 import os
 import signal
@@ -75,7 +74,7 @@ def main(argv: Sequence[str] | None = None) -> int:
                 return int(arguments.run(arguments))
             arguments.settings, arguments.options = read_settings(arguments)
         verbose = arguments.options.verbose
-        with contextlib.nullcontext() if verbose else beam_silenced():
+        with beam_silenced(unless=verbose):
             return int(arguments.run(arguments))
     except (MotionShardsError, OSError, UnicodeError) as error:
         if verbose and not isinstance(error, UsageError):

@@ -21,7 +21,10 @@ def only_our_log() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def beam_silenced() -> Iterator[None]:
+def beam_silenced(*, unless: bool) -> Iterator[None]:
+    if unless:
+        yield
+        return
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     warnings.filterwarnings("ignore", module=r"(apache_beam|google)\..*")
     usual_level = logging.root.manager.disable

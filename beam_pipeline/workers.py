@@ -4,7 +4,6 @@ Beam's local runners could start such processes, but they reach them through por
 ask for no authentication. These workers have only a pipe to the launcher, and a file in its private folder.
 """
 
-import contextlib
 import functools
 import os
 import pickle
@@ -69,7 +68,7 @@ def _run_passes(job: Job, hand: list[EpisodeRef]) -> Iterator[str]:
 
 def _label(job: Job, hand: list[EpisodeRef]) -> Iterator[str]:
     path = os.path.join(str(job.local_folder), f"items-{os.getpid()}")
-    with open(path, "wb"), contextlib.nullcontext() if job.options.verbose else beam_silenced():
+    with open(path, "wb"), beam_silenced(unless=job.options.verbose):
         pipeline = beam.Pipeline("FnApiRunner", argv=[])
         episodes = pipeline | beam.Create([hand]) | beam.FlatMap(in_order)
         _ = label_episodes(episodes, job) | beam.Map(_append, path)
