@@ -32,11 +32,6 @@ class ChildHung(Exception):
     pass
 
 
-def python_command(module: str) -> list[str]:
-    """Runs a module without letting the working folder shadow a package; see `python_environment`."""
-    return [sys.executable, "-P", "-c", f"import {module}; {module}.main()"]
-
-
 def python_environment() -> dict[str, str]:
     """Gives a new process this one's imports and a single thread for each library."""
     return ONE_THREAD | _KEEP_MEMORY | {"PYTHONPATH": os.pathsep.join(path or os.getcwd() for path in sys.path)}
@@ -68,9 +63,11 @@ class ChildProcess:
 
     def _start(self) -> None:
         (self._pipe, theirs), self._temporary = Pipe(), tempfile.mkdtemp(prefix="motionshards-decoder-")
+        # With -P the working folder cannot shadow a package. The child's imports come from `python_environment`.
+        python = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.main()"]
         with theirs:
             self._process = subprocess.Popen(
-                [*python_command(__name__), str(theirs.fileno()), self._temporary],
+                [*python, str(theirs.fileno()), self._temporary],
                 env=os.environ | python_environment(),
                 stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
